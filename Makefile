@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench accuracy proto
+
+install: .venv/.server
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[$*]'
+	touch $@
+
+demo: .venv/.server
+	@$(BIN)/python examples/demo.py
+
+test: .venv/.server .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.server .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.server .venv/.bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+accuracy: .venv/.server .venv/.bench
+	$(if $(DATA),,$(error Name the folder of data sets, as in: make accuracy DATA=DIR))
+	$(BIN)/python -m benchmarks.accuracy "$(DATA)"
+
+proto: .venv/.dev
+	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \
+		--grpc_python_out=shared --mypy_out=quiet:shared \
+		--mypy_grpc_out=quiet:shared proto/knowtree/v1/*.proto

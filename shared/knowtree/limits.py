@@ -1,0 +1,15 @@
+"""The sizes past which input is refused."""
+
+from datetime import timedelta
+
+EVENT_BYTES = 64 * 1024
+REQUEST_EVENTS = 10_000
+REQUEST_BYTES = 16 * 1024 * 1024
+MODEL_BYTES = 128 * 1024 * 1024
+ID_LENGTH = 256
+TREE_DEPTH = 64
+COURSE_NODES = 500_000
+STUDENT_ANSWERS = 100_000
+ITEM_ELEMENTS = 60
+LEVELS = 31
+CLOCK_SKEW = timedelta(days=1)
