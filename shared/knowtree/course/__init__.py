@@ -1,0 +1,1 @@
+"""What a teacher writes: the tree of topics, competencies and items, with its keys."""

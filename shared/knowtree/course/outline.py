@@ -1,0 +1,124 @@
+"""Turns the entries that a reader found into a course, or says on which line they are wrong."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from knowtree import limits
+from knowtree.course.elements import Element
+from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Node, Thresholds
+from knowtree.errors import KnowtreeError, LimitError, quoted
+
+
+class Entry(NamedTuple):
+    line: int
+    id: str
+    name: str
+    kind: Kind
+    parent: str
+    elements: tuple[Element, ...] = ()
+
+
+@dataclass
+class Outline:
+    source: str
+    branches: dict[str, Entry] = field(default_factory=dict)
+    items: dict[str, Entry] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def error(
+        self, line: int, message: str, kind: type[KnowtreeError] = KnowtreeError
+    ) -> KnowtreeError:
+        return kind(f"{self.source}, line {line}: {message}")
+
+    def add(self, entry: Entry) -> None:
+        self._check_size(entry)
+        if len({element.id for element in entry.elements}) < len(entry.elements):
+            raise self.error(entry.line, f"duplicate id among the elements of {quoted(entry.id)}")
+        known = self.items if entry.kind == "item" else self.branches
+        first = known.setdefault(entry.id, entry)
+        if first is entry:
+            return
+        other_key = entry.elements and entry.elements != first.elements
+        if entry.kind != "item" or entry.parent == first.parent or other_key:
+            raise self.duplicate(entry, first)
+        self.notes.append(
+            f"{self.source}, line {entry.line}: item {quoted(entry.id)} is also listed under "
+            f"{quoted(entry.parent)}; it tests only the first, {quoted(first.parent)}"
+        )
+
+    def duplicate(self, entry: Entry, first: Entry) -> KnowtreeError:
+        message = f"duplicate id {quoted(entry.id)}, first used on line {first.line}"
+        return self.error(entry.line, message)
+
+    def build(self, course: str, name: str, thresholds: Thresholds) -> Course:
+        if not self.items:
+            raise KnowtreeError(f"{self.source}: the course has no items")
+        if not 0 < len(course) <= limits.ID_LENGTH:
+            raise LimitError(f"{self.source}: a course id has 1 to {limits.ID_LENGTH} characters")
+        nodes = [Node(ROOT, name, "topic", -1)]
+        number = {ROOT: 0}
+        for entry in self._parents_first():
+            number[entry.id] = len(nodes)
+            nodes.append(Node(entry.id, entry.name, entry.kind, number[entry.parent]))
+        for entry in self.items.values():
+            parent = number.get(entry.parent, 0)
+            if nodes[parent].kind != "competency":
+                why = f": {quoted(entry.parent)} is a topic" if parent else ""
+                raise self.error(entry.line, f"item {quoted(entry.id)} has no competency{why}")
+            elements = tuple(sorted(entry.elements, key=lambda element: element.id))
+            nodes.append(Node(entry.id, entry.name, "item", parent, elements))
+        return Course(course, tuple(nodes), thresholds)
+
+    def _check_size(self, entry: Entry) -> None:
+        if entry.id == ROOT:
+            raise self.error(entry.line, f"the id {quoted(ROOT)} is kept for the whole course")
+        # An id that is a path may be as long as the names on it make it.
+        if (
+            len(entry.name if entry.id.endswith(PATH_SEPARATOR + entry.name) else entry.id)
+            > limits.ID_LENGTH
+        ):
+            excess = f"the id {quoted(entry.id)} is over {limits.ID_LENGTH} characters"
+        elif len(entry.elements) > limits.ITEM_ELEMENTS:
+            excess = f"an item has at most {limits.ITEM_ELEMENTS} elements"
+        elif len(self.branches) + len(self.items) >= limits.COURSE_NODES:
+            excess = f"a course has at most {limits.COURSE_NODES:,} nodes"
+        else:
+            return
+        raise self.error(entry.line, excess, LimitError)
+
+    def _parents_first(self) -> list[Entry]:
+        children = defaultdict(list)
+        for entry in self.branches.values():
+            self._check_parent(entry)
+            children[entry.parent].append(entry)
+        ordered = []
+        stack = [(entry, 1) for entry in reversed(children[ROOT])]
+        while stack:
+            entry, depth = stack.pop()
+            if depth > limits.TREE_DEPTH:
+                message = f"a course has at most {limits.TREE_DEPTH} levels"
+                raise self.error(entry.line, message, LimitError)
+            ordered.append(entry)
+            stack.extend((child, depth + 1) for child in reversed(children[entry.id]))
+        if len(ordered) < len(self.branches):
+            reached = {entry.id for entry in ordered}
+            raise self._cycle(next(e for e in self.branches.values() if e.id not in reached))
+        return ordered
+
+    def _check_parent(self, entry: Entry) -> None:
+        if entry.parent == ROOT:
+            return
+        if entry.parent not in self.branches:
+            raise self.error(entry.line, f"unknown parent {quoted(entry.parent)}")
+        if self.branches[entry.parent].kind != "topic":
+            message = f"{quoted(entry.parent)} is a competency, so it holds only items"
+            raise self.error(entry.line, message)
+
+    def _cycle(self, entry: Entry) -> KnowtreeError:
+        seen: dict[str, int] = {}
+        while entry.id not in seen:
+            seen[entry.id] = len(seen)
+            entry = self.branches[entry.parent]
+        loop = [*list(seen)[seen[entry.id] :][:8], entry.id]
+        return self.error(entry.line, f"cycle: {' is under '.join(map(quoted, loop))}")

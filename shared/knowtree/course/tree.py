@@ -1,0 +1,103 @@
+"""The course: a checked tree with a fixed numbering of its nodes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from knowtree.course.elements import Element, key_digest
+from knowtree.errors import NotFoundError, quoted
+
+Kind = Literal["topic", "competency", "item"]
+ROOT = "(course)"
+PATH_SEPARATOR = " > "
+
+
+class Node(NamedTuple):
+    id: str
+    name: str
+    kind: Kind
+    parent: int
+    elements: tuple[Element, ...] = ()
+
+
+class Thresholds(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    pass_mark: float = Field(0.7, gt=0, lt=1)
+    mastered_above: float = Field(0.8, gt=0, lt=1)
+    not_mastered_below: float = Field(0.2, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.not_mastered_below >= self.mastered_above:
+            raise ValueError("not_mastered_below must be less than mastered_above")
+        return self
+
+
+@dataclass(frozen=True)
+class Course:
+    """Node 0 is the whole course. Topics and competencies follow, parents first, then the items.
+
+    `late_keys` holds the first key of each item that was published without one.
+    """
+
+    id: str
+    nodes: tuple[Node, ...] = field(repr=False)
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    late_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def items(self) -> dict[str, int]:
+        return {node.id: n for n, node in enumerate(self.nodes) if node.kind == "item"}
+
+    @cached_property
+    def branches(self) -> dict[str, int]:
+        """Topics and competencies. Exports often number these and items alike, so ids are apart."""
+        return {node.id: n for n, node in enumerate(self.nodes) if node.kind != "item"}
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """The digest of the key of each item that has one."""
+        return {node.id: key_digest(node.elements) for node in self.nodes if node.elements}
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """The names down to each topic and competency."""
+        paths = [ROOT]
+        for node in self.nodes[1 : len(self.branches)]:
+            above = paths[node.parent] + PATH_SEPARATOR if node.parent else ""
+            paths.append(above + node.name)
+        return paths
+
+    @cached_property
+    def names(self) -> dict[str, int]:
+        """Every way to name a node: a branch's id first, then an item's, then a path."""
+        return {path: n for n, path in enumerate(self.paths)} | self.items | self.branches
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.branches]
+        for n, node in enumerate(self.nodes[1:], 1):
+            children[node.parent].append(n)
+        return children
+
+    def find(self, name: str) -> int:
+        if name not in self.names:
+            raise NotFoundError(f"unknown node {quoted(name)} in course {quoted(self.id)}")
+        return self.names[name]
+
+    def find_item(self, item: str) -> int:
+        if item not in self.items:
+            raise NotFoundError(f"unknown item {quoted(item)} in course {quoted(self.id)}")
+        return self.items[item]
+
+    def walk(self, top: int = 0) -> Iterator[int]:
+        """Yield a node and all beneath it, in the order of a table of contents."""
+        stack = [top]
+        while stack:
+            yield (n := stack.pop())
+            if n < len(self.children):
+                stack.extend(reversed(self.children[n]))
