@@ -1,0 +1,53 @@
+"""The decorators for numba kernels, and the place where their machine code is kept."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy.typing as npt
+import platformdirs
+
+Array = npt.NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    """numba checks only a function's own file for changes, so the folder is named for them all."""
+    package = Path(__file__).parent
+    sources = [Path(__file__), *sorted(package.glob("*/kernels/*.py"))]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("knowtree")
+    return str(Path(base, digest[:16]))
+
+
+_CACHE_FOLDER = _cache_folder()
+
+# Kernels allocate nothing, so they run without numba's reference counts, which would otherwise
+# cost more than the arithmetic.
+_compile: Any = numba.njit
+_OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inner(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it. Python cannot call it."""
+    return cast(Function, _compile(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that kernels call and Python cannot."""
+    return cast(Function, _compile(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, once per machine if any folder is writable."""
+    dispatcher = _compile(**_OPTIONS)(function)
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    config.CACHE_DIR = usual
+    return cast(Function, dispatcher)

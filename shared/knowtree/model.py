@@ -1,0 +1,67 @@
+"""A model: one version of a course under one set of parameters."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from knowtree.compiled import Array
+from knowtree.course.revision import revise
+from knowtree.course.tree import Course
+from knowtree.network.assembly import assemble
+from knowtree.network.inference import Beliefs
+from knowtree.network.kernels.layout import Network
+from knowtree.network.parameters import Parameters
+from knowtree.network.scores import expected_scores
+
+VERDICTS = ("untested", "not_mastered", "uncertain", "mastered")
+
+
+@dataclass(frozen=True)
+class Model:
+    course: Course
+    parameters: Parameters = field(default_factory=Parameters)
+
+    @cached_property
+    def network(self) -> Network:
+        return assemble(self.course, self.parameters)
+
+    @cached_property
+    def depth(self) -> int:
+        """The most topics and competencies on any path, the whole course included."""
+        depths = [1]
+        for node in self.course.nodes[1 : len(self.course.branches)]:
+            depths.append(depths[node.parent] + 1)
+        return max(depths)
+
+    def verdicts(self, beliefs: Beliefs) -> Array:
+        """Indices into VERDICTS."""
+        thresholds = self.course.thresholds
+        not_low = beliefs.mastery >= thresholds.not_mastered_below
+        high = beliefs.mastery > thresholds.mastered_above
+        verdicts: Array = (np.uint8(1) + not_low + high) * beliefs.tested
+        return verdicts
+
+    def with_course(self, course: Course) -> "Model":
+        """These parameters under an edited course. Renamed and moved nodes keep their own."""
+        return replace(self, course=revise(self.course, course).course)
+
+    def parameters_for(self, course: Course) -> Parameters:
+        """These parameters, under the node ids of another version of the course."""
+        ids = dict(
+            zip(self.course.branches, revise(course, self.course).course.branches, strict=True)
+        )
+        branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
+        return self.parameters.model_copy(update={"branches": branches})
+
+    def with_mastery_reset(self) -> "Model":
+        """Set every mastery curve afresh from the pass mark and the course's present items."""
+        expected, spread, sizes = expected_scores(self.network)
+        branches = dict(self.parameters.branches)
+        for id_, n in self.course.branches.items():
+            branches[id_] = branches.get(id_, self.parameters.new_branch)._replace(
+                expected=tuple(expected[n].tolist()) if sizes[n] else (),
+                spread=float(spread[n]),
+                judged=(),
+            )
+        return replace(self, parameters=self.parameters.model_copy(update={"branches": branches}))

@@ -1,0 +1,1 @@
+"""The Bayesian network: its parameters, and exact inference on it."""

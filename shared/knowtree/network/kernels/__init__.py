@@ -1,0 +1,1 @@
+"""Compiled inference. Nothing here allocates: callers pass in every array."""

@@ -1,0 +1,61 @@
+"""Runs many students, one after another, through a single state."""
+
+from knowtree.compiled import Array, inner, kernel
+from knowtree.network.kernels.layout import Histories, Network, State
+from knowtree.network.kernels.places import reset
+from knowtree.network.kernels.queries import chance, read_path, read_profile
+from knowtree.network.kernels.updates import load, observe
+
+
+@inner
+def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
+    first, end = histories.first_answer[student], histories.first_answer[student + 1]
+    reset(state, end - first)
+    return first, end
+
+
+@kernel
+def predict_each(
+    network: Network, state: State, histories: Histories, strictly: bool, out: Array
+) -> None:
+    """Predict each answer from those before it; if `strictly`, not from any of the same instant."""
+    answers = histories.answers
+    for student in range(len(histories.first_answer) - 1):
+        seen, end = _begin(state, histories, student)
+        for a in range(seen, end):
+            while seen < a and not (strictly and answers[seen].time == answers[a].time):
+                observe(network, state, answers[seen])
+                seen += 1
+            out[a] = chance(network, state, answers[a].item)
+
+
+@kernel
+def trace_each(network: Network, state: State, histories: Histories, out: Array) -> None:
+    """After each answer, write the mastery along its path, competency first, to a row of `out`."""
+    answers = histories.answers
+    for student in range(len(histories.first_answer) - 1):
+        first, end = _begin(state, histories, student)
+        for a in range(first, end):
+            observe(network, state, answers[a])
+            read_path(network, state, network.parent[answers[a].item], out[a])
+
+
+@kernel
+def profile_each(
+    network: Network,
+    state: State,
+    histories: Histories,
+    first: int,
+    levels: Array,
+    mastery: Array,
+    answers: Array,
+    tested: Array,
+) -> None:
+    """Fill a row of the last three outputs for each student from the `first`."""
+    for row in range(len(mastery)):
+        s = first + row
+        own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
+        hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
+        reset(state, len(own) + len(hints))
+        load(network, state, own, hints)
+        read_profile(network, state, levels, mastery[row], answers[row], tested[row])

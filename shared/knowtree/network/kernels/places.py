@@ -1,0 +1,96 @@
+"""Finds or makes a student's row for a branch and entry for an item, in constant time."""
+
+from knowtree.compiled import inner, routine
+from knowtree.network.kernels.layout import (
+    ENTRIES,
+    LIKELIHOOD,
+    MASK,
+    MESSAGE,
+    NEVER,
+    ROWS,
+    VECTORS,
+    Network,
+    State,
+)
+
+
+@inner
+def slot_of(state: State, key: int) -> int:
+    """The slot that holds `key`, or else the empty slot where it belongs, whose value is -1."""
+    mask = state.used[MASK]
+    slot: int = ((key * 0x2545F4914F6CDD1D) >> 32) & mask
+    while state.table[slot, 0] != key and state.table[slot, 0] >= 0:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inner
+def store(state: State, slot: int, key: int, value: int) -> None:
+    state.table[slot, 0] = key
+    state.table[slot, 1] = value
+
+
+@inner
+def lookup(state: State, node: int) -> int:
+    """The node's row or entry, or -1."""
+    place: int = state.table[slot_of(state, node), 1]
+    return place
+
+
+@routine
+def reset(state: State, facts: int) -> None:
+    """Empty the state for a student with so many answers and hints, in time of that order."""
+    slots = 64
+    while slots < 2 * (min(len(state.rows), facts * len(state.path)) + 2 * facts):
+        slots *= 2
+    slots = min(slots, len(state.table))
+    for slot in range(slots):
+        state.table[slot, 0] = state.table[slot, 1] = -1
+    state.used[ROWS] = state.used[ENTRIES] = 0
+    state.used[MASK] = slots - 1
+
+
+@routine
+def row_of(network: Network, state: State, node: int) -> int:
+    """Rows are made parents first, so counting them down visits children before parents."""
+    missing, parent = 0, -1
+    while node >= 0:
+        parent = lookup(state, node)
+        if parent >= 0:
+            break
+        state.path[missing] = node
+        missing += 1
+        node = network.parent[node]
+    for step in range(missing - 1, -1, -1):
+        parent = _new_row(state, state.path[step], parent)
+    return parent
+
+
+@inner
+def _new_row(state: State, node: int, parent: int) -> int:
+    r: int = state.used[ROWS]
+    state.used[ROWS] += 1
+    store(state, slot_of(state, node), node, r)
+    row = state.rows[r]
+    row.node, row.parent, row.last, row.hinted = node, parent, -1, -1
+    row.last_time = row.closed_time = NEVER
+    row.open_attempt = row.top_attempt = row.generation = 0
+    row.log_ratio, row.labelled = 0.0, False
+    for vector in range(VECTORS):
+        for k in range(state.vectors.shape[2]):
+            state.vectors[r, vector, k] = vector in (LIKELIHOOD, MESSAGE)
+    return r
+
+
+@inner
+def entry_of(network: Network, state: State, item: int) -> int:
+    e = lookup(state, item)
+    if e < 0:
+        r = row_of(network, state, network.parent[item])
+        e = state.used[ENTRIES]
+        state.used[ENTRIES] += 1
+        store(state, slot_of(state, item), item, e)
+        entry = state.entries[e]
+        entry.item, entry.row, entry.practised, entry.log_ratio = item, r, NEVER, 0.0
+        entry.answered = entry.hinted = entry.labelled = False
+    return e

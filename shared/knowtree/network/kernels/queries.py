@@ -1,0 +1,103 @@
+"""Reads probabilities from a state whose upward messages are current."""
+
+import math
+
+from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.network.kernels.items import answer_ratio, updated
+from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Network, State
+from knowtree.network.kernels.messages import send_down
+from knowtree.network.kernels.places import lookup, row_of
+
+
+@inner
+def _descend(network: Network, state: State, branch: int) -> int:
+    """Set the posteriors from the root to a branch. Their rows are `state.path[:depth]`, upward."""
+    r, depth = lookup(state, branch), 0
+    if r < 0:
+        r = row_of(network, state, branch)
+    while r >= 0:
+        state.path[depth] = r
+        depth += 1
+        r = state.rows[r].parent
+    for step in range(depth - 1, -1, -1):
+        row = state.rows[state.path[step]]
+        send_down(network.transition, row.node, state.vectors, state.path[step], row.parent)
+    return depth
+
+
+@inner
+def _mastery(network: Network, node: int, posterior: Array, ratio: float) -> float:
+    total = 0.0
+    for k in range(len(posterior)):
+        mastery = network.mastery[node, k]
+        total += posterior[k] * (mastery if ratio == 1 else updated(mastery, ratio))
+    return total
+
+
+@inner
+def _ratio(log_ratio: float) -> float:
+    return 1.0 if log_ratio == 0 else math.exp(log_ratio)
+
+
+@kernel
+def chance(network: Network, state: State, item: int) -> float:
+    """P(a new try at the item is wholly right). An earlier try counts through the level."""
+    _descend(network, state, network.parent[item])
+    e = lookup(state, item)
+    ratio = _ratio(state.entries[e].log_ratio) if e >= 0 else 1.0
+    can = _mastery(network, item, state.vectors[state.path[0], POSTERIOR], ratio)
+    index = item - len(network.transition)
+    right: float = (1 - can) * network.whole[index, 0] + can * network.whole[index, 1]
+    return right
+
+
+@kernel
+def read_path(network: Network, state: State, branch: int, mastery: Array) -> int:
+    """Write the mastery of a branch and of each topic above it, and return how many they are."""
+    depth = _descend(network, state, branch)
+    for step in range(depth):
+        r = state.path[step]
+        ratio = _ratio(state.rows[r].log_ratio)
+        mastery[step] = _mastery(network, state.rows[r].node, state.vectors[r, POSTERIOR], ratio)
+    return depth
+
+
+@kernel
+def read_profile(
+    network: Network, state: State, levels: Array, mastery: Array, answers: Array, tested: Array
+) -> None:
+    """Write each branch's posterior to `levels` [B, K], and the other outputs [N] for each node."""
+    _read_levels(network, state, levels)
+    branches = len(network.transition)
+    for node in range(len(network.parent)):
+        branch = node if node < branches else network.parent[node]
+        mastery[node] = _mastery(network, node, levels[branch], 1.0)
+        answers[node], tested[node] = 0, False
+    for r in range(state.used[ROWS]):
+        row = state.rows[r]
+        mastery[row.node] = _mastery(network, row.node, levels[row.node], _ratio(row.log_ratio))
+        tested[row.node] = row.labelled
+    for e in range(state.used[ENTRIES]):
+        entry = state.entries[e]
+        ratio = answer_ratio(network, entry) * _ratio(entry.log_ratio)
+        posterior = levels[network.parent[entry.item]]
+        mastery[entry.item] = _mastery(network, entry.item, posterior, ratio)
+        answers[entry.item], tested[entry.item] = entry.answered, entry.answered or entry.labelled
+    for node in range(len(network.parent) - 1, 0, -1):
+        answers[network.parent[node]] += answers[node]
+        tested[network.parent[node]] |= tested[node]
+
+
+@routine
+def _read_levels(network: Network, state: State, levels: Array) -> None:
+    for node in range(len(network.transition)):
+        r = lookup(state, node)
+        if r >= 0:
+            send_down(network.transition, node, state.vectors, r, state.rows[r].parent)
+        for j in range(levels.shape[1]):
+            if r >= 0:
+                levels[node, j] = state.vectors[r, POSTERIOR, j]
+                continue
+            levels[node, j] = 0.0
+            for i in range(levels.shape[1]):
+                levels[node, j] += levels[network.parent[node], i] * network.transition[node, i, j]

@@ -1,0 +1,64 @@
+"""What calibration learns, keyed by node id so that it outlives changes to the course."""
+
+from typing import Annotated, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from knowtree import limits
+
+MOST_CORRELATION = 0.97
+MOST_GUESS = 0.65
+MOST_SLIP = 0.2
+
+Correlation = Annotated[float, Field(ge=0, le=MOST_CORRELATION)]
+Slope = Annotated[float, Field(gt=0, le=1000)]
+Logit = Annotated[float, Field(ge=-1000, le=1000)]
+Guess = Annotated[float, Field(ge=1e-4, le=MOST_GUESS)]
+Slip = Annotated[float, Field(ge=1e-4, le=MOST_SLIP)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(ge=0, le=100)]
+
+
+class BranchParameters(NamedTuple):
+    correlation: Correlation
+    shift: Logit
+    slope: Slope
+    """With `intercept`, the prior of an item that is added to this competency."""
+    intercept: Logit
+    expected: tuple[Share, ...] = ()
+    """The expected score at each level, from which the pass mark sets the mastery curve."""
+    spread: Share = 0.0
+    judged: tuple[Share, ...] = ()
+    """The mastery curve itself, where it was learned from teacher labels."""
+
+
+class ItemParameters(NamedTuple):
+    key: str
+    """The digest of the key that the item had when these were fitted."""
+    slope: Slope
+    intercept: Logit
+    elements: tuple[tuple[Guess, Slip], ...]
+    """In the order of the elements' ids."""
+
+
+class Parameters(BaseModel):
+    """With no arguments, the priors: what knowtree assumes before it has seen an answer."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    levels: int = Field(9, ge=2, le=limits.LEVELS)
+    fade: tuple[Rate, Rate] = (0.0, 0.0)
+    new_branch: BranchParameters = BranchParameters(0.8, 0.0, 1.3, 0.3)
+    guess: Guess = 0.08
+    """For an element whose options are not known."""
+    slip: Slip = 0.03
+    branches: dict[str, BranchParameters] = Field(default_factory=dict, repr=False)
+    items: dict[str, ItemParameters] = Field(default_factory=dict, repr=False)
+
+    @model_validator(mode="after")
+    def _curves_rise(self) -> Self:
+        for branch in (self.new_branch, *self.branches.values()):
+            for curve in filter(None, (branch.expected, branch.judged)):
+                if len(curve) != self.levels or list(curve) != sorted(curve):
+                    raise ValueError(f"a curve must rise through {self.levels} levels")
+        return self

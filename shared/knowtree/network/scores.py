@@ -1,0 +1,33 @@
+"""The score that a student at each level can expect on a branch's items."""
+
+import numpy as np
+
+from knowtree.compiled import Array
+from knowtree.network import curves
+from knowtree.network.kernels.layout import Network
+
+
+def expected_scores(network: Network) -> tuple[Array, Array, Array]:
+    """Return each branch's mean score [B, K], its spread at one level [B], and its items [B].
+
+    A topic's children vary around its level, and that is the spread. At the outer levels, which
+    stand for everything beyond them, the children are taken to be there too.
+    """
+    branches, levels = network.transition.shape[:2]
+    sizes = np.diff(network.first_element)[:, None]
+    low, high = (np.add.reduceat(network.element, network.first_element[:-1]) / sizes).T
+    score = low[:, None] + network.mastery[branches:] * (high - low)[:, None]
+    total, variance = np.zeros((2, branches, levels))
+    np.add.at(total, network.parent[branches:], score)
+    items = np.bincount(network.parent[branches:], minlength=branches)
+    outer = curves.edges(levels) != 0
+    for n in range(branches - 1, 0, -1):
+        parent = network.parent[n]
+        mean = network.transition[n] @ total[n]
+        variance[parent] += network.transition[n] @ (variance[n] + total[n] ** 2) - mean**2
+        total[parent] += np.where(outer, total[n], mean)
+        items[parent] += items[n]
+    share = 1 / np.maximum(items, 1)
+    usual = np.exp(-(curves.grid(levels) ** 2) / 2)
+    spread = np.sqrt(np.maximum(variance, 0) @ (usual / usual.sum())) * share
+    return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
