@@ -1,0 +1,1 @@
+"""The events that platforms send, and the replies that they get."""

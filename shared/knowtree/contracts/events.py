@@ -1,0 +1,128 @@
+"""The three kinds of evidence."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictStr,
+    model_validator,
+)
+
+from knowtree import limits
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def _in_utc(time: datetime) -> datetime:
+    if time.tzinfo is None:
+        raise ValueError("a time needs a zone, as in 2026-05-04T09:30:00Z")
+    if not 1900 <= time.year < 9999:
+        raise ValueError("the year must be from 1900 on, and not in the future")
+    return time.astimezone(UTC)
+
+
+Id = Annotated[StrictStr, Field(min_length=1, max_length=limits.ID_LENGTH)]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+Value = StrictStr | StrictFloat | list[StrictStr | StrictFloat] | None
+Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(values.items())))]
+
+
+class Outcome(BaseModel):
+    """How an answer turned out. `correct` is stored as a `score` of 0 or 1."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    correct: bool | None = Field(None, exclude=True)
+    score: Annotated[StrictFloat, Field(ge=0, le=1)] | None = None
+    response: Named | Value = Field(None, description="A value, or values by element id.")
+    manual: StrictBool = Field(False, description="The score stands, whatever the key says.")
+    omitted: StrictBool = Field(False, description="Shown and left blank, which counts as wrong.")
+    voided: StrictBool = False
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.score is None:
+            if self.correct is not None:
+                self.__dict__["score"] = float(self.correct)
+            elif self.manual and not self.voided:
+                raise ValueError("a manual mark needs a score")
+            elif self.response is None and not (self.omitted or self.voided):
+                raise ValueError("an answer needs correct, score, response, omitted or voided")
+        elif self.correct is not None and self.score == (not self.correct):
+            raise ValueError("correct and score contradict each other")
+        if self.omitted and not self.manual and (self.score or self.response):
+            raise ValueError("an omitted answer has no response, and no score above 0")
+        return self
+
+
+class _Evidence(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    id: Id = Field(description="Unique among this student's events of this kind in this course.")
+    course: Id
+    student: Id
+    revision: int = Field(0, ge=0, lt=2**63, strict=True, description="A higher one replaces.")
+    voided: StrictBool = False
+
+
+_UNDATED = "The time is only that of sending, so a later copy is a duplicate."
+
+
+class Answer(Outcome, _Evidence):
+    kind: ClassVar[str] = "answer"
+    time_field: ClassVar[str] = "answered_at"
+
+    item: Id
+    answered_at: Time
+    attempt: Id | None = None
+    mode: Literal["exam", "practice"] = "exam"
+    duration: Annotated[StrictFloat, Field(ge=0)] | None = Field(None, description="Seconds.")
+    undated: StrictBool = Field(False, description=_UNDATED)
+
+    @property
+    def time(self) -> int:
+        return (self.answered_at - EPOCH) // MICROSECOND
+
+
+class Label(_Evidence):
+    """A teacher's judgement. The latest one on a node counts."""
+
+    kind: ClassVar[str] = "label"
+    time_field: ClassVar[str] = "judged_at"
+
+    node: str = Field(min_length=1)
+    mastered: bool
+    judged_at: Time
+    undated: StrictBool = Field(False, description=_UNDATED)
+
+    @property
+    def time(self) -> int:
+        return (self.judged_at - EPOCH) // MICROSECOND
+
+
+class Indirect(_Evidence):
+    """Evidence from outside. It multiplies the odds that the node is mastered."""
+
+    kind: ClassVar[str] = "indirect"
+    time: ClassVar[int] = 0
+    undated: ClassVar[bool] = False
+
+    node: str = Field(min_length=1)
+    source: Id
+    likelihood_ratio: StrictFloat = Field(ge=1e-6, le=1e6)
+
+
+Event = Answer | Label | Indirect
+KINDS: dict[str, type[Event]] = {kind.kind: kind for kind in (Answer, Label, Indirect)}
+
+
+def canonical(event: Event, without: set[str] | None = None) -> bytes:
+    """Equal for events that say the same thing, however they were spelled."""
+    return event.__pydantic_serializer__.to_json(event, exclude=without, exclude_defaults=True)

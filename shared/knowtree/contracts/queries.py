@@ -1,0 +1,29 @@
+"""What platforms ask about a student."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from knowtree.contracts.events import Id
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class StudentQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    course: Id
+    student: Id
+    after: Count = Field(0, description="A position from a receipt, which the reply must include.")
+    course_version: Count | None = Field(None, description="As of this version of the course.")
+    parameter_version: Count | None = Field(None, description="As of these parameters.")
+    position: Count | None = Field(None, description="As of this position in the log.")
+
+
+class ProfileQuery(StudentQuery):
+    node: str | None = Field(None, description="Only this node and those beneath it.")
+    items: bool = True
+
+
+class PredictionQuery(StudentQuery):
+    item: Id

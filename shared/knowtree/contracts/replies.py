@@ -1,0 +1,75 @@
+"""What the services reply. Plain dictionaries, which JSON and protobuf both take as they are."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+Status = Literal["accepted", "duplicate", "conflict", "rejected"]
+
+
+class Receipt(TypedDict):
+    """A conflict is logged too: the same id and revision came before, with other content."""
+
+    status: Status
+    position: NotRequired[int]
+    reason: NotRequired[str]
+
+
+class Receipts(TypedDict):
+    results: list[Receipt]
+
+
+class Publication(TypedDict):
+    course: str
+    course_version: int
+    parameter_version: int
+    pinned: bool
+    notes: list[str]
+
+
+class Courses(TypedDict):
+    courses: list[Publication]
+
+
+class SetAsideAnswer(TypedDict):
+    student: str
+    id: str
+    item: str
+
+
+class SetAsideAnswers(TypedDict):
+    answers: list[SetAsideAnswer]
+
+
+class NodeBelief(TypedDict):
+    node: str
+    name: str
+    kind: str
+    parent: str | None
+    probability: float
+    verdict: str
+    answers: int
+
+
+class Basis(TypedDict):
+    """Whom a reply is about, and all that is needed to get it again."""
+
+    course: str
+    student: str
+    course_version: int
+    parameter_version: int
+    position: int
+
+
+class Profile(Basis):
+    nodes: list[NodeBelief]
+    set_aside: dict[str, str]
+
+
+class Prediction(Basis):
+    item: str
+    probability: float
+
+
+class Problem(TypedDict):
+    error: str

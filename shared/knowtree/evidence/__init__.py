@@ -1,0 +1,1 @@
+"""A student's evidence: which events stand, and the belief that follows from them."""

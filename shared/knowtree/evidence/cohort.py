@@ -1,0 +1,81 @@
+"""The evidence of many students, from tables, in the kernels' arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from knowtree import limits
+from knowtree.compiled import Array
+from knowtree.errors import LimitError, quoted
+from knowtree.evidence.rules import LABEL_LOG_RATIO
+from knowtree.network.kernels.layout import ANSWER, HINT, Histories
+
+
+class Cohort(NamedTuple):
+    students: pl.Series
+    """Sorted by id."""
+    histories: Histories
+    rows: Array
+    """The table row of each answer in `histories`."""
+
+
+def gather(
+    students: pl.Series, answers: pl.DataFrame, labels: pl.DataFrame | None = None
+) -> Cohort:
+    """Order each student's evidence.
+
+    `answers` has student, node, time, marks (null: not evidence), pattern, attempt and practice,
+    and perhaps id. `labels` has student, node and mastered; the last row on a node counts.
+    """
+    if labels is None:
+        labels = pl.DataFrame(
+            schema={"student": pl.String, "node": pl.Int32, "mastered": pl.Boolean}
+        )
+    students = pl.concat([students, labels["student"]]).unique().sort()
+    number = pl.col("student").cast(pl.Enum(students)).to_physical().cast(pl.UInt32)
+
+    owner = answers.select(number).to_series()
+    first_answer = _offsets(owner, len(students))
+    ties = answers.select(pl.selectors.by_name("id", require_all=False)).get_columns()
+    keys = pl.DataFrame([owner, answers["time"], *ties])
+    rows = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series().to_numpy()
+    attempt = pl.col("attempt")
+    named = answers.select(
+        attempt.gather(rows).drop_nulls().unique(maintain_order=True)
+    ).to_series()
+    fields = {
+        "time": pl.col("time"),
+        "score": pl.col("marks").fill_null(np.nan),
+        "pattern": pl.col("pattern"),
+        "item": pl.col("node"),
+        "attempt": (attempt.cast(pl.Enum(named)).to_physical().cast(pl.Int32) + 1).fill_null(0),
+        "practice": pl.col("practice"),
+    }
+    records = np.empty(len(rows), ANSWER)
+    for name, column in fields.items():
+        records[name] = answers.select(column).to_series().to_numpy()[rows]
+    _check_sizes(students, owner.filter(answers["marks"].is_not_null()))
+
+    labels = (
+        labels.with_columns(number).unique(["student", "node"], keep="last").sort("student", "node")
+    )
+    hints = np.ones(len(labels), HINT)
+    hints["node"] = labels["node"]
+    hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
+    first_hint = _offsets(labels["student"], len(students))
+    return Cohort(students, Histories(records, first_answer, hints, first_hint), rows)
+
+
+def _offsets(owner: pl.Series, students: int) -> Array:
+    offsets: Array = np.r_[0, np.cumsum(np.bincount(owner.to_numpy(), minlength=students))]
+    return offsets
+
+
+def _check_sizes(students: pl.Series, owner: pl.Series) -> None:
+    sizes = np.bincount(owner.to_numpy())
+    if sizes.max(initial=0) > limits.STUDENT_ANSWERS:
+        raise LimitError(
+            f"student {quoted(students[int(sizes.argmax())])} has {sizes.max():,} answers; "
+            f"the limit is {limits.STUDENT_ANSWERS:,}"
+        )

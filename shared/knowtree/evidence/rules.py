@@ -1,0 +1,76 @@
+"""What one event means under a course, and which of several versions of it stands."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from knowtree.contracts.events import Answer, Event, Indirect, Label, Outcome, canonical
+from knowtree.course.elements import mark
+from knowtree.course.tree import Course, Node
+from knowtree.errors import KnowtreeError, quoted
+from knowtree.network.kernels.layout import WHOLE
+
+LABEL_ERROR = 0.02
+LABEL_LOG_RATIO = math.log((1 - LABEL_ERROR) / LABEL_ERROR)
+_MOST_LOG_RATIO = 25.0
+
+
+class Version(NamedTuple):
+    event: Event
+    key: str = ""
+    """For a score that cannot be regraded, the digest of the item's key when it came."""
+
+
+def marked(outcome: Outcome, item: Node) -> tuple[float, int]:
+    """The score and the pattern of right elements. Raises if the response cannot be marked."""
+    if item.elements and outcome.response is not None and not outcome.manual:
+        pattern, size = mark(item.elements, outcome.response), len(item.elements)
+        return pattern.bit_count() / size, pattern if size > 1 else WHOLE
+    if outcome.score is None and not outcome.omitted:
+        raise KnowtreeError(f"item {quoted(item.id)} has no key to mark a response against")
+    return outcome.score or 0.0, WHOLE
+
+
+def rests_on_key(answer: Answer) -> bool:
+    """Whether the sender marked it, and sent nothing that could be marked again."""
+    return answer.response is None and not (answer.manual or answer.omitted or answer.voided)
+
+
+def checked(event: Event, course: Course) -> Version:
+    """The event as it is to be kept, naming its node by id. Raises if the course cannot take it."""
+    if event.voided:
+        return Version(event)
+    if not isinstance(event, Answer):
+        node = course.nodes[course.find(event.node)].id
+        return Version(event if node == event.node else event.model_copy(update={"node": node}))
+    marked(event, course.nodes[course.find_item(event.item)])
+    return Version(event, course.keys.get(event.item, "") if rests_on_key(event) else "")
+
+
+def is_outdated(version: Version, course: Course) -> bool:
+    """Whether the key was corrected after this score, which cannot be regraded, came."""
+    event = version.event
+    if not isinstance(event, Answer) or event.item not in course.keys or not rests_on_key(event):
+        return False
+    current = course.keys[event.item]
+    return (version.key or course.late_keys.get(event.item, current)) != current
+
+
+def precedence(version: Version, course: Course) -> tuple[int, bool, bool, int, bytes]:
+    """Of the versions that share an id, the greatest stands. Arrival plays no part."""
+    event = version.event
+    current = not is_outdated(version, course)
+    return event.revision, event.voided, current, -event.time, canonical(event)
+
+
+def combined(hints: Iterable[Label | Indirect]) -> tuple[float, bool]:
+    """The log likelihood ratio of all that is said of one node, and whether a label is in it."""
+    terms, labels = [], []
+    for hint in hints:
+        if isinstance(hint, Label):
+            labels.append((hint.time, hint.id, hint.mastered))
+        else:
+            terms.append(math.log(hint.likelihood_ratio))
+    if labels:
+        terms.append(LABEL_LOG_RATIO if max(labels)[2] else -LABEL_LOG_RATIO)
+    return min(max(math.fsum(terms), -_MOST_LOG_RATIO), _MOST_LOG_RATIO), bool(labels)

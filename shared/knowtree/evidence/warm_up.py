@@ -1,0 +1,27 @@
+"""Compiles, or loads from the cache, every kernel that a live belief uses."""
+
+from knowtree.contracts.events import EPOCH, Answer, Label
+from knowtree.course.tree import ROOT, Course, Node
+from knowtree.evidence.belief import Belief
+from knowtree.model import Model
+
+
+def compile_kernels() -> None:
+    """Call before serving, so that no student's request waits for the compiler."""
+    nodes = (Node(ROOT, "", "topic", -1), Node("c", "", "competency", 0), Node("i", "", "item", 1))
+    belief = Belief(Model(Course("c", nodes)))
+    belief.profile()
+    for revision in range(2):
+        belief.add(
+            Answer(
+                id="a",
+                course="c",
+                student="s",
+                item="i",
+                answered_at=EPOCH,
+                correct=True,
+                revision=revision,
+            )
+        )
+    belief.add(Label(id="l", course="c", student="s", node="c", mastered=True, judged_at=EPOCH))
+    belief.predict("i")
