@@ -1,0 +1,1 @@
+"""Fits a course's parameters to answers and teacher labels."""

@@ -1,0 +1,133 @@
+"""Calibration from start to finish."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from knowtree import limits
+from knowtree.calibration.ascent import Point, climb
+from knowtree.calibration.learning import fit_fade
+from knowtree.calibration.measures import Measures, measure
+from knowtree.calibration.posterior import evaluate
+from knowtree.calibration.sample import Training
+from knowtree.calibration.unknowns import Unknowns
+from knowtree.compiled import Array
+from knowtree.course.tree import Course
+from knowtree.errors import KnowtreeError
+from knowtree.evidence.cohort import Cohort
+from knowtree.model import Model
+from knowtree.network.inference import predict, select
+from knowtree.network.kernels.layout import Histories
+from knowtree.network.parameters import Parameters
+
+_GAIN_PER_ANSWER = 2e-5
+_HELD_OUT_SHARE = 5
+
+
+class HeldOut(NamedTuple):
+    """Measures on a fifth of the students, from a fit to the rest."""
+
+    students: int
+    answers: int
+    network: Measures
+    item_mean: Measures
+
+
+class Fit(NamedTuple):
+    model: Model
+    held_out: HeldOut | None
+    """None with fewer than five students."""
+    log_posteriors: list[list[float]]
+    """The objective after each step, for each run of EM."""
+
+
+class _Calibration:
+    def __init__(
+        self,
+        course: Course,
+        levels: int,
+        threads: ThreadPoolExecutor,
+        progress: Callable[[str], None],
+    ) -> None:
+        self.unknowns = Unknowns(course, Parameters(levels=levels))
+        self.x = self.unknowns.prior.mode()
+        self.runs: list[list[float]] = []
+        self._threads, self._progress = threads, progress
+
+    def fit(self, stage: str, histories: Histories, rough_runs: int) -> None:
+        """After each rough run the priors' spreads are set from the data."""
+        training = Training(self.unknowns.network(self.x), histories, self._threads)
+        tolerance = max(0.005, _GAIN_PER_ANSWER * training.size)
+        for _ in range(rough_runs):
+            point = self._run(stage, training, 20 * tolerance)
+            self.unknowns.prior.adapt(point.x, point.gathered)
+        self._run(stage, training, tolerance)
+
+    def _run(self, stage: str, training: Training, tolerance: float) -> Point:
+        self.runs.append([])
+        objective = partial(evaluate, self.unknowns, training)
+        for point in climb(objective, self.unknowns.prior, self.x, tolerance):
+            self.runs[-1].append(point.value)
+            self._progress(f"{stage}: step {sum(map(len, self.runs))}")
+        self.x = point.x
+        return point
+
+    def fade(self, histories: Histories) -> tuple[float, float]:
+        self._progress("Looking for learning")
+        return fit_fade(self.unknowns.network(self.x), histories, self._threads)
+
+
+def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[str], None]) -> Fit:
+    if not 2 <= levels <= limits.LEVELS:
+        raise KnowtreeError(f"levels must be from 2 to {limits.LEVELS}, not {levels}")
+    labelled = cohort.histories
+    if not len(labelled.answers):
+        raise KnowtreeError("there are no answers to fit")
+    everyone = labelled._replace(
+        hints=labelled.hints[:0], first_hint=np.zeros_like(labelled.first_hint)
+    )
+    held = _held_out(cohort)
+    with ThreadPoolExecutor(2) as threads:
+        calibration = _Calibration(course, levels, threads, progress)
+        unknowns, report = calibration.unknowns, None
+        rest = select(everyone, ~held)
+        calibration.fit("Fitting", rest, rough_runs=2)
+        fade = calibration.fade(rest)
+        if held.any():
+            network = unknowns.network(calibration.x)._replace(fade=np.array(fade))
+            test = select(everyone, held)
+            score = test.answers["score"]
+            report = HeldOut(
+                int(held.sum()),
+                len(score),
+                measure(score, predict(network, test, strictly=False)),
+                measure(score, _item_means(rest.answers, len(course.nodes))[test.answers["item"]]),
+            )
+            del rest, test, score
+            calibration.fit("Fitting all students", everyone, rough_runs=0)
+        if len(labelled.hints):
+            unknowns.judgement.anchor(unknowns.network(calibration.x))
+            calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
+    return Fit(Model(course, unknowns.parameters(calibration.x, fade)), report, calibration.runs)
+
+
+def _held_out(cohort: Cohort) -> Array:
+    """Chosen by a hash of the id, so that the order of the rows cannot matter."""
+    answering = np.flatnonzero(np.diff(cohort.histories.first_answer))
+    digests = [hashlib.sha256(id_.encode()).digest() for id_ in cohort.students.gather(answering)]
+    order = sorted(range(len(digests)), key=digests.__getitem__)
+    held = np.zeros(len(cohort.students), bool)
+    held[answering[order[: len(order) // _HELD_OUT_SHARE]]] = True
+    return held
+
+
+def _item_means(answers: Array, nodes: int) -> Array:
+    """Each item's mean score, with two answers' worth of the overall mean."""
+    overall = (answers["score"].sum() + 1) / (len(answers) + 2)
+    total = np.bincount(answers["item"], answers["score"], nodes)
+    means: Array = (total + 2 * overall) / (np.bincount(answers["item"], minlength=nodes) + 2)
+    return means

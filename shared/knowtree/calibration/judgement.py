@@ -1,0 +1,63 @@
+"""Mastery curves learned from a teacher's labels.
+
+    margin[k]  = blend (expected[k] - pass mark) + (1 - blend) standing[k] + leniency
+    logit m[k] = sharpness margin[k] / softness
+
+A teacher may judge by the score on the node's items or by the student's level whatever the items,
+and `blend` weighs the two. Sharpness and blend belong to the teacher; each node has its own
+leniency, drawn around the teacher's. With few labels the curves stay near the pass mark's.
+"""
+
+import numpy as np
+
+from knowtree.calibration.prior import Prior
+from knowtree.compiled import Array
+from knowtree.network import curves
+from knowtree.network.kernels.layout import Network
+from knowtree.network.scores import expected_scores
+
+_SCORE_PER_LEVEL = 0.2
+
+
+class Judgement:
+    def __init__(self, prior: Prior, kind: Array, pass_mark: float, levels: int) -> None:
+        self.sharpness = prior.free(0.0, 0.7)
+        self.blend = prior.free(1.0, 1.5)
+        by_kind = prior.around(prior.free(0.0, 0.15), np.zeros(2, int), 0.05)
+        self.leniency = prior.around(by_kind, kind, 0.05, adapts=True)
+        self.active = False
+        self._pass_mark = pass_mark
+        self._standing = _SCORE_PER_LEVEL * curves.grid(levels)
+        self._margin = np.zeros((len(kind), levels))
+        self._softness = np.ones((len(kind), 1))
+
+    def anchor(self, network: Network) -> None:
+        """Take the expected scores from a network fitted to answers alone, and hold them."""
+        expected, spread, _ = expected_scores(network)
+        self._margin, self._softness = expected - self._pass_mark, curves.softness(spread)
+        self.active = True
+
+    def curves(self, x: Array) -> Array:
+        return curves.mastery(self._parts(x)[0])
+
+    def add_terms(self, x: Array, by_logit: Array, found: Array) -> None:
+        """Turn gradient and information by logit [2, B, K] into the same by x [2, len(x)]."""
+        logit, scale, blend = self._parts(x)
+        by_blend = scale * blend * (1 - blend) * (self._margin - self._standing)
+        for block, inner in (
+            (self.sharpness, logit),
+            (self.blend, by_blend),
+            (self.leniency, scale),
+        ):
+            terms = (by_logit * np.array([inner, inner**2])).sum(axis=2)
+            found[:, block.at] = (
+                terms if block is self.leniency else terms.sum(axis=1, keepdims=True)
+            )
+
+    def _parts(self, x: Array) -> tuple[Array, Array, Array]:
+        scale, blend = (
+            np.exp(x[self.sharpness.at]) / self._softness,
+            curves.sigmoid(x[self.blend.at]),
+        )
+        margin = blend * self._margin + (1 - blend) * self._standing + x[self.leniency.at, None]
+        return scale * margin, scale, blend

@@ -1,0 +1,138 @@
+"""The E-step: expected counts under each student's exact posterior."""
+
+import math
+from typing import NamedTuple
+
+from knowtree.compiled import Array, kernel
+from knowtree.network.kernels.layout import (
+    BELOW,
+    ENTRIES,
+    LIKELIHOOD,
+    MESSAGE,
+    POSTERIOR,
+    ROWS,
+    Histories,
+    Network,
+    State,
+)
+from knowtree.network.kernels.messages import exponentiate, outside, send_down, send_up
+from knowtree.network.kernels.places import entry_of, reset, row_of
+from knowtree.network.kernels.updates import admit_all
+
+# An observation's outcome is one of these, or else the pattern of an answer's elements.
+UNANSWERED, WRONG, RIGHT = -3, -2, -1
+
+
+class Sample(NamedTuple):
+    """Every student's rows and observations. A row number counts from the student's first."""
+
+    first_row: Array  # [S + 1]
+    node: Array  # [rows]
+    parent: Array  # [rows]
+    first_observation: Array  # [S + 1]
+    row: Array  # [observations]
+    kind: Array  # [observations], a number for (node, outcome, label)
+    weight: Array  # [observations]
+
+
+@kernel
+def lay_out(
+    network: Network,
+    state: State,
+    histories: Histories,
+    sample: Sample,
+    outcome: Array,
+    label: Array,
+    write: bool,
+) -> None:
+    """Fill the sample's offsets and, if `write`, the rest, with nodes in place of kinds.
+
+    A label is 1 or -1, or 0 for none.
+    """
+    rows = seen = 0
+    for s in range(len(histories.first_answer) - 1):
+        answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
+        hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
+        reset(state, len(answers) + len(hints))
+        admit_all(network, state, answers)
+        for h in range(len(hints)):
+            node, sign = hints[h].node, math.copysign(1, hints[h].log_ratio)
+            if node >= len(network.transition):
+                state.entries[entry_of(network, state, node)].log_ratio = sign
+                continue
+            r = row_of(network, state, node)
+            if write:
+                sample.row[seen], sample.kind[seen], sample.weight[seen] = r, node, 1.0
+                outcome[seen], label[seen] = UNANSWERED, sign
+            seen += 1
+        for e in range(state.used[ENTRIES]):
+            entry = state.entries[e]
+            whole = entry.answered and entry.pattern < 0
+            for part in range(2):
+                if whole:
+                    result, weight = WRONG + part, entry.score if part else 1 - entry.score
+                else:
+                    result, weight = entry.pattern if entry.answered else UNANSWERED, float(part)
+                if weight > 0 and write:
+                    sample.row[seen], sample.kind[seen] = entry.row, entry.item
+                    sample.weight[seen], outcome[seen], label[seen] = (
+                        weight,
+                        result,
+                        entry.log_ratio,
+                    )
+                seen += weight > 0
+        for r in range(state.used[ROWS] if write else 0):
+            sample.node[rows + r], sample.parent[rows + r] = (
+                state.rows[r].node,
+                state.rows[r].parent,
+            )
+        rows += state.used[ROWS]
+        sample.first_row[s + 1], sample.first_observation[s + 1] = rows, seen
+
+
+@kernel
+def expect(
+    transition: Array,
+    log_likelihood: Array,
+    sample: Sample,
+    first: int,
+    end: int,
+    vectors: Array,
+    counts: Array,
+    pairs: Array,
+) -> float:
+    """Return the log likelihood of students first..end, and add their expected counts.
+
+    log_likelihood [kinds, K] is of an observation given its branch's level. counts [kinds, K]
+    sums the posteriors of that level. pairs [B, K, K] times `transition` sums the joint posteriors
+    of a parent's level and its child's.
+    """
+    total, levels = 0.0, vectors.shape[2]
+    for s in range(first, end):
+        base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
+        for r in range(rows):
+            for k in range(levels):
+                vectors[r, BELOW, k], vectors[r, MESSAGE, k] = 0.0, 1.0
+        for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
+            r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
+            for k in range(levels):
+                vectors[r, BELOW, k] += weight * log_likelihood[kind, k]
+        for r in range(rows - 1, -1, -1):
+            for k in range(levels):
+                vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
+            total += exponentiate(vectors, r)
+            send_up(transition, sample.node[base + r], vectors, r, sample.parent[base + r])
+        if rows:
+            total += math.log(vectors[0, MESSAGE, 0])
+        for r in range(rows):
+            node, parent = sample.node[base + r], sample.parent[base + r]
+            send_down(transition, node, vectors, r, parent)
+            for i in range(levels):
+                weight = outside(vectors, r, parent, i)
+                for j in range(levels):
+                    pairs[node, i, j] += weight * vectors[r, LIKELIHOOD, j]
+        for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
+            r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
+            for k in range(levels):
+                counts[kind, k] += weight * vectors[r, POSTERIOR, k]
+    return total

@@ -1,0 +1,59 @@
+"""The log posterior at a point, with the gradient and information that the M-step needs."""
+
+import numpy as np
+
+from knowtree.calibration.ascent import Point
+from knowtree.calibration.kernels.observations import derivatives
+from knowtree.calibration.prior import Block
+from knowtree.calibration.sample import Training
+from knowtree.calibration.unknowns import Unknowns, bounded_slope
+from knowtree.compiled import Array
+from knowtree.network import curves
+from knowtree.network.parameters import MOST_CORRELATION, MOST_GUESS, MOST_SLIP
+
+
+def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
+    """Arrays with a leading axis of two hold a gradient and then an information."""
+    network = unknowns.network(x)
+    expectation = training.expect(network)
+    curve, element = np.zeros((2, *network.mastery.shape)), np.zeros((2, *network.element.shape))
+    derivatives(network, training.kinds, expectation.counts, curve, element)
+    branches, z = len(network.transition), curves.grid(unknowns.levels)
+    found = np.zeros((2, len(x)))
+
+    def chain(block: Block, outer: Array, inner: Array) -> None:
+        found[0, block.at], found[1, block.at] = outer[0] * inner, outer[1] * inner**2
+
+    def chain_bounded(block: Block, outer: Array, most: float, sign: int = 1) -> None:
+        chain(block, outer, sign * bounded_slope(x[block.at], most))
+
+    by_slope = np.einsum("dnk,dk->dn", curve[:, branches:], np.array([z, z**2]))
+    chain(unknowns.slope, by_slope, curves.sigmoid(x[unknowns.slope.at]))
+    found[:, unknowns.intercept.at] = np.einsum("dnk->dn", curve[:, branches:])
+    chain_bounded(unknowns.guess, element[:, :, 0], MOST_GUESS)
+    chain_bounded(unknowns.slip, element[:, :, 1], MOST_SLIP, -1)
+    by_correlation, found[:, unknowns.shift.at] = _transition_terms(
+        unknowns.correlations(x), x[unknowns.shift.at], network.transition, expectation.pairs
+    )
+    by_correlation[:, 0] = 0
+    chain_bounded(unknowns.correlation, by_correlation, MOST_CORRELATION)
+    unknowns.judgement.add_terms(x, curve[:, :branches], found)
+
+    value, pull = unknowns.prior.log_density(x)
+    gathered = unknowns.prior.gathered(found[1])
+    return Point(x, expectation.log_likelihood + value, found[0] + pull, gathered)
+
+
+def _transition_terms(
+    correlation: Array, shift: Array, transition: Array, pairs: Array
+) -> list[Array]:
+    """[2, B] for the correlations, then for the shifts."""
+    levels = transition.shape[1]
+    rho = correlation[:, None, None]
+    scaled = curves.deviations(correlation, shift, levels) / (1 - rho**2)
+    fitted = pairs.sum(axis=2, keepdims=True) * transition
+    terms = []
+    for score in (scaled * (curves.grid(levels)[:, None] - scaled * rho), scaled):
+        centred = score - (score * transition).sum(axis=2, keepdims=True)
+        terms.append(np.array([pairs * centred, fitted * centred**2]).sum(axis=(2, 3)))
+    return terms

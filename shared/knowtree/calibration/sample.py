@@ -1,0 +1,71 @@
+"""The training data, laid out once for every E-step."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from knowtree.calibration.kernels.expectation import Sample, expect, lay_out
+from knowtree.calibration.kernels.observations import Kinds, likelihoods
+from knowtree.compiled import Array
+from knowtree.evidence.rules import LABEL_ERROR
+from knowtree.network.inference import state_for
+from knowtree.network.kernels.layout import POSTERIOR, Histories, Network
+
+# Fixed, so that the order of summation, and so the model, is the same on every machine.
+_SHARDS = 2
+_LABEL = np.array([[1 - LABEL_ERROR, LABEL_ERROR], [1, 1], [LABEL_ERROR, 1 - LABEL_ERROR]])
+
+
+class Expectation(NamedTuple):
+    log_likelihood: float
+    counts: Array  # [kinds, K]
+    pairs: Array  # [B, K, K]
+
+
+class Training:
+    """Each item counts once for a student, as in inference, and unfaded."""
+
+    def __init__(self, network: Network, histories: Histories, threads: ThreadPoolExecutor) -> None:
+        self.sample, outcome, label = _laid_out(network, histories)
+        table = pl.DataFrame({"node": self.sample.kind, "outcome": outcome, "label": label})
+        kinds = table.unique().sort(table.columns).with_row_index("kind")
+        self.sample.kind[:] = table.join(kinds, table.columns, maintain_order="left")["kind"]
+        node, outcome, label = (kinds[name].to_numpy(writable=True) for name in table.columns)
+        self.kinds = Kinds(node, outcome, _LABEL[label + 1])
+        self.size = len(self.sample.kind)
+        cuts = np.searchsorted(
+            self.sample.first_observation, np.linspace(0, self.size, _SHARDS + 1)
+        )
+        self._shards = list(pairwise(cuts.tolist()))
+        self._rows = int(np.diff(self.sample.first_row).max(initial=0))
+        self._threads = threads
+
+    def expect(self, network: Network) -> Expectation:
+        table = np.empty((len(self.kinds.node), network.mastery.shape[1]))
+        likelihoods(network, self.kinds, table)
+        np.log(table, out=table)
+
+        def run(shard: tuple[int, int]) -> Expectation:
+            vectors = np.empty((self._rows, POSTERIOR + 1, table.shape[1]))
+            sums = np.zeros_like(table), np.zeros_like(network.transition)
+            value = expect(network.transition, table, self.sample, *shard, vectors, *sums)
+            return Expectation(value, *sums)
+
+        value, counts, pairs = map(sum, zip(*self._threads.map(run, self._shards), strict=True))
+        return Expectation(value, np.asarray(counts), pairs * network.transition)
+
+
+def _laid_out(network: Network, histories: Histories) -> tuple[Sample, Array, Array]:
+    state = state_for(network, histories)
+    first_row, first_observation = np.zeros((2, len(histories.first_answer)), np.int64)
+    for write in (False, True):
+        rows, size = first_row[-1], first_observation[-1]
+        node, parent = np.empty((2, rows), np.int32)
+        row, kind = np.empty((2, size), np.int32)
+        sample = Sample(first_row, node, parent, first_observation, row, kind, np.empty(size))
+        outcome, label = np.empty(size, np.int64), np.empty(size, np.int8)
+        lay_out(network, state, histories, sample, outcome, label, write)
+    return sample, outcome, label

@@ -1,0 +1,151 @@
+"""A course's parameters as one unbounded vector x, and their prior.
+
+    correlation = MOST_CORRELATION sigmoid(x)      slope = log(1 + exp(x))
+    guess = MOST_GUESS sigmoid(x)                  slip = MOST_SLIP sigmoid(x)
+
+Items are drawn around their competency, competencies around the course.
+"""
+
+import math
+
+import numpy as np
+
+from knowtree.calibration.judgement import Judgement
+from knowtree.calibration.prior import Prior
+from knowtree.compiled import Array
+from knowtree.course.tree import Course
+from knowtree.network import curves
+from knowtree.network.assembly import chance_of, structure, tabulate
+from knowtree.network.kernels.layout import Network
+from knowtree.network.parameters import (
+    MOST_CORRELATION,
+    MOST_GUESS,
+    MOST_SLIP,
+    BranchParameters,
+    ItemParameters,
+    Parameters,
+)
+from knowtree.network.scores import expected_scores
+
+_FIXED = 1e-6
+_LEAST = 1e-4
+
+
+class Unknowns:
+    def __init__(self, course: Course, start: Parameters) -> None:
+        self.course, self.levels = course, start.levels
+        self.parent, self.first_element = structure(course)
+        self.prior = prior = Prior()
+        branches = len(course.branches)
+        each, competency = np.zeros(branches, int), self.parent[branches:].astype(int)
+        is_competency = np.array(
+            [node.kind == "competency" for node in course.nodes[:branches]], int
+        )
+        usual, zero = start.new_branch, prior.free(0, _FIXED)
+
+        self.all_correlation = prior.free(_unbounded(usual.correlation, MOST_CORRELATION), 1.0)
+        by_kind = prior.around(self.all_correlation, np.zeros(2, int), 0.5)
+        self.correlation = prior.around(by_kind, is_competency, 0.7)
+        # Graded levels leave a cohort's strength to the items. Two levels cannot.
+        self.shift = prior.around(zero, each, 0.5 if start.levels == 2 else _FIXED)
+
+        self.all_slope = prior.free(np.log(np.expm1(usual.slope)), 0.7)
+        self.branch_slope = prior.around(self.all_slope, each, 0.3, adapts=True)
+        self.slope = prior.around(self.branch_slope, competency, 0.55)
+        self.all_intercept = prior.free(usual.intercept, 1.5)
+        self.branch_intercept = prior.around(self.all_intercept, each, 0.7, adapts=True)
+        self.intercept = prior.around(self.branch_intercept, competency, 1.0, adapts=True)
+
+        items = course.nodes[branches:]
+        chances = [c for item in items for c in [chance_of(e) for e in item.elements] or [None]]
+        known = np.array([chance is not None for chance in chances], int)
+        usual_guess = np.array(
+            [_unbounded(chance or start.guess, MOST_GUESS) for chance in chances]
+        )
+        self.usual_guess = _unbounded(start.guess, MOST_GUESS)
+        self.all_guess = prior.around(zero, np.zeros(2, int), 0.5)
+        self.guess = prior.around(self.all_guess, known, 0.5, usual_guess)
+        self.all_slip = prior.free(_unbounded(start.slip, MOST_SLIP), 0.5)
+        self.slip = prior.around(self.all_slip, np.zeros_like(known), 0.5)
+        self.judgement = Judgement(prior, is_competency, course.thresholds.pass_mark, start.levels)
+
+    def network(self, x: Array) -> Network:
+        transition = curves.transitions(self.correlations(x), x[self.shift.at], self.levels)
+        can = curves.can_do(positive(x[self.slope.at]), x[self.intercept.at], self.levels)
+        guess, slip = bounded(x[self.guess.at], MOST_GUESS), bounded(x[self.slip.at], MOST_SLIP)
+        mastery = np.vstack([self.judgement.curves(x), can])
+        element = np.column_stack([guess, 1 - slip])
+        return tabulate(self.parent, self.first_element, transition, mastery, element)
+
+    def correlations(self, x: Array) -> Array:
+        correlation = bounded(x[self.correlation.at], MOST_CORRELATION)
+        correlation[0] = 0
+        return correlation
+
+    def parameters(self, x: Array, fade: tuple[float, float]) -> Parameters:
+        network = self.network(x)
+        expected, spread, sizes = expected_scores(network)
+        correlation, shift = self.correlations(x), x[self.shift.at]
+        mean_slope, mean_intercept = positive(x[self.branch_slope.at]), x[self.branch_intercept.at]
+        branches = {
+            id_: BranchParameters(
+                correlation[n],
+                shift[n],
+                mean_slope[n],
+                mean_intercept[n],
+                tuple(expected[n]) if sizes[n] else (),
+                spread[n],
+                tuple(network.mastery[n]) if sizes[n] and self.judgement.active else (),
+            )
+            for id_, n in self.course.branches.items()
+        }
+        guess, slip = bounded(x[self.guess.at], MOST_GUESS), bounded(x[self.slip.at], MOST_SLIP)
+        elements, first = (
+            list(zip(guess.tolist(), slip.tolist(), strict=True)),
+            self.first_element.tolist(),
+        )
+        slope, intercept = positive(x[self.slope.at]).tolist(), x[self.intercept.at].tolist()
+        items = {
+            id_: ItemParameters(
+                self.course.keys.get(id_, ""),
+                slope[i],
+                intercept[i],
+                tuple(elements[first[i] : first[i + 1]]),
+            )
+            for i, id_ in enumerate(self.course.items)
+        }
+        new_branch = BranchParameters(
+            bounded(x[self.all_correlation.at], MOST_CORRELATION)[0],
+            0.0,
+            positive(x[self.all_slope.at])[0],
+            x[self.all_intercept.at][0],
+        )
+        return Parameters(
+            levels=self.levels,
+            fade=fade,
+            new_branch=new_branch,
+            guess=bounded(x[self.all_guess.at] + self.usual_guess, MOST_GUESS)[0],
+            slip=bounded(x[self.all_slip.at], MOST_SLIP)[0],
+            branches=branches,
+            items=items,
+        )
+
+
+def bounded(x: Array, most: float) -> Array:
+    return _LEAST + (most - 2 * _LEAST) * curves.sigmoid(x)
+
+
+def bounded_slope(x: Array, most: float) -> Array:
+    share = curves.sigmoid(x)
+    result: Array = (most - 2 * _LEAST) * share * (1 - share)
+    return result
+
+
+def positive(x: Array) -> Array:
+    """Not exp, under which a larger mean slope would buy the items more freedom at no cost."""
+    result: Array = np.logaddexp(0, x) + _LEAST
+    return result
+
+
+def _unbounded(value: float, most: float) -> float:
+    return math.log(value / (most - value))
