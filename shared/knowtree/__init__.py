@@ -1,0 +1,48 @@
+"""Exact, live diagnosis of what each student knows.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate
+    from knowtree.contracts.events import Answer, Indirect, Label
+    from knowtree.errors import KnowtreeError
+    from knowtree.evidence.belief import Belief
+    from knowtree.model import Model
+    from knowtree.tables.source import Reading
+
+__all__ = [
+    "Answer",
+    "Belief",
+    "Indirect",
+    "KnowtreeError",
+    "Label",
+    "Model",
+    "Reading",
+    "diagnose",
+    "diagnose_in_parts",
+    "fit",
+    "load",
+    "predict",
+    "save",
+    "simulate",
+]
+
+_HOMES = {
+    **dict.fromkeys(("Answer", "Indirect", "Label"), "contracts.events"),
+    "Belief": "evidence.belief",
+    "KnowtreeError": "errors",
+    "Model": "model",
+    "Reading": "tables.source",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'knowtree' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"knowtree.{_HOMES.get(name, 'api')}"), name)
+        return globals()[name]

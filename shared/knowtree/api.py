@@ -1,0 +1,137 @@
+"""The library's front door. Tables are paths or polars data frames."""
+
+from collections.abc import Callable, Iterator
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from knowtree import diagnosis, simulation
+from knowtree.calibration.fitting import Fit, calibrate
+from knowtree.course.tree import Course
+from knowtree.errors import KnowtreeError
+from knowtree.evidence.cohort import Cohort, gather
+from knowtree.files import answers as answer_files
+from knowtree.files import labels as label_files
+from knowtree.files.courses import read_model
+from knowtree.files.stored import dump_model
+from knowtree.files.versions import settle
+from knowtree.model import Model
+from knowtree.network.parameters import Parameters
+from knowtree.tables.reader import read_table
+from knowtree.tables.source import Reading, Source, notes
+from knowtree.tables.writer import replacing
+
+TableLike = str | PathLike[str] | pl.DataFrame
+ModelLike = Model | TableLike
+
+
+def load(
+    model: ModelLike, *, course: ModelLike | None = None, reading: Reading | None = None
+) -> Model:
+    """Read a model, or a bare course, which runs on priors. `course` is an edited one to use."""
+    if course is not None:
+        return load(model, reading=reading).with_course(load(course, reading=reading).course)
+    if isinstance(model, Model):
+        return model
+    imported = read_model(_source(model, reading), reading)
+    for note in imported.notes:
+        notes.warning("%s", note)
+    return imported.model
+
+
+def save(model: Model, path: str | PathLike[str]) -> None:
+    with replacing(Path(path)) as out:
+        out.write(dump_model(model))
+
+
+def fit(
+    course: ModelLike,
+    answers: TableLike,
+    *,
+    labels: TableLike | None = None,
+    levels: int = 9,
+    reading: Reading | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Fit:
+    """Calibrate a course. The same rows give the same model, in whatever order students come."""
+    tree = load(course, reading=reading).course
+    return calibrate(tree, _cohort(tree, answers, labels, reading), levels, progress)
+
+
+def diagnose(
+    model: ModelLike,
+    answers: TableLike,
+    *,
+    labels: TableLike | None = None,
+    items: bool = True,
+    reading: Reading | None = None,
+) -> pl.DataFrame:
+    """student, node, kind, probability, verdict and answers, for every student and node."""
+    return pl.concat(diagnose_in_parts(model, answers, labels=labels, items=items, reading=reading))
+
+
+def diagnose_in_parts(
+    model: ModelLike,
+    answers: TableLike,
+    *,
+    labels: TableLike | None = None,
+    items: bool = True,
+    student: str | None = None,
+    reading: Reading | None = None,
+) -> Iterator[pl.DataFrame]:
+    """As `diagnose`, a few whole students at a time, for results too large to hold."""
+    model = load(model, reading=reading)
+    cohort = _cohort(model.course, answers, labels, reading)
+    return diagnosis.diagnoses(model, cohort, items=items, student=student)
+
+
+def predict(
+    model: ModelLike, answers: TableLike, *, reading: Reading | None = None
+) -> pl.DataFrame:
+    """student, item and probability: a row per input row, from that student's earlier answers."""
+    model = load(model, reading=reading)
+    students, rows = _answers(model.course, answers, reading)
+    chances = diagnosis.predictions(model, gather(students, rows))
+    return rows.select("student", "item", probability=chances)
+
+
+def simulate(
+    model: ModelLike,
+    students: int,
+    *,
+    answers: int | None = None,
+    learning: float = 0.0,
+    seed: int = 0,
+    reading: Reading | None = None,
+) -> simulation.Simulation:
+    """Draw a class from a model. A bare course gets made-up parameters, the same for every seed."""
+    model = load(model, reading=reading)
+    if model.parameters == Parameters():
+        model = simulation.invent(model.course)
+    return simulation.draw(model, students, answers, learning, seed)
+
+
+def _source(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
+    return table if isinstance(table, pl.DataFrame) else Source(Path(table), reading or Reading())
+
+
+def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:
+    table = read_table(_source(answers, reading), answer_files.FIELDS, reading)
+    students, rows = answer_files.read_answers(table, course)
+    table.raise_problems()
+    if students.is_empty():
+        raise KnowtreeError(f"{table.source} has no rows")
+    return answer_files.Answers(students, settle(rows, course))
+
+
+def _cohort(
+    course: Course, answers: TableLike, labels: TableLike | None, reading: Reading | None
+) -> Cohort:
+    judged = None
+    if labels is not None:
+        table = read_table(_source(labels, reading), label_files.FIELDS, reading)
+        judged = label_files.read_labels(table, course)
+        table.raise_problems()
+    students, rows = _answers(course, answers, reading)
+    return gather(students, rows.drop_nulls("marks"), judged)

@@ -1,0 +1,50 @@
+"""A cohort's beliefs and predictions, as tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from knowtree.compiled import Array
+from knowtree.errors import NotFoundError, quoted
+from knowtree.evidence.cohort import Cohort
+from knowtree.model import VERDICTS, Model
+from knowtree.network import inference
+
+
+def diagnoses(
+    model: Model, cohort: Cohort, *, items: bool, student: str | None
+) -> Iterator[pl.DataFrame]:
+    """Yield the rows of a few students at a time."""
+    course, ids, histories = model.course, cohort.students, cohort.histories
+    if student is not None:
+        if student not in ids:
+            raise NotFoundError(f"there is no student {quoted(student)} in the answers")
+        ids, histories = (
+            ids.filter(ids == student),
+            inference.select(histories, (ids == student).to_numpy()),
+        )
+    order = np.array([n for n in course.walk() if items or n < len(course.branches)])
+    nodes = pl.DataFrame(
+        {"node": [course.nodes[n].id for n in order], "kind": [course.nodes[n].kind for n in order]}
+    )
+    for first, beliefs in inference.profiles(model.network, histories):
+        students = len(beliefs.mastery)
+        yield pl.DataFrame(
+            {
+                "student": ids.gather(np.repeat(np.arange(students) + first, len(order))),
+                **nodes[np.tile(np.arange(len(order)), students)].to_dict(),
+                "probability": beliefs.mastery.take(order, axis=1).ravel(),
+                "verdict": pl.Series(VERDICTS).gather(
+                    model.verdicts(beliefs).take(order, axis=1).ravel()
+                ),
+                "answers": beliefs.answers.take(order, axis=1).ravel(),
+            }
+        )
+
+
+def predictions(model: Model, cohort: Cohort) -> Array:
+    """P(right) for each row of the answers table, in its order."""
+    chances = np.empty(len(cohort.rows))
+    chances[cohort.rows] = inference.predict(model.network, cohort.histories)
+    return chances

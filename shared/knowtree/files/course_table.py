@@ -1,0 +1,57 @@
+"""A course written as a table of items and their paths."""
+
+import re
+
+from knowtree import limits
+from knowtree.course.outline import Entry, Outline
+from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
+from knowtree.errors import LimitError, quoted
+from knowtree.files import keys
+from knowtree.tables.grid import LINE
+from knowtree.tables.reader import Table
+
+FIELDS = ("item", "path", *keys.FIELDS)
+
+
+def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
+    """Rows may repeat, as they do where an answer log names each item's topic."""
+    table.require("item", "path")
+    table.raise_problems()
+    keyed = [
+        name for name in keys.FIELDS if name in table.rows.columns and "key" in table.rows.columns
+    ]
+    rows = table.rows.select(LINE, "item", "path", *keyed)
+    competencies: dict[str | None, str] = {}
+    for line, item, path, *key in rows.unique(
+        rows.columns[1:], keep="first", maintain_order=True
+    ).iter_rows():
+        if item is None:
+            raise outline.error(line, "the item is blank")
+        if path not in competencies:
+            competencies[path] = _add_path(outline, line, path or "")
+        fields = dict(zip(keyed, key, strict=True))
+        elements = (keys.read_element(fields, line, outline),) if fields.get("key") else ()
+        entry = Entry(line, item, item, "item", competencies[path], elements)
+        if outline.items.get(item, entry._replace(parent=""))[1:] != entry[1:]:
+            outline.add(entry)
+    return outline.build(id_, id_, Thresholds())
+
+
+def _add_path(outline: Outline, line: int, path: str) -> str:
+    """Where any `>` has spaces around it, those without are part of a name, as in `x>0`."""
+    names = [
+        name.strip() for name in re.split(r"\s>\s" if re.search(r"\s>\s", path) else ">", path)
+    ]
+    if len(names) > limits.TREE_DEPTH:
+        raise outline.error(line, f"a course has at most {limits.TREE_DEPTH} levels", LimitError)
+    if path and (not all(names) or path.endswith(">")):
+        raise outline.error(line, f"the path {quoted(path)} has a blank part")
+    parent = ROOT
+    for depth, name in enumerate(filter(None, names), 1):
+        id_ = PATH_SEPARATOR.join(names[:depth])
+        if id_ not in outline.branches:
+            outline.add(Entry(line, id_, name, "competency", parent))
+        if depth < len(names):
+            outline.branches[id_] = outline.branches[id_]._replace(kind="topic")
+        parent = id_
+    return parent

@@ -1,0 +1,114 @@
+"""A course written as YAML, or as JSON of the same shape."""
+
+import difflib
+from collections.abc import Collection
+
+from pydantic import ValidationError
+
+from knowtree.course.elements import Element
+from knowtree.course.outline import Entry, Outline
+from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
+from knowtree.errors import explained, quoted
+from knowtree.files import keys
+from knowtree.files.document import Part, parse
+
+_CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "items": "item"}
+
+
+def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
+    reader = _Reader(outline)
+    top = parse(text, outline)
+    fields = reader.fields(top, ("id", "name", "course", *_CHILDREN, *Thresholds.model_fields))
+    given = {name: reader.text(fields, name) for name in Thresholds.model_fields if name in fields}
+    try:
+        thresholds = Thresholds.model_validate({k: v.replace(",", ".") for k, v in given.items()})
+    except ValidationError as error:
+        named = error.errors()[0]["loc"] or list(given)
+        raise outline.error(fields[str(named[0])].line, explained(error)) from error
+    reader.children(fields, ROOT, "")
+    for item in outline.items.values():
+        if item.id in reader.named:
+            first, second = sorted((item, outline.branches[item.id]))
+            raise outline.duplicate(second, first)
+    id_ = reader.text(fields, "id") or reader.text(fields, "course") or usual_id
+    return outline.build(id_, reader.text(fields, "name") or id_, thresholds)
+
+
+class _Reader:
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.named: set[str] = set()
+
+    def fields(self, part: Part, known: Collection[str]) -> dict[str, Part]:
+        """An unknown key is passed over with a note, unless it looks like a misspelling."""
+        if not isinstance(part.value, dict):
+            raise self.outline.error(part.line, f"expected keys such as {', '.join(known)}")
+        for name in (name for name in part.value if name not in known):
+            line = part.value[name].line
+            if meant := difflib.get_close_matches(name, known, 1, 0.75):
+                raise self.outline.error(
+                    line, f"unknown key {quoted(name)}; did you mean {meant[0]}?"
+                )
+            note = f"{self.outline.source}: the key {quoted(name)} is not used"
+            self.outline.notes.append(note)
+        return part.value
+
+    def text(self, fields: dict[str, Part], name: str) -> str:
+        line, value = fields.get(name, Part(0, ""))
+        if not isinstance(value, str):
+            raise self.outline.error(line, f"{name} must be text; put it in quotes")
+        return value
+
+    def parts(self, fields: dict[str, Part], name: str) -> list[Part]:
+        line, value = fields.get(name, Part(0, ""))
+        if value and not isinstance(value, list):
+            raise self.outline.error(line, f"{name} must be a list")
+        return value if isinstance(value, list) else []
+
+    def children(self, fields: dict[str, Part], parent: str, path: str) -> None:
+        for name in filter(_CHILDREN.__contains__, fields):
+            for part in self.parts(fields, name):
+                if name == "items":
+                    self._item(part, parent)
+                else:
+                    self._branch(part, _CHILDREN[name], parent, path)
+
+    def _branch(self, part: Part, kind: Kind, parent: str, above: str) -> None:
+        known = ("id", "name", "parent", *_CHILDREN)
+        fields = {"name": part} if isinstance(part.value, str) else self.fields(part, known)
+        id_ = self.text(fields, "id")
+        name = self.text(fields, "name") or id_
+        if not name:
+            raise self.outline.error(part.line, f"a {kind} needs a name")
+        self.named.add(id_)
+        entry = Entry(
+            part.line, id_ or above + name, name, kind, self.text(fields, "parent") or parent
+        )
+        self.outline.add(entry)
+        self.children(fields, entry.id, above + name + PATH_SEPARATOR)
+
+    def _item(self, part: Part, parent: str) -> None:
+        known = ("id", "name", "parent", "elements", *keys.FIELDS)
+        fields = {"id": part} if isinstance(part.value, str) else self.fields(part, known)
+        if not (id_ := self.text(fields, "id")):
+            raise self.outline.error(part.line, "an item needs an id")
+        listed = self.parts(fields, "elements")
+        elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in listed]
+        if any(name in fields for name in keys.FIELDS):
+            if elements:
+                raise self.outline.error(
+                    part.line, "an item has either elements or a key of its own"
+                )
+            elements = [self._element({k: v for k, v in fields.items() if k != "id"}, part.line)]
+        name, parent = self.text(fields, "name") or id_, self.text(fields, "parent") or parent
+        self.outline.add(Entry(part.line, id_, name, "item", parent, tuple(elements)))
+
+    def _element(self, fields: dict[str, Part], line: int) -> Element:
+        given = {
+            name: [self.text({name: part}, name) for part in value]
+            if isinstance(value := fields[name].value, list)
+            else self.text(fields, name)
+            for name in ("id", *keys.FIELDS)
+            if name in fields
+        }
+        return keys.read_element(given, line, self.outline)

@@ -1,0 +1,29 @@
+"""An element from the fields that a course file gives it."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from knowtree.course.elements import Element, split_options
+from knowtree.course.outline import Outline
+from knowtree.errors import explained
+
+FIELDS = ("type", "key", "options", "tolerance")
+
+
+def read_element(fields: dict[str, Any], line: int, outline: Outline) -> Element:
+    """Without a `type`: a tolerance makes a number, several keys a set, and the rest a choice."""
+    given = {name: value for name, value in fields.items() if value}
+    key = given.get("key", [])
+    usual = "number" if "tolerance" in given else "choice" if isinstance(key, str) else "choices"
+    kind = given["type"] = str(given.get("type", usual)).lower()
+    if isinstance(key, str):
+        given["key"] = split_options(key) if kind == "choices" else [key]
+    if isinstance(given.get("options"), str):
+        given["options"] = split_options(given["options"])
+    if isinstance(given.get("tolerance"), str):
+        given["tolerance"] = given["tolerance"].replace(",", ".")
+    try:
+        return Element.model_validate(given)
+    except ValidationError as error:
+        raise outline.error(line, explained(error)) from error

@@ -1,0 +1,101 @@
+"""The stored form of a model, and of its two halves: JSON with a format name and version."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json, to_json
+
+from knowtree.course.outline import Entry, Outline
+from knowtree.course.tree import Course, Node, Thresholds
+from knowtree.errors import KnowtreeError, explained
+from knowtree.model import Model
+from knowtree.network.parameters import Parameters
+
+VERSION = 1
+Format = Literal["knowtree-model", "knowtree-course", "knowtree-parameters"]
+
+
+class _StoredCourse(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str
+    thresholds: Thresholds
+    late_keys: dict[str, str]
+    nodes: tuple[Node, ...]
+
+
+def is_model(data: bytes) -> bool:
+    return b'"knowtree-model"' in data[:200]
+
+
+def dump_model(model: Model) -> bytes:
+    return _dump("knowtree-model", course=_stored(model.course), parameters=model.parameters)
+
+
+def dump_course(course: Course) -> bytes:
+    return _dump("knowtree-course", course=_stored(course))
+
+
+def dump_parameters(parameters: Parameters) -> bytes:
+    return _dump("knowtree-parameters", parameters=parameters)
+
+
+def parse_model(data: bytes, source: str) -> Model:
+    document = _document(data, "knowtree-model", source)
+    return Model(_course(document, source), _parameters(document, source))
+
+
+def parse_course(data: bytes, source: str) -> Course:
+    return _course(_document(data, "knowtree-course", source), source)
+
+
+def parse_parameters(data: bytes, source: str) -> Parameters:
+    return _parameters(_document(data, "knowtree-parameters", source), source)
+
+
+def _dump(name: Format, **parts: BaseModel) -> bytes:
+    return to_json({"format": name, "version": VERSION, **parts}) + b"\n"
+
+
+def _stored(course: Course) -> _StoredCourse:
+    late_keys = dict(sorted(course.late_keys.items()))
+    return _StoredCourse.model_construct(
+        id=course.id, thresholds=course.thresholds, late_keys=late_keys, nodes=course.nodes
+    )
+
+
+def _document(data: bytes, name: Format, source: str) -> dict[str, Any]:
+    try:
+        document = from_json(data, allow_inf_nan=False)
+    except ValueError as error:
+        raise KnowtreeError(f"{source} is damaged, or is not a {name} file: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != name:
+        raise KnowtreeError(f"{source} is not a {name} file")
+    if document.get("version") != VERSION:
+        raise KnowtreeError(
+            f"{source} has format version {document.get('version')}, and this release reads "
+            f"version {VERSION}: upgrade knowtree"
+        )
+    return document
+
+
+def _parameters(document: dict[str, Any], source: str) -> Parameters:
+    try:
+        return Parameters.model_validate(document.get("parameters"))
+    except ValidationError as error:
+        raise KnowtreeError(f"{source} is damaged: {explained(error)}") from error
+
+
+def _course(document: dict[str, Any], source: str) -> Course:
+    """The kernels check no index, so a stored tree is checked as strictly as a teacher's."""
+    try:
+        stored = _StoredCourse.model_validate(document.get("course"))
+    except ValidationError as error:
+        raise KnowtreeError(f"{source} is damaged: {explained(error)}") from error
+    outline, nodes = Outline(source), stored.nodes
+    for n, (id_, name, kind, parent, elements) in enumerate(nodes[1:], 1):
+        if not 0 <= parent < n or (elements and kind != "item"):
+            raise KnowtreeError(f"{source} is damaged at node {n}")
+        outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements))
+    course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
+    return Course(course.id, course.nodes, course.thresholds, stored.late_keys)

@@ -1,0 +1,101 @@
+"""Draws students from a model. Everything that comes from here is simulated."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from knowtree.compiled import Array
+from knowtree.course.tree import Course
+from knowtree.errors import KnowtreeError
+from knowtree.model import Model
+from knowtree.network.assembly import chance_of
+from knowtree.network.parameters import ItemParameters, Parameters
+
+_CELLS_A_CHUNK = 2_000_000
+
+
+class Simulation(NamedTuple):
+    answers: pl.DataFrame
+    """student, item, correct, in the order answered."""
+    labels: pl.DataFrame
+    """student, node, mastered: the simulated teacher's judgement of each topic and competency."""
+
+
+def invent(course: Course) -> Model:
+    """Plausible parameters for a course that has none, the same on every call."""
+    rng, priors = np.random.default_rng(0), Parameters()
+    branches = {
+        id_: priors.new_branch._replace(
+            correlation=rng.uniform(0.8, 0.95), intercept=rng.normal(0.7, 0.5)
+        )
+        for id_ in course.branches
+    }
+    items = {}
+    for id_, n in course.items.items():
+        node = course.nodes[n]
+        chances = [chance_of(element) for element in node.elements] or [None]
+        items[id_] = ItemParameters(
+            course.keys.get(id_, ""),
+            rng.uniform(1.2, 2.4),
+            rng.normal(branches[course.nodes[node.parent].id].intercept, 0.8),
+            tuple((chance or priors.guess, priors.slip) for chance in chances),
+        )
+    return Model(course, Parameters(branches=branches, items=items)).with_mastery_reset()
+
+
+def draw(
+    model: Model, students: int, answers: int | None = None, learning: float = 0.0, seed: int = 0
+) -> Simulation:
+    """Each student answers `answers` items (by default all) once, in a random order.
+
+    After each answer, the competency's level rises by one with probability `learning`.
+    """
+    items = len(model.course.items)
+    answers = items if answers is None else answers
+    if not 1 <= answers <= items:
+        raise KnowtreeError(
+            f"the course has {items:,} items, so a student cannot answer {answers:,}"
+        )
+    if students < 1 or seed < 0 or not 0 <= learning <= 1:
+        raise KnowtreeError(
+            "students must be positive, the seed not negative, and learning from 0 to 1"
+        )
+    rng, step = np.random.default_rng(seed), max(1, _CELLS_A_CHUNK // len(model.course.nodes))
+    names = pl.Series([f"sim{seed}-{n + 1:0{len(str(students))}}" for n in range(students)])
+    parts = [
+        _draw(model, names[at : at + step], answers, learning, rng)
+        for at in range(0, students, step)
+    ]
+    return Simulation(*(pl.concat(tables) for tables in zip(*parts, strict=True)))
+
+
+def _draw(
+    model: Model, names: pl.Series, answers: int, learning: float, rng: np.random.Generator
+) -> Simulation:
+    network, everyone = model.network, np.arange(len(names))
+    branches, top = len(network.transition), model.parameters.levels - 1
+    level = np.zeros((len(names), branches), int)
+    for n in range(branches):
+        below = network.transition[n].cumsum(axis=1)[level[:, network.parent[n]], :-1]
+        level[:, n] = (rng.random((len(names), 1)) > below).sum(axis=1)
+    asked = rng.random((len(names), len(network.whole))).argsort(axis=1)[:, :answers]
+    correct = np.empty(asked.shape, np.int8)
+    for turn, index in enumerate(asked.T):
+        at = (everyone, network.parent[branches + index])
+        correct[:, turn] = np.log(rng.random(len(names))) < network.log_outcome[index, 1, level[at]]
+        level[at] = np.minimum(level[at] + (rng.random(len(names)) < learning), top)
+    mastered = rng.random(level.shape) < network.mastery[np.arange(branches), level]
+    ids = pl.Series([node.id for node in model.course.nodes])
+
+    def table(node: str, nodes: Array, value: str, values: Array) -> pl.DataFrame:
+        student = names.gather(np.repeat(everyone, values.shape[1]))
+        return pl.DataFrame(
+            {"student": student, node: ids.gather(nodes.ravel()), value: values.ravel()}
+        )
+
+    judged = np.broadcast_to(np.arange(branches), level.shape)
+    return Simulation(
+        table("item", branches + asked, "correct", correct),
+        table("node", judged, "mastered", mastered.astype(np.int8)),
+    )

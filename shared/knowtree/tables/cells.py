@@ -1,0 +1,63 @@
+"""Numbers and yes-or-no values as people write them. Text that means neither becomes null."""
+
+import polars as pl
+
+_YES = (
+    "true",
+    "t",
+    "yes",
+    "y",
+    "right",
+    "correct",
+    "mastered",
+    "wahr",
+    "vrai",
+    "истина",
+    "да",
+    "是",
+)
+_NO = (
+    "false",
+    "f",
+    "no",
+    "n",
+    "wrong",
+    "incorrect",
+    "not_mastered",
+    "not mastered",
+    "falsch",
+    "faux",
+    "ложь",
+    "нет",
+    "否",
+)
+_WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+_MISSING = ["na", "n/a", "#n/a", "null", "-"]
+
+
+def present(cells: pl.Series) -> pl.Series:
+    """Null for the marks that statistics packages write in place of a blank. Never used on ids."""
+    texts = cells.unique().drop_nulls()
+    missing = texts.filter(texts.str.to_lowercase().is_in(_MISSING))
+    return cells.replace(missing, None) if len(missing) else cells
+
+
+def number(cell: pl.Expr) -> pl.Expr:
+    value = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return pl.when(value.is_finite()).then(value)
+
+
+def shares(cells: pl.Series) -> pl.Series:
+    """From 0 to 1: a number, a percentage, or a word for yes or no."""
+    texts = cells.unique().drop_nulls()
+    text = pl.first().str.normalize("NFKC").str.to_lowercase()
+    percent = number(text.str.extract(r"^(.*?)\s*%$")) / 100
+    value = pl.coalesce(number(text), percent, text.replace_strict(_WORDS, default=None))
+    values = texts.to_frame().select(pl.when(value.is_between(0, 1)).then(value.abs())).to_series()
+    return cells.replace_strict(texts, values, default=None, return_dtype=pl.Float64)
+
+
+def truths(cells: pl.Series) -> pl.Series:
+    return shares(cells).replace_strict(
+        {0.0: False, 1.0: True}, default=None, return_dtype=pl.Boolean
+    )

@@ -1,0 +1,59 @@
+"""Finds the header row, and which of its columns hold which field."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from knowtree.errors import KnowtreeError, listed, quoted
+from knowtree.tables.source import Reading
+
+SEARCHED_ROWS = 50
+
+
+def plain(name: str) -> str:
+    """A name without the differences of case, width and spacing that people do not mean."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+@dataclass(frozen=True)
+class Wanted:
+    fields: Sequence[str]
+    reading: Reading
+
+    def mapped(self, field: str) -> list[str]:
+        names = self.reading.columns.get(field, ())
+        return [names] if isinstance(names, str) else list(names)
+
+    def spellings(self, field: str) -> list[str]:
+        return [*map(plain, self.mapped(field)), field, f"{field}_id"]
+
+    def best_row(self, rows: Iterable[Sequence[str | None]]) -> tuple[int, int]:
+        """The first row that names the most fields: how many, and where."""
+        known = {name for field in self.fields for name in self.spellings(field)}
+        found = [len(known.intersection(plain(cell) for cell in row if cell)) for row in rows]
+        return max(found, default=0), found.index(max(found)) if found else 0
+
+    def positions(self, header: Sequence[str], source: str) -> dict[str, list[int]]:
+        """One mapping serves all of a command's files, so any of them may use the usual name."""
+        names = [plain(name) for name in header]
+        taken = {plain(name) for field in self.fields for name in self.mapped(field)}
+        positions: dict[str, list[int]] = {}
+        for field in self.fields:
+            mapped = self.mapped(field)
+            if len(mapped) > 1 and field != "path":
+                raise KnowtreeError(f"{field} can be only one column, not {listed(mapped)}")
+            chosen = [n for n in (field, f"{field}_id") if n in names and n not in taken][:1]
+            missing = [name for name in mapped if plain(name) not in names]
+            if missing and not chosen:
+                raise KnowtreeError(
+                    f"{source} has no column {listed(missing)}; "
+                    f"it has {listed(filter(None, header))}"
+                )
+            if mapped and not missing:
+                chosen = [plain(name) for name in mapped]
+            for name in chosen:
+                if names.count(name) > 1:
+                    raise KnowtreeError(f"{source} has two columns named {quoted(name)}")
+                positions.setdefault(field, []).append(names.index(name))
+        return positions

@@ -1,0 +1,62 @@
+"""A user's file, and how to read it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import charset_normalizer
+
+from knowtree.errors import KnowtreeError
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+notes = logging.getLogger("knowtree")
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """The file's own name for a column. `path` may be several columns, outermost first."""
+    encoding: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """`content` stands in for the file at `path` where there is none, as with an upload."""
+
+    path: Path
+    reading: Reading = field(default_factory=Reading)
+    content: bytes | None = None
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def data(self) -> bytes:
+        try:
+            data = self.path.read_bytes() if self.content is None else self.content
+        except OSError as error:
+            raise KnowtreeError(f"cannot read {self.path}: {error.strerror}") from error
+        if not data or data.isspace():
+            raise KnowtreeError(f"{self.path} is empty")
+        return data
+
+    def text(self) -> str:
+        chosen = self.reading.encoding
+        match = charset_normalizer.from_bytes(
+            self.data(),
+            cp_isolation=[chosen] if chosen else _ENCODINGS,
+            threshold=1.0 if chosen else 0.2,
+        ).best()
+        if match is None:
+            raise KnowtreeError(
+                f"{self.path} is not text in {chosen or 'a common encoding'}: "
+                "save it as UTF-8, or name its encoding with --encoding"
+            )
+        if not (chosen or match.encoding.startswith("utf")):
+            notes.warning(
+                "%s was read as %s; if names look wrong, use --encoding", self.path, match.encoding
+            )
+        return str(match)
