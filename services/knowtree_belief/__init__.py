@@ -1,0 +1,1 @@
+"""Keeps each student's belief current, and answers queries on it."""

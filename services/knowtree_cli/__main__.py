@@ -1,0 +1,3 @@
+from knowtree_cli.app import main
+
+main()

@@ -1,0 +1,44 @@
+"""The command's entry point."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from knowtree.errors import KnowtreeError
+from knowtree_cli import offline, online
+
+app = typer.Typer(
+    help="Exact, live diagnosis of what each student knows.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (offline.fit, offline.diagnose, offline.predict, offline.simulate):
+    app.command(rich_help_panel="From files")(command)
+for server_command in (online.serve, online.publish, online.send, online.profile):
+    app.command(rich_help_panel="With a server")(server_command)
+
+
+class _Notes(logging.Handler):
+    """Looks up stderr each time, because a progress display swaps it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            print(f"note: {message}", file=sys.stderr)
+
+
+def main() -> None:
+    # The work is in numba and polars. BLAS's idle threads would only spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("knowtree").addHandler(_Notes())
+    try:
+        app(prog_name="knowtree")
+    except KnowtreeError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,92 @@
+"""What people read on a terminal. Users' text is never taken as markup or as escape codes."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from knowtree.calibration.fitting import Fit
+    from knowtree.contracts.replies import NodeBelief
+
+_STYLES = {"mastered": "green", "not_mastered": "red", "uncertain": "yellow", "untested": "dim"}
+_console = Console(markup=False, highlight=False, emoji=False)
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value)), style)
+
+
+def say(message: str) -> None:
+    _console.print(text(message), soft_wrap=True)
+
+
+def note(message: str) -> None:
+    print(f"note: {message}", file=sys.stderr)
+
+
+@contextmanager
+def progress(first: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that says what is being done now."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with Console(stderr=True).status(first) as status:
+        yield lambda message: status.update(text(message))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int = 1) -> None:
+    """The first `texts` columns are text, and the rest numbers."""
+    table = Table(box=box.SIMPLE_HEAD)
+    for position, name in enumerate(header):
+        table.add_column(
+            text(name), justify="left" if position < texts else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    _console.print(table)
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, float):
+        return Text("n/a" if math.isnan(value) else f"{value:.3f}")
+    return value if isinstance(value, Text) else text(value)
+
+
+def show_tree(student: str, nodes: Iterable["NodeBelief"]) -> None:
+    depths: dict[str | None, int] = {}
+    rows = []
+    for node in nodes:
+        depth = depths.get(node["parent"], -1) + 1
+        if node["kind"] != "item":
+            depths[node["node"]] = depth
+        name = text("  " * depth + node["name"], "bold" if node["kind"] == "topic" else "")
+        verdict = text(node["verdict"].replace("_", " "), _STYLES[node["verdict"]])
+        rows.append((name, verdict, node["probability"], node["answers"]))
+    show_table([f"Student {student}", "Verdict", "Mastery", "Answers"], rows, texts=2)
+
+
+def show_fit(fit: "Fit", out: Path) -> None:
+    course, held = fit.model.course, fit.held_out
+    say(f"Fitted {len(course.items):,} items of course {course.id}.")
+    wrong, right = (1 - math.exp(-rate) for rate in fit.model.parameters.fade)
+    say(
+        f"Students learn: a right answer fades earlier wrong ones by {wrong:.0%}, "
+        f"and a wrong one fades right ones by {right:.0%}."
+        if wrong
+        else "The answers show no learning, so none fades."
+    )
+    if held is None:
+        say("With fewer than five students, none could be held out to measure accuracy.")
+    else:
+        say(f"On {held.students:,} held-out students ({held.answers:,} answers):")
+        rows = [("knowtree", *held.network), ("item mean", *held.item_mean)]
+        show_table(["", "AUC", "log loss", "calibration error"], rows)
+    say(f"Wrote the model, fitted to all students, to {out}")

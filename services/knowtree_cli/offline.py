@@ -1,0 +1,125 @@
+"""The commands that work on files."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from knowtree_cli.options import (
+    AnswersFile,
+    Columns,
+    DateOrder,
+    Encoding,
+    Items,
+    Labels,
+    ModelFile,
+    Out,
+    check_output,
+    reading_of,
+)
+
+Edited = Annotated[Path | None, Option(help="Use the model's parameters with this edited course.")]
+
+
+def fit(
+    course: Annotated[Path, Argument(metavar="COURSE", help="YAML, or a table item,path.")],
+    answers: AnswersFile,
+    out: Annotated[Path, Option(help="Write the model here.")],
+    labels: Labels = None,
+    levels: Annotated[int, Option(help="Levels of each topic; 2 is the Boolean network.")] = 9,
+    column: Columns = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Calibrate a course on answers, and report its accuracy on students held out."""
+    from knowtree import api
+    from knowtree_cli import display
+
+    check_output(out, course, answers, labels)
+    reading = reading_of(column, encoding, date_order)
+    with display.progress("Reading") as say:
+        fitted = api.fit(
+            course, answers, labels=labels, levels=levels, reading=reading, progress=say
+        )
+    api.save(fitted.model, out)
+    display.show_fit(fitted, out)
+
+
+def diagnose(
+    model: ModelFile,
+    answers: AnswersFile,
+    out: Out = None,
+    labels: Labels = None,
+    student: Annotated[str | None, Option(help="Only this student.")] = None,
+    items: Items = True,
+    course: Edited = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Give each student a probability and a verdict on every topic, competency and item."""
+    from knowtree import api
+    from knowtree_cli import display, results
+
+    check_output(out, model, answers, labels, course)
+    reading = reading_of(column, encoding, date_order)
+    with display.progress("Reading"):
+        loaded = api.load(model, course=course, reading=reading)
+        items = items and not results.is_for_reading(out)
+        parts = api.diagnose_in_parts(
+            loaded, answers, labels=labels, items=items, student=student, reading=reading
+        )
+    results.put_diagnosis(loaded.course, parts, out)
+
+
+def predict(
+    model: ModelFile,
+    answers: AnswersFile,
+    out: Out = None,
+    course: Edited = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Predict each answer from that student's earlier answers only."""
+    from knowtree import api
+    from knowtree_cli import display, results
+
+    check_output(out, model, answers, course)
+    reading = reading_of(column, encoding, date_order)
+    with display.progress("Predicting"):
+        rows = api.predict(
+            api.load(model, course=course, reading=reading), answers, reading=reading
+        )
+    results.put_table(rows, out, "predictions")
+
+
+def simulate(
+    model: ModelFile,
+    out: Out = None,
+    students: Annotated[int, Option(help="How many students.")] = 100,
+    answers: Annotated[int | None, Option(help="Answers each; by default, every item.")] = None,
+    learning: Annotated[float, Option(help="The chance of rising a level after an answer.")] = 0,
+    labels: Annotated[Path | None, Option(help="Write a simulated teacher's labels here.")] = None,
+    seed: Annotated[int, Option(help="Another seed gives another class.")] = 0,
+    column: Columns = None,
+    encoding: Encoding = None,
+) -> None:
+    """Make up a class and its answers."""
+    from knowtree import api
+    from knowtree_cli import display, results
+
+    check_output(out, model)
+    check_output(labels, model, out)
+    with display.progress("Simulating"):
+        drawn = api.simulate(
+            model,
+            students,
+            answers=answers,
+            learning=learning,
+            seed=seed,
+            reading=reading_of(column, encoding),
+        )
+    results.put_table(drawn.answers, out, "simulated answers")
+    if labels:
+        results.put_table(drawn.labels, labels, "simulated labels")

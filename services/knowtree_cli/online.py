@@ -1,0 +1,151 @@
+"""The commands that run a server or talk to one."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from knowtree.errors import KnowtreeError
+from knowtree_cli.options import (
+    DATA,
+    Columns,
+    CourseId,
+    Data,
+    DateOrder,
+    Encoding,
+    Items,
+    Out,
+    Token,
+    Url,
+    check_output,
+    reading_of,
+)
+
+
+def serve(
+    data: Annotated[Path, Option(envvar="KNOWTREE_DATA", help="Where everything is kept.")] = DATA,
+    host: Annotated[str, Option(envvar="KNOWTREE_HOST", help="The address to bind.")] = "127.0.0.1",
+    port: Annotated[
+        int,
+        Option(
+            envvar="KNOWTREE_HTTP_PORT", min=0, max=65535, help="For HTTP; 0 takes any free one."
+        ),
+    ] = 8470,
+    grpc_port: Annotated[
+        int, Option(envvar="KNOWTREE_GRPC_PORT", min=0, max=65535, help="For gRPC.")
+    ] = 8471,
+    token: Annotated[
+        str | None,
+        Option(envvar="KNOWTREE_TOKEN", help="By default, one is made in the data folder."),
+    ] = None,
+    cache_mb: Annotated[
+        int, Option(envvar="KNOWTREE_CACHE_MB", min=0, help="Memory for active students.")
+    ] = 512,
+) -> None:
+    """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
+    try:
+        from knowtree_cli import embedded
+    except ModuleNotFoundError as error:
+        message = f"the server needs {error.name}: install knowtree with its extra, '.[server]'"
+        raise KnowtreeError(message) from error
+    embedded.run(embedded.Settings(data, host, port, grpc_port, token, cache_mb * 2**20))
+
+
+def publish(
+    file: Annotated[Path, Argument(metavar="FILE", help="A model, or a course.")],
+    course: CourseId = None,
+    replaces: Annotated[
+        int | None, Option(help="The version that this replaces; by default, the current one.")
+    ] = None,
+    data: Data = DATA,
+    url: Url = None,
+    token: Token = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+) -> None:
+    """Publish a new course, a change to one, or a model's parameters."""
+    from knowtree.files.courses import read_model
+    from knowtree.files.stored import dump_model
+    from knowtree.tables.source import Source
+    from knowtree_cli import display
+    from knowtree_cli.connection import connect
+
+    model, fitted, notes = read_model(Source(file, reading_of(column, encoding)))
+    id_ = course or model.course.id
+    with connect(data, url, token) as server:
+        now = server.courses().get(id_)
+        if replaces is None:
+            replaces = (
+                0 if now is None else now["parameter_version" if fitted else "course_version"]
+            )
+        path = "model" if fitted else "course"
+        published = server.call("PUT", path, dump_model(model), course=id_, replaces=replaces)
+    for note in (*notes, *published["notes"]):
+        display.note(note)
+    display.say(
+        f"Course {id_} is at version {published['course_version']}, "
+        f"with parameter version {published['parameter_version']}."
+    )
+
+
+def send(
+    file: Annotated[Path, Argument(metavar="FILE", help="Answers, as a table or a matrix.")],
+    course: CourseId = None,
+    labels: Annotated[bool, Option("--labels", help="The file holds teacher labels.")] = False,
+    out: Annotated[Path | None, Option(help="Write each row's result here, as CSV.")] = None,
+    data: Data = DATA,
+    url: Url = None,
+    token: Token = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Stream a file to the server. Sending it twice changes nothing."""
+    from knowtree.tables.source import Source
+    from knowtree_cli import display, results, sending
+    from knowtree_cli.connection import connect
+
+    check_output(out, file)
+    source = Source(file, reading_of(column, encoding, date_order))
+    with connect(data, url, token) as server, display.progress("Reading") as say:
+        receipts = sending.send_file(server, source, course, labels, say)
+    rejected = receipts.filter(status="rejected")
+    for line, _, reason in rejected.head(10).rows():
+        display.note(f"{file}, line {line}: {reason}")
+    statuses = ("accepted", "duplicate", "conflict", "rejected")
+    display.say(", ".join(f"{len(receipts.filter(status=s)):,} {s}" for s in statuses))
+    if out:
+        results.put_table(receipts, out, "results")
+    if len(rejected):
+        raise Exit(1)
+
+
+def profile(
+    student: Annotated[str, Argument(metavar="STUDENT")],
+    course: CourseId = None,
+    node: Annotated[str | None, Option(help="Only this topic's slice.")] = None,
+    items: Items = False,
+    out: Out = None,
+    data: Data = DATA,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """Show a student's tree, with verdicts, from the server."""
+    from knowtree_cli import display
+    from knowtree_cli.connection import connect
+
+    check_output(out)
+    with connect(data, url, token) as server:
+        id_ = course or server.only_course()
+        reply = server.call("GET", "profile", course=id_, student=student, node=node, items=items)
+    if reply["set_aside"]:
+        display.note(f"answers set aside by a corrected key: {len(reply['set_aside']):,}")
+    if out is None:
+        display.show_tree(student, reply["nodes"])
+        return
+    import polars as pl
+
+    from knowtree_cli import results
+
+    rows = pl.DataFrame(reply["nodes"], infer_schema_length=None).drop("name", "parent")
+    results.put_table(rows.select(pl.lit(student).alias("student"), pl.all()), out, "verdicts")

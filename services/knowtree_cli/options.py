@@ -1,0 +1,81 @@
+"""The options that several commands take."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from knowtree.errors import KnowtreeError, quoted
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
+
+
+DayOrMonth = Literal["dmy", "mdy"]
+
+
+_FILES, _SERVER = "Reading files", "Reaching the server"
+DATA = Path("knowtree-data")
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a bare course.")]
+AnswersFile = Annotated[Path, Argument(metavar="ANSWERS", help="A table of answers, or a matrix.")]
+Out = Annotated[Path | None, Option(help="Write CSV here.")]
+Labels = Annotated[Path | None, Option(help="Teacher labels: a table student,node,mastered.")]
+Items = Annotated[bool, Option(help="Include a row for each item.")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="FIELD=NAME",
+        help="Your name for a column, as in student='Student ID'. Repeat path= for each level.",
+        rich_help_panel=_FILES,
+    ),
+]
+Encoding = Annotated[str | None, Option(help="Such as cp1251 or gbk.", rich_help_panel=_FILES)]
+DateOrder = Annotated[
+    DayOrMonth | None, Option(help="For dates like 03/04/2026.", rich_help_panel=_FILES)
+]
+CourseId = Annotated[str | None, Option(help="The course's id on the server.")]
+Data = Annotated[
+    Path,
+    Option(
+        envvar="KNOWTREE_DATA",
+        help="A local server's folder, which has its address and token.",
+        rich_help_panel=_SERVER,
+    ),
+]
+Url = Annotated[
+    str | None, Option(envvar="KNOWTREE_URL", help="Or its HTTP address.", rich_help_panel=_SERVER)
+]
+Token = Annotated[
+    str | None, Option(envvar="KNOWTREE_TOKEN", help="And its token.", rich_help_panel=_SERVER)
+]
+
+
+def reading_of(
+    columns: list[str] | None, encoding: str | None, order: DayOrMonth | None = None
+) -> "Reading":
+    from knowtree.files import answers, course_table, labels
+    from knowtree.tables.source import Reading
+
+    fields = dict.fromkeys([*answers.FIELDS, *course_table.FIELDS, *labels.FIELDS])
+    mapped: dict[str, list[str]] = {}
+    for column in columns or []:
+        field, _, name = column.partition("=")
+        if field.strip() not in fields or not name:
+            raise KnowtreeError(
+                f"--column {quoted(column)} is not FIELD=NAME; the fields are {', '.join(fields)}"
+            )
+        mapped.setdefault(field.strip(), []).append(name)
+    return Reading(mapped, encoding, order)
+
+
+def check_output(out: Path | None, *inputs: Path | None) -> None:
+    if out is None:
+        return
+    if out.is_dir():
+        raise KnowtreeError(f"{out} is a folder; name a file to write")
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl"):
+        raise KnowtreeError(f"knowtree does not write {out.suffix} files; name a .csv file")
+    if any(path and path.resolve() == out.resolve() for path in inputs):
+        raise KnowtreeError(f"{out} is already used by this command; write to another file")

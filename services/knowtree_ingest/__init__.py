@@ -1,0 +1,1 @@
+"""Checks evidence and courses, and appends them to the log."""

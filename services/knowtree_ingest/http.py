@@ -1,0 +1,148 @@
+"""Ingest's HTTP routes."""
+
+import codecs
+from collections.abc import AsyncIterator, Iterator
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic.json_schema import models_json_schema
+from pydantic_core import from_json, to_json
+
+from knowtree import limits
+from knowtree.contracts.events import KINDS, Answer, Event, Indirect, Label
+from knowtree.contracts.replies import Courses, Publication, Receipt, Receipts, SetAsideAnswers
+from knowtree.errors import KnowtreeError
+from knowtree.transport.http import body, reply, takes
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.publishing import FORMATS, Publishing
+
+_SCHEMAS = "#/components/schemas/{model}"
+_LINES = "application/x-ndjson"
+_FILE = takes("application/octet-stream", {"type": "string", "format": "binary"})
+_CHUNK = 1000
+Replaces = Annotated[int, Query(description="The current version; 0 where there is none.")]
+
+
+def event_schemas() -> dict[str, Any]:
+    models = [(kind, "validation") for kind in KINDS.values()]
+    schemas: dict[str, Any] = models_json_schema(models, ref_template=_SCHEMAS)[1]["$defs"]  # type: ignore[arg-type]
+    return schemas
+
+
+def evidence_routes(ingest: Ingest) -> APIRouter:
+    router = APIRouter(tags=["evidence"])
+    for path, kind in (("answers", Answer), ("labels", Label), ("indirect", Indirect)):
+        _add_submit(router, ingest, path, kind)
+
+    @router.post(
+        "/answers/stream",
+        response_class=StreamingResponse,
+        responses={
+            200: {"content": {_LINES: {"schema": {"$ref": _SCHEMAS.format(model="Receipt")}}}}
+        },
+        openapi_extra=takes(_LINES, {"$ref": _SCHEMAS.format(model="Answer")}),
+    )
+    async def stream_answers(request: Request) -> Response:
+        """Any number of answers, one a line. Each counts as it comes; receipts come last."""
+        # Most HTTP clients read nothing until they have sent everything, so receipts are spooled.
+        spool = SpooledTemporaryFile(2**20)  # noqa: SIM115
+        async for lines in _lines(request):
+            for at in range(0, len(lines), _CHUNK):
+                receipts = await ingest.submit(Answer, lines[at : at + _CHUNK])
+                spool.write(b"".join(to_json(receipt) + b"\n" for receipt in receipts))
+        return StreamingResponse(_drained(spool), media_type=_LINES)
+
+    return router
+
+
+def _add_submit(router: APIRouter, ingest: Ingest, path: str, kind: type[Event]) -> None:
+    one = {"$ref": _SCHEMAS.format(model=kind.__name__)}
+    many = {"type": "array", "items": one, "maxItems": limits.REQUEST_EVENTS}
+
+    @router.post(
+        f"/{path}",
+        name=f"submit_{path}",
+        response_model=Receipt | Receipts,
+        responses={422: {"model": Receipt}},
+        openapi_extra=takes("application/json", {"oneOf": [one, many]}),
+    )
+    async def submit(request: Request) -> Response:
+        """One event gets a receipt. An array gets a receipt for each, and 200 even if some fail."""
+        content = await body(request, limits.REQUEST_BYTES)
+        try:
+            document = from_json(content.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            raise KnowtreeError(f"the body is not JSON: {error}") from error
+        if isinstance(document, list):
+            return reply({"results": await ingest.submit(kind, document)})
+        [receipt] = await ingest.submit(kind, [document])
+        return reply(receipt, 422 if receipt["status"] == "rejected" else 200)
+
+
+async def _lines(request: Request) -> AsyncIterator[list[bytes]]:
+    """The lines that have arrived. Of an oversize one, only enough is kept to reject it."""
+    rest = b""
+    async for chunk in request.stream():
+        *lines, rest = (rest + chunk).removeprefix(codecs.BOM_UTF8).split(b"\n")
+        rest = rest[: limits.EVENT_BYTES + 1]
+        yield [line for line in lines if line.strip()]
+    yield [rest] if rest.strip() else []
+
+
+def _drained(spool: IO[bytes]) -> Iterator[bytes]:
+    with spool:
+        spool.seek(0)
+        while block := spool.read(2**18):
+            yield block
+
+
+def catalog_routes(publishing: Publishing) -> APIRouter:
+    router = APIRouter(tags=["catalog"])
+
+    @router.put("/course", openapi_extra=_FILE)
+    async def publish_course(
+        request: Request,
+        course: str,
+        replaces: Replaces = 0,
+        format_: Annotated[str, Query(alias="format", description=", ".join(FORMATS))] = "yaml",
+    ) -> Publication:
+        """Publish a course file. Its parameters stay as they are."""
+        file = await body(request, limits.MODEL_BYTES)
+        return await publishing.publish_course(course, file, format_, replaces)
+
+    @router.put("/model", openapi_extra=_FILE)
+    async def publish_model(
+        request: Request, course: str = "", replaces: Replaces = 0
+    ) -> Publication:
+        """Publish a model file. For a course that exists, only its parameters are taken."""
+        return await publishing.publish_model(
+            course, await body(request, limits.MODEL_BYTES), replaces
+        )
+
+    @router.get("/model")
+    async def get_model(course: str) -> Response:
+        """The live course and parameters, as a model file."""
+        return Response(await publishing.model_file(course), media_type="application/json")
+
+    @router.post("/reset-mastery")
+    async def reset_mastery(course: str, replaces: Replaces = 0) -> Publication:
+        """A new parameter version, with mastery set from the pass mark and today's items."""
+        return await publishing.reset_mastery(course, replaces)
+
+    @router.put("/pin")
+    async def pin(course: str, pinned: bool = True) -> Publication:
+        """A pinned course refuses every change."""
+        return await publishing.pin(course, pinned)
+
+    @router.get("/courses")
+    async def list_courses() -> Courses:
+        return await publishing.courses()
+
+    @router.get("/set-aside")
+    async def list_set_aside(course: str, item: str) -> SetAsideAnswers:
+        """The answers that came with no response before the item's key was corrected."""
+        return await publishing.set_aside(course, item)
+
+    return router

@@ -1,0 +1,112 @@
+"""Ingest's gRPC servicers."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from knowtree import limits
+from knowtree.contracts.events import Answer, Event, Indirect, Label
+from knowtree.errors import LimitError
+from knowtree.transport.rpc import Context, fields_of, refusals, replied
+from knowtree.v1 import catalog_pb2, catalog_pb2_grpc, ingest_pb2, ingest_pb2_grpc
+from knowtree_ingest.evidence import Ingest, check_count
+from knowtree_ingest.publishing import Publishing
+
+
+def add_servicers(server: grpc.aio.Server, ingest: Ingest, publishing: Publishing) -> list[str]:
+    ingest_pb2_grpc.add_IngestServicer_to_server(_Ingest(ingest), server)
+    catalog_pb2_grpc.add_CatalogServicer_to_server(_Catalog(publishing), server)
+    return ["knowtree.v1.Ingest", "knowtree.v1.Catalog"]
+
+
+class _Ingest(ingest_pb2_grpc.IngestServicer):
+    def __init__(self, ingest: Ingest) -> None:
+        self._ingest = ingest
+
+    async def SubmitAnswer(
+        self, request: ingest_pb2.Answer, context: Context
+    ) -> ingest_pb2.Receipt:
+        return (await self._submit(Answer, request, [request], context)).results[0]
+
+    async def SubmitAnswers(
+        self, request: ingest_pb2.Answers, context: Context
+    ) -> ingest_pb2.Receipts:
+        return await self._submit(Answer, request, request.answers, context)
+
+    async def StreamAnswers(
+        self, request_iterator: AsyncIterator[ingest_pb2.Answers], context: Context
+    ) -> AsyncIterator[ingest_pb2.Receipts]:
+        async for request in request_iterator:
+            yield await self.SubmitAnswers(request, context)
+
+    async def SubmitLabels(
+        self, request: ingest_pb2.Labels, context: Context
+    ) -> ingest_pb2.Receipts:
+        return await self._submit(Label, request, request.labels, context)
+
+    async def SubmitIndirect(
+        self, request: ingest_pb2.IndirectBatch, context: Context
+    ) -> ingest_pb2.Receipts:
+        return await self._submit(Indirect, request, request.indirect, context)
+
+    async def _submit(
+        self, kind: type[Event], request: Message, events: Sequence[Message], context: Context
+    ) -> ingest_pb2.Receipts:
+        async with refusals(context):
+            check_count(len(events))
+            if request.ByteSize() > limits.REQUEST_BYTES:
+                raise LimitError(
+                    f"this request may have at most {limits.REQUEST_BYTES // 2**20} MiB"
+                )
+            receipts: Any = await self._ingest.submit(kind, [fields_of(event) for event in events])
+        return ingest_pb2.Receipts(results=receipts)
+
+
+class _Catalog(catalog_pb2_grpc.CatalogServicer):
+    def __init__(self, publishing: Publishing) -> None:
+        self._publishing = publishing
+
+    async def PublishCourse(
+        self, request: catalog_pb2.PublishCourseRequest, context: Context
+    ) -> catalog_pb2.Publication:
+        change = self._publishing.publish_course(
+            request.course, request.file, request.format or "yaml", request.replaces
+        )
+        return await replied(catalog_pb2.Publication, change, context)
+
+    async def PublishModel(
+        self, request: catalog_pb2.PublishModelRequest, context: Context
+    ) -> catalog_pb2.Publication:
+        change = self._publishing.publish_model(request.course, request.file, request.replaces)
+        return await replied(catalog_pb2.Publication, change, context)
+
+    async def ResetMastery(
+        self, request: catalog_pb2.ResetMasteryRequest, context: Context
+    ) -> catalog_pb2.Publication:
+        change = self._publishing.reset_mastery(request.course, request.replaces)
+        return await replied(catalog_pb2.Publication, change, context)
+
+    async def Pin(
+        self, request: catalog_pb2.PinRequest, context: Context
+    ) -> catalog_pb2.Publication:
+        change = self._publishing.pin(request.course, request.pinned)
+        return await replied(catalog_pb2.Publication, change, context)
+
+    async def ListCourses(
+        self, request: catalog_pb2.ListCoursesRequest, context: Context
+    ) -> catalog_pb2.Courses:
+        return await replied(catalog_pb2.Courses, self._publishing.courses(), context)
+
+    async def GetModel(
+        self, request: catalog_pb2.GetModelRequest, context: Context
+    ) -> catalog_pb2.ModelFile:
+        async with refusals(context):
+            return catalog_pb2.ModelFile(file=await self._publishing.model_file(request.course))
+
+    async def ListSetAside(
+        self, request: catalog_pb2.ListSetAsideRequest, context: Context
+    ) -> catalog_pb2.SetAsideAnswers:
+        answers = self._publishing.set_aside(request.course, request.item)
+        return await replied(catalog_pb2.SetAsideAnswers, answers, context)

@@ -1,0 +1,1 @@
+"""Where evidence, the catalog and artifacts are kept."""

@@ -1,0 +1,1 @@
+"""What the services' HTTP and gRPC entry points share."""

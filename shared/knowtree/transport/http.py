@@ -1,0 +1,97 @@
+"""The HTTP application around the services' routes."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from knowtree.contracts.replies import Problem
+from knowtree.errors import (
+    ConflictError,
+    KnowtreeError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+)
+from knowtree.transport.access import REFUSAL, is_allowed
+
+_STATUSES: dict[type, int] = {
+    NotFoundError: 404,
+    ConflictError: 409,
+    LimitError: 413,
+    UnavailableError: 503,
+}
+_HEALTH = "/healthz"
+
+
+def reply(content: object, status: int = 200) -> Response:
+    return Response(to_json(content), status, media_type="application/json")
+
+
+async def body(request: Request, limit: int) -> bytes:
+    """Refuses as soon as the declared or the received size is past the limit."""
+    size, chunks = int(request.headers.get("content-length", 0)), []
+    if size <= limit:
+        size = 0
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > limit:
+                break
+    if size > limit:
+        raise LimitError(f"this request may have at most {limit // 2**20} MiB")
+    return b"".join(chunks)
+
+
+def takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """OpenAPI for a route that reads its own body."""
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+def application(routers: Iterable[APIRouter], token: str, schemas: dict[str, Any]) -> ASGIApp:
+    app = FastAPI(
+        title="knowtree",
+        version=version("knowtree"),
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+        exception_handlers=dict.fromkeys(
+            (KnowtreeError, RequestValidationError, HTTPException, ClientDisconnect), _problem
+        ),
+    )
+    for router in routers:
+        app.include_router(router, prefix="/v1")
+
+    @app.get(_HEALTH, openapi_extra={"security": []})
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    document = app.openapi()
+    document["components"]["schemas"].update(schemas)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        shown = dict(scope["headers"]).get(b"authorization", b"")
+        if scope["path"] == _HEALTH or is_allowed(shown, token):
+            await app(scope, receive, send)
+        else:
+            refusal = reply({"error": REFUSAL}, 401)
+            refusal.headers["www-authenticate"] = "Bearer"
+            await refusal(scope, receive, send)
+
+    return guarded
+
+
+async def _problem(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return reply({"error": error.detail}, error.status_code)
+    if isinstance(error, RequestValidationError):
+        findings = (f"{finding['loc'][-1]}: {finding['msg']}" for finding in error.errors())
+        return reply({"error": "; ".join(findings)}, 422)
+    return reply({"error": str(error)}, _STATUSES.get(type(error), 422))
