@@ -56,7 +56,7 @@ def fit(
 ) -> Fit:
     """Calibrate a course. The same rows give the same model, in whatever order students come."""
     tree = load(course, reading=reading).course
-    return calibrate(tree, _cohort(tree, answers, labels, reading), levels, progress)
+    return calibrate(tree, read_cohort(tree, answers, labels, reading), levels, progress)
 
 
 def diagnose(
@@ -82,7 +82,7 @@ def diagnose_in_parts(
 ) -> Iterator[pl.DataFrame]:
     """As `diagnose`, a few whole students at a time, for results too large to hold."""
     model = load(model, reading=reading)
-    cohort = _cohort(model.course, answers, labels, reading)
+    cohort = read_cohort(model.course, answers, labels, reading)
     return diagnosis.diagnoses(model, cohort, items=items, student=student)
 
 
@@ -125,8 +125,11 @@ def _answers(course: Course, answers: TableLike, reading: Reading | None) -> ans
     return answer_files.Answers(students, settle(rows, course))
 
 
-def _cohort(
-    course: Course, answers: TableLike, labels: TableLike | None, reading: Reading | None
+def read_cohort(
+    course: Course,
+    answers: TableLike,
+    labels: TableLike | None = None,
+    reading: Reading | None = None,
 ) -> Cohort:
     judged = None
     if labels is not None:

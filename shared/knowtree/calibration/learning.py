@@ -15,7 +15,7 @@ LEAST_FORGIVING = 0.12
 
 _WRONG = (LEAST_FORGIVING, 0.18, 0.27, 0.4, 0.6, 0.9, 1.35)
 _RIGHT = (0.0, 0.03, 0.07, 0.12, 0.18, 0.27, 0.4, 0.6, 0.9)
-_PROBE = (0.05, 0.03)
+_PROBES = ((0.04, 0.02), (0.2, 0.05))
 _MOST_ANSWERS = 60_000
 _CONVINCING = 4.0
 
@@ -25,15 +25,17 @@ def fit_fade(
 ) -> tuple[float, float]:
     """No fading, unless it helps clearly more in the real order than in a shuffled one."""
     real = _thinned(histories)
-    shuffled = _shuffled(real)
 
     def loss(data: Histories, fade: tuple[float, float]) -> float:
         chance = predict(network._replace(fade=np.array(fade)), data, strictly=False)
         return log_loss(data.answers["score"], chance) * len(chance)
 
-    trials = [(data, fade) for data in (real, shuffled) for fade in ((0.0, 0.0), _PROBE)]
-    none, probe, none_shuffled, probe_shuffled = threads.map(lambda trial: loss(*trial), trials)
-    if none - probe - max(none_shuffled - probe_shuffled, -_CONVINCING / 2) < _CONVINCING:
+    def gains(data: Histories) -> Array:
+        none, *probed = (loss(data, fade) for fade in ((0.0, 0.0), *_PROBES))
+        return none - np.array(probed)
+
+    gain, by_chance = threads.map(gains, (real, _shuffled(real)))
+    if (gain - np.maximum(by_chance, -_CONVINCING / 2)).max() < _CONVINCING:
         return 0.0, 0.0
 
     losses: dict[tuple[int, int], float] = {}

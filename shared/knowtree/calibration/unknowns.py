@@ -45,7 +45,10 @@ class Unknowns:
 
         self.all_correlation = prior.free(_unbounded(usual.correlation, MOST_CORRELATION), 1.0)
         by_kind = prior.around(self.all_correlation, np.zeros(2, int), 0.5)
-        self.correlation = prior.around(by_kind, is_competency, 0.7)
+        # No data can tell a topic from its only child, so the two are held close together.
+        above = self.parent[:branches] + 1
+        only_child = np.bincount(above)[above] == 1
+        self.correlation = prior.around(by_kind, is_competency, 0.7, 3.0 * only_child)
         # Graded levels leave a cohort's strength to the items. Two levels cannot.
         self.shift = prior.around(zero, each, 0.5 if start.levels == 2 else _FIXED)
 

@@ -25,6 +25,7 @@ class Outline:
     branches: dict[str, Entry] = field(default_factory=dict)
     items: dict[str, Entry] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    entries: int = 0
 
     def error(
         self, line: int, message: str, kind: type[KnowtreeError] = KnowtreeError
@@ -32,6 +33,7 @@ class Outline:
         return kind(f"{self.source}, line {line}: {message}")
 
     def add(self, entry: Entry) -> None:
+        self.entries += 1
         self._check_size(entry)
         if len({element.id for element in entry.elements}) < len(entry.elements):
             raise self.error(entry.line, f"duplicate id among the elements of {quoted(entry.id)}")
@@ -46,6 +48,10 @@ class Outline:
             f"{self.source}, line {entry.line}: item {quoted(entry.id)} is also listed under "
             f"{quoted(entry.parent)}; it tests only the first, {quoted(first.parent)}"
         )
+
+    def check_depth(self, line: int, depth: int) -> None:
+        if depth > limits.TREE_DEPTH:
+            raise self.error(line, f"a course has at most {limits.TREE_DEPTH} levels", LimitError)
 
     def duplicate(self, entry: Entry, first: Entry) -> KnowtreeError:
         message = f"duplicate id {quoted(entry.id)}, first used on line {first.line}"
@@ -81,7 +87,7 @@ class Outline:
             excess = f"the id {quoted(entry.id)} is over {limits.ID_LENGTH} characters"
         elif len(entry.elements) > limits.ITEM_ELEMENTS:
             excess = f"an item has at most {limits.ITEM_ELEMENTS} elements"
-        elif len(self.branches) + len(self.items) >= limits.COURSE_NODES:
+        elif self.entries >= limits.COURSE_NODES:
             excess = f"a course has at most {limits.COURSE_NODES:,} nodes"
         else:
             return
@@ -96,9 +102,7 @@ class Outline:
         stack = [(entry, 1) for entry in reversed(children[ROOT])]
         while stack:
             entry, depth = stack.pop()
-            if depth > limits.TREE_DEPTH:
-                message = f"a course has at most {limits.TREE_DEPTH} levels"
-                raise self.error(entry.line, message, LimitError)
+            self.check_depth(entry.line, depth)
             ordered.append(entry)
             stack.extend((child, depth + 1) for child in reversed(children[entry.id]))
         if len(ordered) < len(self.branches):

@@ -2,10 +2,9 @@
 
 import re
 
-from knowtree import limits
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
-from knowtree.errors import LimitError, quoted
+from knowtree.errors import quoted
 from knowtree.files import keys
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
@@ -42,8 +41,7 @@ def _add_path(outline: Outline, line: int, path: str) -> str:
     names = [
         name.strip() for name in re.split(r"\s>\s" if re.search(r"\s>\s", path) else ">", path)
     ]
-    if len(names) > limits.TREE_DEPTH:
-        raise outline.error(line, f"a course has at most {limits.TREE_DEPTH} levels", LimitError)
+    outline.check_depth(line, len(names))
     if path and (not all(names) or path.endswith(">")):
         raise outline.error(line, f"the path {quoted(path)} has a blank part")
     parent = ROOT

@@ -25,7 +25,7 @@ def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
     except ValidationError as error:
         named = error.errors()[0]["loc"] or list(given)
         raise outline.error(fields[str(named[0])].line, explained(error)) from error
-    reader.children(fields, ROOT, "")
+    reader.children(fields, ROOT, [])
     for item in outline.items.values():
         if item.id in reader.named:
             first, second = sorted((item, outline.branches[item.id]))
@@ -65,7 +65,7 @@ class _Reader:
             raise self.outline.error(line, f"{name} must be a list")
         return value if isinstance(value, list) else []
 
-    def children(self, fields: dict[str, Part], parent: str, path: str) -> None:
+    def children(self, fields: dict[str, Part], parent: str, path: list[str]) -> None:
         for name in filter(_CHILDREN.__contains__, fields):
             for part in self.parts(fields, name):
                 if name == "items":
@@ -73,7 +73,7 @@ class _Reader:
                 else:
                     self._branch(part, _CHILDREN[name], parent, path)
 
-    def _branch(self, part: Part, kind: Kind, parent: str, above: str) -> None:
+    def _branch(self, part: Part, kind: Kind, parent: str, above: list[str]) -> None:
         known = ("id", "name", "parent", *_CHILDREN)
         fields = {"name": part} if isinstance(part.value, str) else self.fields(part, known)
         id_ = self.text(fields, "id")
@@ -81,11 +81,17 @@ class _Reader:
         if not name:
             raise self.outline.error(part.line, f"a {kind} needs a name")
         self.named.add(id_)
+        path = [*above, name]
+        self.outline.check_depth(part.line, len(path))
         entry = Entry(
-            part.line, id_ or above + name, name, kind, self.text(fields, "parent") or parent
+            part.line,
+            id_ or PATH_SEPARATOR.join(path),
+            name,
+            kind,
+            self.text(fields, "parent") or parent,
         )
         self.outline.add(entry)
-        self.children(fields, entry.id, above + name + PATH_SEPARATOR)
+        self.children(fields, entry.id, path)
 
     def _item(self, part: Part, parent: str) -> None:
         known = ("id", "name", "parent", "elements", *keys.FIELDS)

@@ -5,12 +5,9 @@ from typing import NamedTuple
 
 import yaml
 
-from knowtree import limits
 from knowtree.course.outline import Outline
-from knowtree.errors import LimitError, quoted
+from knowtree.errors import quoted
 from knowtree.tables.header import plain
-
-_MOST_NESTING = 2 * limits.TREE_DEPTH + 10
 
 
 class Part(NamedTuple):
@@ -19,16 +16,13 @@ class Part(NamedTuple):
 
 
 def parse(text: str, outline: Outline) -> Part:
-    """From events, since PyYAML's compiled composer recurses without limit."""
+    """From events, so that an alias has its own line and cannot contain itself."""
     documents: list[Part] = []
     open_parts: list[tuple[yaml.CollectionStartEvent | None, list[Part]]] = [(None, documents)]
     anchors: dict[str | None, Part] = {}
     try:
         for event in yaml.parse(text, yaml.CBaseLoader):
             if isinstance(event, yaml.CollectionStartEvent):
-                if len(open_parts) > _MOST_NESTING:
-                    message = f"a course has at most {limits.TREE_DEPTH} levels"
-                    raise outline.error(_line(event), message, LimitError)
                 open_parts.append((event, []))
                 continue
             if isinstance(event, yaml.CollectionEndEvent):

@@ -1,7 +1,7 @@
 """From parameters to probability tables. z is the grid of K levels.
 
 P(level j | parent's level i)  ~  exp(-(z[j] - correlation z[i] - shift)^2 / 2 (1 - correlation^2))
-P(can | level k)               =  sigmoid(slope z[k] + intercept + edge[k])
+P(can | level k)               =  sigmoid(slope z[k] + intercept)
 P(mastered | level k)          =  sigmoid((expected score[k] - pass mark) / softness)
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from knowtree.compiled import Array
 
-EDGE = 3.0
+_OUTER = 0.1
 _SOFTNESS = 0.03
 _SURE = 1e-6
 
@@ -19,12 +19,9 @@ def grid(levels: int) -> Array:
     return np.linspace(-reach, reach, levels)
 
 
-def edges(levels: int) -> Array:
-    """The outer levels stand for all that lies beyond them, so any node can be won or lost."""
-    edge = np.zeros(levels)
-    if levels >= 7:
-        edge[0], edge[-1] = -EDGE, EDGE
-    return edge
+def outer(levels: int) -> Array:
+    """The levels that stand for all that lies beyond them. A coarse grid has none to spare."""
+    return np.isin(np.arange(levels), (0, levels - 1)) & (levels >= 7)
 
 
 def sigmoid(x: Array) -> Array:
@@ -48,7 +45,19 @@ def transitions(correlation: Array, shift: Array, levels: int) -> Array:
 
 
 def can_do(slope: Array, intercept: Array, levels: int) -> Array:
-    return sigmoid(slope[:, None] * grid(levels) + intercept[:, None] + edges(levels))
+    """However hard or easy the pilot found a node, the outer levels can win or lose it."""
+    can = sigmoid(slope[:, None] * grid(levels) + intercept[:, None])
+    if outer(levels).any():
+        can[:, 0] *= _OUTER
+        can[:, -1] = 1 - _OUTER * (1 - can[:, -1])
+    return can
+
+
+def outer_derivatives(can: Array) -> Array:
+    """[items, 2]: at the first and last level, d logit(can) / d intercept. Elsewhere it is 1."""
+    rare = np.column_stack([can[:, 0], 1 - can[:, -1]])
+    result: Array = (1 - rare / _OUTER) / (1 - rare)
+    return result
 
 
 def softness(spread: Array) -> Array:

@@ -28,7 +28,7 @@ class BranchParameters(NamedTuple):
     expected: tuple[Share, ...] = ()
     """The expected score at each level, from which the pass mark sets the mastery curve."""
     spread: Share = 0.0
-    judged: tuple[Share, ...] = ()
+    judged: tuple[Annotated[float, Field(ge=1e-9, le=1 - 1e-9)], ...] = ()
     """The mastery curve itself, where it was learned from teacher labels."""
 
 

@@ -20,7 +20,7 @@ def expected_scores(network: Network) -> tuple[Array, Array, Array]:
     total, variance = np.zeros((2, branches, levels))
     np.add.at(total, network.parent[branches:], score)
     items = np.bincount(network.parent[branches:], minlength=branches)
-    outer = curves.edges(levels) != 0
+    outer = curves.outer(levels)
     for n in range(branches - 1, 0, -1):
         parent = network.parent[n]
         mean = network.transition[n] @ total[n]
