@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+from tests.builders import ROOT
+
+
+def test_the_demo_ends_with_a_students_tree():
+    shown = subprocess.run(
+        [sys.executable, ROOT / "examples" / "demo.py"], capture_output=True, text=True, check=True
+    ).stdout
+    assert "1,500 accepted" in shown
+    assert "Newton's method" in shown and "mastered" in shown and "With your own files" in shown

@@ -1,0 +1,67 @@
+"""A real `knowtree serve` process on free loopback ports, and the command beside it."""
+
+import json
+import subprocess
+import sys
+import time
+
+import httpx
+
+KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
+
+
+def knowtree(*arguments, check=True, **options):
+    done = subprocess.run(
+        [*KNOWTREE, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == check, done.stdout + done.stderr
+    return done
+
+
+class Server:
+    def __init__(self, data, *options):
+        self.data, self._options = data, options
+
+    def __enter__(self):
+        address = self.data / "address.json"
+        address.unlink(missing_ok=True)
+        command = [*KNOWTREE, "serve", "--data", self.data, "--port", "0", "--grpc-port", "0"]
+        self.process = subprocess.Popen([*command, *self._options], stdout=subprocess.DEVNULL)
+        deadline = time.monotonic() + 180
+        while not address.exists():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.process.kill()
+                raise RuntimeError("the server did not start")
+            time.sleep(0.05)
+        self.address = json.loads(address.read_text())
+        self.token = (self.data / "token").read_text().strip()
+        self.metadata = [("authorization", f"Bearer {self.token}")]
+        self.http = httpx.Client(
+            base_url=f"{self.address['http']}/v1",
+            headers=dict(self.metadata),
+            timeout=120,
+            trust_env=False,
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.terminate()
+        self.process.wait(30)
+
+    def run(self, *arguments, check=True):
+        return knowtree(*arguments, "--data", self.data, check=check)
+
+    def put(self, path, content=b"", **query):
+        return self.http.put(path, content=content, params=query)
+
+    def get(self, path, **query):
+        return self.http.get(path, params=query).raise_for_status().json()
+
+    def submit(self, events, path="answers"):
+        return self.http.post(path, json=events).raise_for_status().json()["results"]
+
+    def profile(self, course, student="s", **query):
+        reply = self.get("profile", course=course, student=student, **query)
+        return {node["node"]: node for node in reply["nodes"]}
