@@ -32,7 +32,7 @@ def fit_fade(
 
     def gains(data: Histories) -> Array:
         none, *probed = (loss(data, fade) for fade in ((0.0, 0.0), *_PROBES))
-        return none - np.array(probed)
+        return np.array([none - each for each in probed])
 
     gain, by_chance = threads.map(gains, (real, _shuffled(real)))
     if (gain - np.maximum(by_chance, -_CONVINCING / 2)).max() < _CONVINCING:

@@ -5,7 +5,7 @@ from typing import Any
 
 from knowtree.compiled import Array, inner, kernel, routine
 from knowtree.network.kernels.fading import extend, reweigh
-from knowtree.network.kernels.items import mixed
+from knowtree.network.kernels.items import add_answer, mixed
 from knowtree.network.kernels.layout import BELOW, CLOSED, LIKELIHOOD, OPEN, ROWS, Network, State
 from knowtree.network.kernels.messages import exponentiate, send_up
 from knowtree.network.kernels.places import entry_of, row_of
@@ -14,16 +14,24 @@ from knowtree.network.kernels.repeats import admit, forget
 
 @routine
 def observe(network: Network, state: State, answer: Any) -> None:
-    """Add an answer that is no earlier than any other in its competency: O(depth)."""
+    """Add an answer that is no earlier than any other in its competency: O(depth).
+
+    Where answers fade, a repeat also undoes the fading that the item's earlier answer caused, and
+    so costs a pass over the competency's counted answers.
+    """
     if math.isnan(answer.score):
         return
     e = entry_of(network, state, answer.item)
     entry = state.entries[e]
     first = not (entry.answered or entry.hinted)
-    if admit(state, e, answer):
-        if not (first and extend(network, state, e)):
-            reweigh(network, state, entry.row)
-        _propagate(network, state, entry.row)
+    if network.fade[0] == network.fade[1] == 0 and not entry.hinted:
+        if entry.answered:
+            add_answer(network, state, entry, OPEN, -1.0, -1.0)
+        admit(state, e, answer)
+        add_answer(network, state, entry, OPEN, 1.0, 1.0)
+    elif admit(state, e, answer) and not (first and extend(network, state, e)):
+        reweigh(network, state, entry.row)
+    _propagate(network, state, entry.row)
 
 
 @kernel

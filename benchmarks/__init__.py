@@ -1,0 +1,1 @@
+"""Measurements. Each prints a table, with its alternatives run side by side."""
