@@ -11,12 +11,12 @@ from knowtree.network.parameters import Parameters
 from knowtree_cli.display import show_table
 
 
-def cost(items: int, history: int, *, repeats: bool = False) -> float:
+def cost(items: int, history: int, fade: tuple[float, float], repeats: bool) -> float:
     """All in one competency, which is the worst case."""
     course = knowtree.load(
         pl.DataFrame({"item": range(items), "path": "topic > competency"})
     ).course
-    model, rng = knowtree.Model(course, Parameters(fade=(0.2, 0.1))), np.random.default_rng(0)
+    model, rng = knowtree.Model(course, Parameters(fade=fade)), np.random.default_rng(0)
     students = 100_000 // history
     asked = [rng.choice(items, history, replace=repeats) for _ in range(students)]
     answers = pl.DataFrame(
@@ -28,7 +28,7 @@ def cost(items: int, history: int, *, repeats: bool = False) -> float:
     )
     histories = read_cohort(course, answers).histories
     return (
-        trial.seconds(lambda: inference.trace(model.network, histories, model.depth))
+        trial.seconds(lambda: inference.trace(model.network, histories, model.depth, 1))
         / len(answers)
         * 1e6
     )
@@ -42,9 +42,9 @@ def main() -> None:
             "repeated" if repeats else "new",
             f"{items:,}",
             f"{history:,}",
-            cost(items, history, repeats=repeats),
+            *(cost(items, history, fade, repeats) for fade in ((0.0, 0.0), (0.2, 0.1))),
         )
         for repeats, sizes in ((False, new), (True, repeated))
         for items, history in sizes
     ]
-    show_table(["items are", "bank", "history", "microseconds"], rows)
+    show_table(["items are", "bank", "history", "no fading", "fading"], rows)

@@ -1,4 +1,4 @@
-"""Simulated answers a second on one core, updating and reading the path after each."""
+"""Simulated answers a second, updating and reading the path after each. One core unless said."""
 
 import numpy as np
 import pyagrum as gum
@@ -65,10 +65,12 @@ def rates(levels: int) -> dict[str, float]:
         np.testing.assert_allclose(with_pyagrum(model, few, engine), exact, rtol=0, atol=1e-9)
         took = trial.seconds(lambda engine=engine: with_pyagrum(model, few, engine))
         found[f"pyAgrum {engine.__name__}"] = len(few.answers) / took
-    took = trial.seconds(lambda: inference.trace(model.network, many, model.depth))
+    took = trial.seconds(lambda: inference.trace(model.network, many, model.depth, threads=1))
     found["knowtree, batched kernel"] = len(many.answers) / took
+    took = trial.seconds(lambda: knowtree.trace(model, answers))
+    found["knowtree.trace, all cores"] = len(answers) / took
     objects = [knowtree.Answer(**event) for event in trial.events(answers.head(100 * 332))]
-    found["knowtree.Belief, a call an answer"] = len(objects) / trial.seconds(
+    found["knowtree.Belief, one by one"] = len(objects) / trial.seconds(
         lambda: one_by_one(model, objects)
     )
     return found

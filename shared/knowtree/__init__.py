@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate
+    from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
     from knowtree.contracts.events import Answer, Indirect, Label
     from knowtree.errors import KnowtreeError
     from knowtree.evidence.belief import Belief
@@ -29,6 +29,7 @@ __all__ = [
     "predict",
     "save",
     "simulate",
+    "trace",
 ]
 
 _HOMES = {

@@ -96,6 +96,14 @@ def predict(
     return rows.select("student", "item", probability=chances)
 
 
+def trace(model: ModelLike, answers: TableLike, *, reading: Reading | None = None) -> pl.DataFrame:
+    """student, item and mastery: after each answer, that of its competency and each topic above."""
+    model = load(model, reading=reading)
+    students, rows = _answers(model.course, answers, reading)
+    mastery = pl.Series(diagnosis.paths(model, gather(students, rows)))
+    return rows.select("student", "item", mastery=mastery)
+
+
 def simulate(
     model: ModelLike,
     students: int,
@@ -137,4 +145,6 @@ def read_cohort(
         judged = label_files.read_labels(table, course)
         table.raise_problems()
     students, rows = _answers(course, answers, reading)
-    return gather(students, rows.drop_nulls("marks"), judged)
+    if uncounted := rows["marks"].null_count():
+        notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
+    return gather(students, rows, judged, questions=False)

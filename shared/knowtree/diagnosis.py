@@ -45,6 +45,15 @@ def diagnoses(
 
 def predictions(model: Model, cohort: Cohort) -> Array:
     """P(right) for each row of the answers table, in its order."""
-    chances = np.empty(len(cohort.rows))
-    chances[cohort.rows] = inference.predict(model.network, cohort.histories)
-    return chances
+    return _in_row_order(cohort, inference.predict(model.network, cohort.histories))
+
+
+def paths(model: Model, cohort: Cohort) -> Array:
+    """The mastery along each row's path once that answer is in, in the table's order."""
+    return _in_row_order(cohort, inference.trace(model.network, cohort.histories, model.depth))
+
+
+def _in_row_order(cohort: Cohort, values: Array) -> Array:
+    ordered = np.empty_like(values)
+    ordered[cohort.rows] = values
+    return ordered

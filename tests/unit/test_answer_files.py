@@ -104,6 +104,7 @@ def test_responses_are_marked_against_the_key_unless_the_mark_is_manual(tmp_path
         (CLEAN + ",A0,1\n", "line 6: the student is blank"),
         (CLEAN + "s,A0,0,5\n", "line 6: the cell '5' is beyond the last column"),
         (CLEAN + '"s,A0,1\nt,A0,1\n', "line 6: a quote is never closed"),
+        (CLEAN + '"s,A0,1\n"t,A0,1\n', "line 6: a quote is never closed"),
         (CLEAN + "s" * 257 + ",A0,1\n", "line 6: the student .* is over 256"),
         ("student,A0,Z9\ns,1,0\n", "unknown item 'Z9'"),
         ("student,A0,A0\ns,1,0\n", "two columns for item 'A0'"),
@@ -134,7 +135,7 @@ def test_responses_are_marked_against_the_key_unless_the_mark_is_manual(tmp_path
         ("student,item,correct\n", "has no rows"),
         ("", "is empty"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_bad_input_is_named(tmp_path, content, message):
     with pytest.raises(KnowtreeError, match=message):

@@ -1,7 +1,9 @@
 import pytest
 
 import knowtree
+from knowtree.api import read_cohort
 from knowtree.errors import KnowtreeError
+from knowtree.network import inference
 from knowtree.network.kernels import updates
 from tests.builders import START, answer, bank, believing, fading_model, log, masteries, row_of
 
@@ -143,6 +145,18 @@ def test_predictions_keep_row_order_and_use_only_earlier_answers():
         believing(MODEL, three).predict("A3"),
     ]
     assert predicted["probability"].to_list() == pytest.approx(expected)
+
+
+def test_a_trace_follows_the_live_belief():
+    traced = knowtree.trace(MODEL, log(("s", "A0", 0), ("t", "A0", 1), ("s", "B1", 1)))
+    live = believing(MODEL, [answer("A0", correct=False), answer("B1", 1)])
+    assert traced["mastery"][2].to_list() == pytest.approx(list(live.path("B1").values()))
+
+
+def test_threads_change_no_result():
+    histories = read_cohort(MODEL.course, knowtree.simulate(MODEL, 25_000).answers).histories
+    alone, shared = (inference.trace(MODEL.network, histories, 3, threads) for threads in (1, 3))
+    assert (alone == shared).all()
 
 
 def test_a_duplicate_row_is_not_predicted_from_itself():

@@ -21,12 +21,17 @@ class Cohort(NamedTuple):
 
 
 def gather(
-    students: pl.Series, answers: pl.DataFrame, labels: pl.DataFrame | None = None
+    students: pl.Series,
+    answers: pl.DataFrame,
+    labels: pl.DataFrame | None = None,
+    *,
+    questions: bool = True,
 ) -> Cohort:
     """Order each student's evidence.
 
     `answers` has student, node, time, marks (null: not evidence), pattern, attempt and practice,
     and perhaps id. `labels` has student, node and mastered; the last row on a node counts.
+    Without `questions`, the answers that are not evidence are left out.
     """
     if labels is None:
         labels = pl.DataFrame(
@@ -36,10 +41,11 @@ def gather(
     number = pl.col("student").cast(pl.Enum(students)).to_physical().cast(pl.UInt32)
 
     owner = answers.select(number).to_series()
-    first_answer = _offsets(owner, len(students))
-    ties = answers.select(pl.selectors.by_name("id", require_all=False)).get_columns()
-    keys = pl.DataFrame([owner, answers["time"], *ties])
-    rows = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series().to_numpy()
+    counts = answers["marks"].is_not_null()
+    _check_sizes(students, owner.filter(counts))
+    first_answer = _offsets(owner if questions else owner.filter(counts), len(students))
+    rows = _order(owner, answers)
+    rows = rows if questions else rows[counts.to_numpy()[rows]]
     attempt = pl.col("attempt")
     named = answers.select(
         attempt.gather(rows).drop_nulls().unique(maintain_order=True)
@@ -49,13 +55,14 @@ def gather(
         "score": pl.col("marks").fill_null(np.nan),
         "pattern": pl.col("pattern"),
         "item": pl.col("node"),
-        "attempt": (attempt.cast(pl.Enum(named)).to_physical().cast(pl.Int32) + 1).fill_null(0),
+        "attempt": (
+            attempt.cast(pl.Enum(named), strict=False).to_physical().cast(pl.Int32) + 1
+        ).fill_null(0),
         "practice": pl.col("practice"),
     }
     records = np.empty(len(rows), ANSWER)
     for name, column in fields.items():
         records[name] = answers.select(column).to_series().to_numpy()[rows]
-    _check_sizes(students, owner.filter(answers["marks"].is_not_null()))
 
     labels = (
         labels.with_columns(number).unique(["student", "node"], keep="last").sort("student", "node")
@@ -65,6 +72,20 @@ def gather(
     hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
     first_hint = _offsets(labels["student"], len(students))
     return Cohort(students, Histories(records, first_answer, hints, first_hint), rows)
+
+
+def _order(owner: pl.Series, answers: pl.DataFrame) -> Array:
+    """By student and time; then by id, which matters only between tries at one item."""
+    keys = answers.select(owner, "time")
+    if "id" in answers.columns:
+        tries = keys.with_columns(answers["node"]).hash_rows()
+        if tries.n_unique() < len(tries):
+            tied = tries.is_duplicated().arg_true()
+            rank = pl.zeros(len(tries), pl.UInt32, eager=True)
+            keys = keys.with_columns(
+                rank=rank.scatter(tied, answers["id"].gather(tied).rank("min").fill_null(0))
+            )
+    return keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series().to_numpy()
 
 
 def _offsets(owner: pl.Series, students: int) -> Array:

@@ -1,6 +1,8 @@
 """Exact inference for many students at once."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from knowtree.network.kernels import batches
 from knowtree.network.kernels.layout import Histories, Network, State, new_state
 
 _CELLS_A_CHUNK = 1_000_000
+_ANSWERS_A_THREAD = 100_000
+_THREADS = min(os.cpu_count() or 1, 8)
 
 
 class Beliefs(NamedTuple):
@@ -35,26 +39,63 @@ def state_for(network: Network, histories: Histories) -> State:
 def predict(network: Network, histories: Histories, *, strictly: bool = True) -> Array:
     """P(right) for each answer, from the student's earlier ones."""
     out = np.empty(len(histories.answers))
-    batches.predict_each(network, state_for(network, histories), histories, strictly, out)
+    _in_shards(
+        network,
+        histories,
+        lambda state, shard: batches.predict_each(network, state, shard, strictly, out),
+    )
     return out
 
 
-def trace(network: Network, histories: Histories, depth: int) -> Array:
+def trace(network: Network, histories: Histories, depth: int, threads: int = _THREADS) -> Array:
     """The mastery along each answer's path once it is in: [answers, depth], competency first."""
     out = np.full((len(histories.answers), depth), np.nan)
-    batches.trace_each(network, state_for(network, histories), histories, out)
+    _in_shards(
+        network,
+        histories,
+        lambda state, shard: batches.trace_each(network, state, shard, out),
+        threads,
+    )
     return out
+
+
+def _in_shards(
+    network: Network,
+    histories: Histories,
+    run: Callable[[State, Histories], None],
+    threads: int = _THREADS,
+) -> None:
+    """Students are independent, so the number of threads changes no result."""
+    shards = min(threads, len(histories.answers) // _ANSWERS_A_THREAD + 1)
+    cuts = np.linspace(0, len(histories.first_answer) - 1, shards + 1, dtype=int)
+
+    def one(first: int, last: int) -> None:
+        span = slice(first, last + 1)
+        shard = histories._replace(
+            first_answer=histories.first_answer[span], first_hint=histories.first_hint[span]
+        )
+        run(state_for(network, shard), shard)
+
+    with ThreadPoolExecutor(shards) as pool:
+        list(pool.map(one, cuts[:-1], cuts[1:]))
 
 
 def profiles(network: Network, histories: Histories) -> Iterator[tuple[int, Beliefs]]:
-    """Yield (first student, beliefs) for a few students at a time, to bound memory."""
+    """Yield (first student, beliefs) a few students at a time, working one step ahead."""
     state, levels = state_for(network, histories), np.empty(network.transition.shape[:2])
     students, nodes = len(histories.first_answer) - 1, len(network.parent)
     step = max(1, _CELLS_A_CHUNK // nodes)
-    for first in range(0, max(students, 1), step):
-        beliefs = Beliefs.empty(min(step, students - first), nodes)
+
+    def chunk(first: int) -> Beliefs:
+        beliefs = Beliefs.empty(max(0, min(step, students - first)), nodes)
         batches.profile_each(network, state, histories, first, levels, *beliefs)
-        yield first, beliefs
+        return beliefs
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(chunk, 0)
+        for first in range(0, students, step):
+            ready, coming = coming.result(), pool.submit(chunk, first + step)
+            yield first, ready
 
 
 def select(histories: Histories, chosen: Array) -> Histories:

@@ -13,6 +13,7 @@ from knowtree.tables.grid import Grid, from_rows, numbered
 from knowtree.tables.header import SEARCHED_ROWS, Wanted
 from knowtree.tables.source import Source
 
+_PIECE = 2**24
 _SEPARATORS = ",;\t|"
 _LINES = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
@@ -25,12 +26,11 @@ def read_delimited(source: Source, wanted: Wanted) -> Grid:
     separator = max(tries, key=lambda s: (ranks[s][0], len(tries[s][ranks[s][1]])))
     at = ranks[separator][1]
     header = tries[separator][at]
-    body = text[top[at].end() :] if top else ""
-    del text, top
-    cells = _regular(body, separator)
+    start = top[at].end() if top else 0
+    cells = _regular(text, start, separator)
     if cells is not None:
         return Grid(header, numbered(cells, at + 2))
-    return Grid(header, from_rows(_rows(body, separator, at + 2, source)))
+    return Grid(header, from_rows(_rows(text, start, separator, at + 2, source)))
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -39,34 +39,43 @@ def _cells(line: str, separator: str) -> list[str]:
     return []
 
 
-def _regular(body: str, separator: str) -> pl.DataFrame | None:
+def _regular(text: str, start: int, separator: str) -> pl.DataFrame | None:
     """Polars is ten times faster, but is right only on even rows, one to a line."""
-    if f'{separator} "' in body or body.count("\r") != body.count("\r\n"):
-        return None
-    with suppress(pl.exceptions.PolarsError):
-        cells = pl.read_csv(
-            body.encode(), has_header=False, separator=separator, infer_schema=False
-        )
-        if len(cells) == body.count("\n") + (not body.endswith("\n")):
-            return cells
-    return None
+    pieces = []
+    while start < len(text):
+        end = text.find("\n", start + _PIECE) + 1 or len(text)
+        piece, start = text[start:end].encode(), end
+        if b'"' in piece and f'{separator} "'.encode() in piece:
+            return None
+        if b"\r" in piece and piece.count(b"\r") != piece.count(b"\r\n"):
+            return None
+        try:
+            pieces.append(
+                pl.read_csv(piece, has_header=False, separator=separator, infer_schema=False)
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if len(pieces[-1]) != piece.count(b"\n") + (not piece.endswith(b"\n")):
+            return None
+    return pl.concat(pieces, how="diagonal") if pieces else None
 
 
-def _rows(body: str, separator: str, first: int, source: Source) -> Iterator[tuple[int, list[str]]]:
-    lines = (line[0] for line in _LINES.finditer(body))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first
+def _rows(
+    text: str, start: int, separator: str, line: int, source: Source
+) -> Iterator[tuple[int, list[str]]]:
+    spanned: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for match in _LINES.finditer(text, start):
+            spanned.append(match[0])
+            yield match[0]
+
     try:
-        for row in reader:
-            spanned = first + reader.line_num - line
-            if spanned > 1 and _is_open(body, row):
-                raise csv.Error("a quote is never closed")
+        for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+            if len(spanned) > 1:  # A stray quote would swallow the rows after it, unnoticed.
+                next(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
             yield line, row
-            line += spanned
+            line += len(spanned)
+            spanned.clear()
     except csv.Error as error:
-        raise KnowtreeError(f"{source.path}, line {line}: {error}; check its quotes") from error
-
-
-def _is_open(body: str, row: list[str]) -> bool:
-    """An unclosed quote swallows the rest of the file as one cell."""
-    return body.endswith('"' + row[-1].replace('"', '""'))
+        raise KnowtreeError(f"{source.path}, line {line}: a quote is never closed") from error

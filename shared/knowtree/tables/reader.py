@@ -78,12 +78,11 @@ def read_table(
 
 
 def _table(source: str, grid: Grid, wanted: Wanted) -> Table:
-    header = pl.DataFrame({"name": grid.header}, {"name": pl.String}).select(_clean(pl.col("name")))
-    names = header.to_series().fill_null("").to_list()
+    names = _clean(pl.Series(grid.header, dtype=pl.String)).fill_null("").to_list()
     positions = wanted.positions(names, source)
     width = max(len(names), grid.cells.width - 1)
     absent = {str(p): pl.lit(None, pl.String) for p in range(grid.cells.width - 1, width)}
-    cells = grid.cells.with_columns(_clean(pl.exclude(LINE)), **absent)
+    cells = grid.cells.with_columns(*map(_clean, grid.cells.drop(LINE)), **absent)
     if width and min(cells.null_count().row(0)[1:]):
         cells = cells.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
     used = {p for found in positions.values() for p in found}
@@ -102,7 +101,9 @@ def _table(source: str, grid: Grid, wanted: Wanted) -> Table:
     return table
 
 
-def _clean(cell: pl.Expr) -> pl.Expr:
+def _clean(cells: pl.Series) -> pl.Series:
     """Also undoes the apostrophe that the writer puts before text that looks like a formula."""
-    text = cell.str.strip_chars().str.normalize("NFC").str.replace(r"^'('*[=+@-])", "$1")
-    return text.replace("", None)
+    if not cells.str.contains(r"^[ ']|^$| $|[^ -~]").any():
+        return cells
+    text = cells.str.strip_chars().str.normalize("NFC").str.replace(r"^'('*[=+@-])", "$1")
+    return text.set(text == "", None)
