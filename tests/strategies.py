@@ -15,7 +15,7 @@ MINUTES = st.sampled_from([0, 1, 2, 3, 4, 5, 600, 719, 720, 1300, 3000])
 
 
 @st.composite
-def models(draw):
+def models(draw, **parameters):
     outline, topics = Outline("random"), [ROOT]
     for t in range(draw(st.integers(0, 3))):
         outline.add(Entry(0, f"t{t}", f"t{t}", "topic", draw(st.sampled_from(topics))))
@@ -47,7 +47,7 @@ def models(draw):
     }
     fade = draw(st.sampled_from([(0, 0), (0.4, 0.1), (1.0, 0.7)]))
     return knowtree.Model(
-        course, Parameters(levels=levels, fade=fade, branches=branches, items=items)
+        course, Parameters(levels=levels, fade=fade, branches=branches, items=items, **parameters)
     )
 
 

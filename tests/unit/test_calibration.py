@@ -124,7 +124,21 @@ def test_twenty_wrong_answers_then_twenty_right_end_as_mastered(learners):
 @pytest.mark.parametrize("seed", range(5))
 def test_nothing_fades_where_nobody_learns(seed):
     pilot = knowtree.simulate(COURSE, 150, seed=seed).answers
-    assert knowtree.fit(COURSE, pilot).model.parameters.fade == (0, 0)
+    parameters = knowtree.fit(COURSE, pilot).model.parameters
+    assert parameters.fade == (0, 0)
+    assert not any(parameters.context)
+
+
+def test_a_cold_start_is_learned_for_predictions_and_kept_out_of_mastery():
+    first = pl.int_range(pl.len()).over("student", pl.col("item").str.head(1)) == 0
+    pilot = knowtree.simulate(COURSE, 300, answers=12).answers
+    pilot = pilot.with_columns(correct=pl.when(first).then(0).otherwise("correct"))
+    model = knowtree.fit(COURSE, pilot).model
+    plain = knowtree.Model(
+        model.course, model.parameters.model_copy(update={"context": Parameters().context})
+    )
+    assert believing(model, []).predict("A0") < 0.1 < 0.25 < believing(plain, []).predict("A0")
+    assert knowtree.diagnose(model, pilot).equals(knowtree.diagnose(plain, pilot))
 
 
 def test_labels_teach_the_model_a_lenient_teachers_bar():

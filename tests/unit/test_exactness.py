@@ -79,7 +79,7 @@ def test_incremental_equals_from_scratch_after_every_event(data):
 @settings(max_examples=100)
 @given(st.data())
 def test_a_table_gives_what_the_stream_gives(data):
-    model = data.draw(strategies.models())
+    model = data.draw(strategies.models(context=(0.1, -0.5, 0.5, 0.3, 0.2, 0.4, -0.2)))
     events = data.draw(messy_streams(model.course, [strategies.answers]))
     rows = [event.model_dump(mode="json", exclude={"undated"}) for event in events]
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(
@@ -87,9 +87,13 @@ def test_a_table_gives_what_the_stream_gives(data):
             [e.response and str(e.response).replace("'", '"') for e in events], dtype=pl.String
         )
     )
-    diagnosis = knowtree.diagnose(model, table)
-    expected = masteries(believing(model, events))
-    assert dict(diagnosis.select("node", "probability").rows()) == near(expected)
+    diagnosis, live = knowtree.diagnose(model, table), believing(model, events)
+    assert dict(diagnosis.select("node", "probability").rows()) == near(masteries(live))
+
+    item = data.draw(st.sampled_from(list(model.course.items)))
+    question = pl.DataFrame({"student": "s", "item": item, "answered_at": "2026-04-01"})
+    predicted = knowtree.predict(model, pl.concat([table, question], how="diagonal_relaxed"))
+    assert predicted["probability"][-1] == near(live.predict(item))
 
 
 @pytest.mark.parametrize("competencies", [3, 400])

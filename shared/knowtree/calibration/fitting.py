@@ -10,6 +10,7 @@ import numpy as np
 
 from knowtree import limits
 from knowtree.calibration.ascent import Point, climb
+from knowtree.calibration.context import fit_context
 from knowtree.calibration.learning import fit_fade
 from knowtree.calibration.measures import Measures, measure
 from knowtree.calibration.posterior import evaluate
@@ -76,10 +77,6 @@ class _Calibration:
         self.x = point.x
         return point
 
-    def fade(self, histories: Histories) -> tuple[float, float]:
-        self._progress("Looking for learning")
-        return fit_fade(self.unknowns.network(self.x), histories, self._threads)
-
 
 def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[str], None]) -> Fit:
     if not 2 <= levels <= limits.LEVELS:
@@ -96,9 +93,13 @@ def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[s
         unknowns, report = calibration.unknowns, None
         rest = select(everyone, ~held)
         calibration.fit("Fitting", rest, rough_runs=2)
-        fade = calibration.fade(rest)
+        progress("Looking for learning")
+        network = unknowns.network(calibration.x)
+        fade = fit_fade(network, rest, threads)
+        network = network._replace(fade=np.array(fade))
+        context = fit_context(network, rest)
         if held.any():
-            network = unknowns.network(calibration.x)._replace(fade=np.array(fade))
+            network = network._replace(context=np.array(context))
             test = select(everyone, held)
             score = test.answers["score"]
             report = HeldOut(
@@ -112,7 +113,9 @@ def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[s
         if len(labelled.hints):
             unknowns.judgement.anchor(unknowns.network(calibration.x))
             calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
-    return Fit(Model(course, unknowns.parameters(calibration.x, fade)), report, calibration.runs)
+    return Fit(
+        Model(course, unknowns.parameters(calibration.x, fade, context)), report, calibration.runs
+    )
 
 
 def _held_out(cohort: Cohort) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from knowtree.calibration.measures import log_loss
 from knowtree.compiled import Array
-from knowtree.network.inference import predict, select
+from knowtree.network.inference import predict, thinned
 from knowtree.network.kernels.layout import Histories, Network
 
 # Where students learn at all, six right answers at least halve a wrong one. A slower rate predicts
@@ -24,7 +24,7 @@ def fit_fade(
     network: Network, histories: Histories, threads: ThreadPoolExecutor
 ) -> tuple[float, float]:
     """No fading, unless it helps clearly more in the real order than in a shuffled one."""
-    real = _thinned(histories)
+    real = thinned(histories, _MOST_ANSWERS)
 
     def loss(data: Histories, fade: tuple[float, float]) -> float:
         chance = predict(network._replace(fade=np.array(fade)), data, strictly=False)
@@ -55,12 +55,6 @@ def fit_fade(
         if (lowest := min(losses, key=losses.__getitem__)) == best:
             return _WRONG[best[0]], _RIGHT[best[1]]
         best = lowest
-
-
-def _thinned(histories: Histories) -> Histories:
-    step = -(-len(histories.answers) // _MOST_ANSWERS)
-    sizes = np.diff(histories.first_answer)
-    return select(histories, (np.cumsum(sizes > 0) - 1) % step == 0)
 
 
 def _shuffled(histories: Histories) -> Histories:

@@ -85,7 +85,9 @@ class Unknowns:
         correlation[0] = 0
         return correlation
 
-    def parameters(self, x: Array, fade: tuple[float, float]) -> Parameters:
+    def parameters(
+        self, x: Array, fade: tuple[float, float], context: tuple[float, ...]
+    ) -> Parameters:
         network = self.network(x)
         expected, spread, sizes = expected_scores(network)
         correlation, shift = self.correlations(x), x[self.shift.at]
@@ -126,6 +128,7 @@ class Unknowns:
         return Parameters(
             levels=self.levels,
             fade=fade,
+            context=context,
             new_branch=new_branch,
             guess=bounded(x[self.all_guess.at] + self.usual_guess, MOST_GUESS)[0],
             slip=bounded(x[self.all_slip.at], MOST_SLIP)[0],

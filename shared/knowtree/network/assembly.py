@@ -6,7 +6,7 @@ from knowtree.compiled import Array
 from knowtree.course.elements import Element
 from knowtree.course.tree import Course, Node
 from knowtree.network import curves
-from knowtree.network.kernels.layout import Network
+from knowtree.network.kernels.layout import TERMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
 
 _LEAST_CHANCE = 0.01
@@ -27,7 +27,7 @@ def assemble(course: Course, parameters: Parameters) -> Network:
         curves.transitions(correlation, shift, parameters.levels),
         np.vstack([_mastery(branches, parameters, course.thresholds.pass_mark), can]),
         element,
-    )._replace(fade=np.array(parameters.fade))
+    )._replace(fade=np.array(parameters.fade), context=np.array(parameters.context))
 
 
 def structure(course: Course) -> tuple[Array, Array]:
@@ -43,7 +43,15 @@ def tabulate(
     right = whole[:, :1] + mastery[len(transition) :] * (whole[:, 1:] - whole[:, :1])
     log_outcome = np.log(np.stack([1 - right, right], axis=1))
     return Network(
-        parent, transition, mastery, first_element, element, whole, log_outcome, np.zeros(2)
+        parent,
+        transition,
+        mastery,
+        first_element,
+        element,
+        whole,
+        log_outcome,
+        np.zeros(2),
+        np.zeros(TERMS),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from knowtree import limits
 from knowtree.compiled import Array
 from knowtree.network.kernels import batches
-from knowtree.network.kernels.layout import Histories, Network, State, new_state
+from knowtree.network.kernels.layout import TERMS, Histories, Network, State, new_state
 
 _CELLS_A_CHUNK = 1_000_000
 _ANSWERS_A_THREAD = 100_000
@@ -38,7 +38,17 @@ def state_for(network: Network, histories: Histories) -> State:
 
 def predict(network: Network, histories: Histories, *, strictly: bool = True) -> Array:
     """P(right) for each answer, from the student's earlier ones."""
-    out = np.empty(len(histories.answers))
+    return _predicted(network, histories, strictly, 1)[:, 0]
+
+
+def predict_with_context(network: Network, histories: Histories) -> tuple[Array, Array]:
+    """Each answer's chance from all before it, and its context [answers, TERMS]."""
+    out = _predicted(network, histories, False, 1 + TERMS)
+    return out[:, 0], out[:, 1:]
+
+
+def _predicted(network: Network, histories: Histories, strictly: bool, columns: int) -> Array:
+    out = np.empty((len(histories.answers), columns))
     _in_shards(
         network,
         histories,
@@ -105,3 +115,9 @@ def select(histories: Histories, chosen: Array) -> Histories:
         sizes = np.diff(first)
         parts += [records[np.repeat(chosen, sizes)], np.r_[0, np.cumsum(sizes[chosen])]]
     return Histories(*parts)
+
+
+def thinned(histories: Histories, answers: int) -> Histories:
+    """Every nth student who has answered, with about so many answers at most."""
+    step = -(-len(histories.answers) // answers)
+    return select(histories, (np.cumsum(np.diff(histories.first_answer) > 0) - 1) % step == 0)

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from knowtree import limits
+from knowtree.network.kernels.layout import TERMS
 
 MOST_CORRELATION = 0.97
 MOST_GUESS = 0.65
@@ -16,6 +17,7 @@ Logit = Annotated[float, Field(ge=-1000, le=1000)]
 Guess = Annotated[float, Field(ge=1e-4, le=MOST_GUESS)]
 Slip = Annotated[float, Field(ge=1e-4, le=MOST_SLIP)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=-20, le=20)]
 Rate = Annotated[float, Field(ge=0, le=100)]
 
 
@@ -48,6 +50,7 @@ class Parameters(BaseModel):
 
     levels: int = Field(9, ge=2, le=limits.LEVELS)
     fade: tuple[Rate, Rate] = (0.0, 0.0)
+    context: tuple[Weight, ...] = Field((0.0,) * TERMS, min_length=TERMS, max_length=TERMS)
     new_branch: BranchParameters = BranchParameters(0.8, 0.0, 1.3, 0.3)
     guess: Guess = 0.08
     """For an element whose options are not known."""

@@ -18,7 +18,10 @@ def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
 def predict_each(
     network: Network, state: State, histories: Histories, strictly: bool, out: Array
 ) -> None:
-    """Predict each answer from those before it; if `strictly`, not from any of the same instant."""
+    """Predict each answer from those before it; if `strictly`, not from any of the same instant.
+
+    `out` is [answers, 1], or [answers, 1 + TERMS] to get each prediction's context after it.
+    """
     answers = histories.answers
     for student in range(len(histories.first_answer) - 1):
         seen, end = _begin(state, histories, student)
@@ -26,7 +29,9 @@ def predict_each(
             while seen < a and not (strictly and answers[seen].time == answers[a].time):
                 observe(network, state, answers[seen])
                 seen += 1
-            out[a] = chance(network, state, answers[a].item)
+            out[a, 0] = chance(network, state, answers[a].item)
+            for term in range(1, out.shape[1]):
+                out[a, term] = state.terms[term - 1]
 
 
 @kernel

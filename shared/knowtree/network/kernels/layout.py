@@ -22,8 +22,10 @@ class Network(NamedTuple):
     whole: Array  # [N - B, 2], the same for all of an item's elements being right
     log_outcome: Array  # [N - B, 2, K], log P(wrong | level), log P(right | level)
     fade: Array  # [2], how fast wrong answers fade, and right ones
+    context: Array  # [TERMS], the weights of a try's context in its chance
 
 
+TERMS = 7
 WHOLE = -1  # the `pattern` of an answer that is scored as a whole
 
 ANSWER = np.dtype(
@@ -111,6 +113,7 @@ class State(NamedTuple):
     used: Array  # indexed by ROWS, ENTRIES, MASK
     later: Array  # [attempts + 1, 2], scratch: zero between calls
     path: Array  # scratch: rows from a node up to the root
+    terms: Array  # the context of the latest prediction
 
 
 def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
@@ -124,4 +127,5 @@ def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
         np.array([0, 0, slots - 1], np.int64),
         np.zeros((attempts + 1, 2)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
+        np.empty(TERMS),
     )

@@ -3,6 +3,7 @@
 import math
 
 from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.network.kernels.context import set_terms, wholly_right
 from knowtree.network.kernels.items import answer_ratio, updated
 from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Network, State
 from knowtree.network.kernels.messages import send_down
@@ -41,14 +42,16 @@ def _ratio(log_ratio: float) -> float:
 
 @kernel
 def chance(network: Network, state: State, item: int) -> float:
-    """P(a new try at the item is wholly right). An earlier try counts through the level."""
+    """P(a new try at the item is wholly right)."""
     _descend(network, state, network.parent[item])
     e = lookup(state, item)
     ratio = _ratio(state.entries[e].log_ratio) if e >= 0 else 1.0
     can = _mastery(network, item, state.vectors[state.path[0], POSTERIOR], ratio)
-    index = item - len(network.transition)
-    right: float = (1 - can) * network.whole[index, 0] + can * network.whole[index, 1]
-    return right
+    right, shift = wholly_right(network, item, can), 0.0
+    set_terms(network, state, state.path[0], e)
+    for term in range(len(state.terms)):
+        shift += network.context[term] * state.terms[term]
+    return updated(right, _ratio(shift))
 
 
 @kernel
