@@ -81,4 +81,4 @@ def _write(parts: Iterable[pl.DataFrame], out: Path | None, what: str) -> None:
                 say(f"Wrote {written:,} {what}")
 
         write_csv(counted(), file)
-    display.say(f"Wrote {written:,} {what} to {out}")
+    print(f"Wrote {written:,} {what} to {out}", file=sys.stderr)

@@ -9,7 +9,7 @@ import polars as pl
 from knowtree import diagnosis, simulation
 from knowtree.calibration.fitting import Fit, calibrate
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError
+from knowtree.errors import KnowtreeError, listed
 from knowtree.evidence.cohort import Cohort, gather
 from knowtree.files import answers as answer_files
 from knowtree.files import labels as label_files
@@ -145,6 +145,8 @@ def read_cohort(
         judged = label_files.read_labels(table, course)
         table.raise_problems()
     students, rows = _answers(course, answers, reading)
+    if judged is not None and (absent := set(judged["student"]).difference(students)):
+        notes.warning("students with labels and no answers: %s", listed(sorted(absent)))
     if uncounted := rows["marks"].null_count():
         notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
     return gather(students, rows, judged, questions=False)

@@ -79,6 +79,16 @@ def test_diagnose_and_predict_write_the_contracts_columns(files):
     )
 
 
+def test_a_reader_that_stops_early_causes_no_traceback(files):
+    command = [*KNOWTREE, "diagnose", "model", "answers.csv"]
+    with subprocess.Popen(
+        command, cwd=files, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as run:
+        assert run.stdout.readline().startswith(b"student,node")
+        run.stdout.close()
+        assert run.stderr.read() == b""
+
+
 def test_a_terminal_gets_readable_tables_with_names_as_text(tmp_path):
     (tmp_path / "c.csv").write_text("item,path\nq,[red]Sets[/] > \x1b[2JMaps\n")
     (tmp_path / "a.csv").write_text("student,item,correct\ns,q,1\nt,q,0\n")

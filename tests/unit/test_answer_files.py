@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import knowtree
 from knowtree import limits
 from knowtree.errors import KnowtreeError, LimitError
+from knowtree.tables.cells import amounts
 from knowtree.tables.reader import read_table
 from knowtree.tables.source import Reading, Source
 from knowtree.tables.times import read_times
@@ -146,6 +147,18 @@ def test_bad_input_is_named(tmp_path, content, message):
 def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     with pytest.raises(KnowtreeError, match=name):
         diagnosed(tmp_path, CLEAN, name)
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["1,200", "2.5"], [1200, 2.5]),
+        (["1.200", "2,5"], [1200, 2.5]),
+        (["1,200", "1 200"], [None, 1200]),
+    ],
+)
+def test_thousands_are_read_only_where_the_column_shows_how(texts, values):
+    assert amounts(pl.Series(texts)).to_list() == values
 
 
 def test_too_many_answers_from_one_student():

@@ -74,6 +74,12 @@ def test_an_item_under_two_competencies_tests_the_first_and_is_reported(tmp_path
     assert "line 3" not in caplog.text
 
 
+def test_spacing_in_a_path_is_ignored_and_a_difference_of_case_is_reported(tmp_path, caplog):
+    course = table(tmp_path, "item,path\nq1,A > B c\nq2,A>B\u00a0 c\nq3,A > b c\n")
+    assert list(course.branches) == ["(course)", "A", "A > B c", "A > b c"]
+    assert "'A > B c' and 'A > b c' differ only in case" in caplog.text
+
+
 def test_items_and_competencies_may_be_numbered_alike(tmp_path):
     course = table(tmp_path, "item,path\n1,2\n2,1\n")
     assert course.nodes[course.items["1"]].parent == course.branches["2"]

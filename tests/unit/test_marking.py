@@ -15,6 +15,8 @@ TEXT = Element(type="text", key=["Secant method", "secant"])
         (CHOICE, ["b", " b ", ["b"]], ["a", "", None, ["a", "b"]]),
         (SET, [["c", "a"], "a, c", "c;a", ["a", "c", "a"]], [["a"], "a", ["a", "b", "c"], []]),
         (NUMBER, [1.2, 1, "1,0", "1.15", "12e-1"], [1.21, "NaN", "one", "", "1e999", [1, 1.1]]),
+        (Element(type="number", key=["1250"]), ["1,250", "1,250.0"], ["1.250", "12,50"]),
+        (Element(type="choice", key=["b"]), ["B"], ["a"]),
         (TEXT, ["secant  METHOD", "Secant"], ["secants", ""]),
         (Element(type="choice", key=["2"]), [2, 2.0, "2"], ["02", 3]),
     ],

@@ -17,13 +17,14 @@ from pydantic import (
 from knowtree import limits
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
 
 def _in_utc(time: datetime) -> datetime:
     if time.tzinfo is None:
         raise ValueError("a time needs a zone, as in 2026-05-04T09:30:00Z")
-    if not 1900 <= time.year < 9999:
+    if not _EARLIEST <= time < _LATEST:
         raise ValueError("the year must be from 1900 on, and not in the future")
     return time.astimezone(UTC)
 

@@ -16,6 +16,7 @@ Value = str | float | Sequence[str | float] | None
 Response = Mapping[str, Value] | Value
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 class Element(BaseModel):
@@ -33,8 +34,10 @@ class Element(BaseModel):
     def _key_fits_type(self) -> Self:
         if self.type in ("choice", "number") and len(self.key) > 1:
             raise ValueError(f"a {self.type} has one key, not {listed(self.key)}")
-        if self.type == "number" and _number(self.key[0]) is None:
+        if self.type == "number" and as_number(self.key[0]) is None:
             raise ValueError(f"the key {quoted(self.key[0])} is not a number")
+        if self.type == "number" and _THOUSANDS.fullmatch(self.key[0]):
+            raise ValueError(f"the key {quoted(self.key[0])} is ambiguous; write it with no comma")
         if self.tolerance and self.type != "number":
             raise ValueError("only a number has a tolerance")
         if self.options and self.type in ("number", "text"):
@@ -62,13 +65,16 @@ class Element(BaseModel):
                 f"{listed(sorted(strangers))} is not one of the options {listed(self.options)}"
             )
         if self.type in ("choice", "choices"):
-            return set(given) == set(self.key)
+            spelled = str if self.options else _folded
+            return set(map(spelled, given)) == set(map(spelled, self.key))
         if len(given) != 1:
             return False
         if self.type == "text":
             return _folded(given[0]) in map(_folded, self.key)
-        number, key = _number(given[0]), _number(self.key[0])
-        return number is not None and key is not None and abs(number - key) <= self.tolerance
+        # 1,250 is one and a quarter in some countries and over a thousand in others.
+        texts = [*given, given[0].replace(",", "")] if _THOUSANDS.fullmatch(given[0]) else given
+        key = as_number(self.key[0]) or Decimal(0)
+        return any(n is not None and abs(n - key) <= self.tolerance for n in map(as_number, texts))
 
 
 def mark(elements: Sequence[Element], response: Response) -> int:
@@ -101,7 +107,7 @@ def split_options(text: str) -> list[str]:
 
 def _marking_rule(element: Element) -> list[str]:
     if element.type == "number":
-        numbers = (_number(element.key[0]) or Decimal(0), element.tolerance)
+        numbers = (as_number(element.key[0]) or Decimal(0), element.tolerance)
         return ["number", *(str(number.normalize()) for number in numbers)]
     if element.type == "text":
         return ["text", *sorted(set(map(_folded, element.key)))]
@@ -122,7 +128,7 @@ def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
-def _number(text: str) -> Decimal | None:
+def as_number(text: str) -> Decimal | None:
     """Decimal, not float, so that a value at the very edge of a tolerance is inside it."""
     plain = text.strip().lower().replace("\N{MINUS SIGN}", "-")
     return Decimal(plain.replace(",", ".")) if _NUMBER.fullmatch(plain) else None

@@ -38,6 +38,10 @@ def read_answers(table: Table, course: Course) -> Answers:
     keep_course(table, course)
     check_ids(table, "student")
     students = table.rows["student"].unique()
+    for twins in cells.case_twins(students):
+        notes.warning(
+            "%s: students %s differ only in case, and are kept apart", table.source, listed(twins)
+        )
     if "item" not in table.rows.columns:
         unpivot(table, course)
     if table.others:
@@ -145,8 +149,12 @@ def _read_details(table: Table) -> None:
         table.convert("revision", pl.coalesce(exact, whole), "revision {} is not a whole number")
         table.reject((pl.col("revision") > 0) & pl.col("id").is_null(), "a revision needs an id")
     if _given(table, "duration"):
-        value = cells.number(pl.col("duration"))
-        table.convert("duration", pl.when(value >= 0).then(value), "duration {} is not in seconds")
+        value = pl.lit(cells.amounts(table.rows["duration"]))
+        table.convert(
+            "duration",
+            pl.when(value >= 0).then(value),
+            "duration {} is not a plain number of seconds",
+        )
     practice = pl.lit(False)
     if _given(table, "mode"):
         mode = pl.col("mode").str.to_lowercase()

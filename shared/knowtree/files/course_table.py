@@ -2,10 +2,13 @@
 
 import re
 
+import polars as pl
+
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
 from knowtree.errors import quoted
 from knowtree.files import keys
+from knowtree.tables.cells import case_twins
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 
@@ -33,13 +36,19 @@ def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
         entry = Entry(line, item, item, "item", competencies[path], elements)
         if outline.items.get(item, entry._replace(parent=""))[1:] != entry[1:]:
             outline.add(entry)
+    for first, other in case_twins(pl.Series(list(outline.branches), dtype=pl.String)):
+        outline.notes.append(
+            f"{outline.source}: {quoted(first)} and {quoted(other)} differ only in case, "
+            "and are kept apart"
+        )
     return outline.build(id_, id_, Thresholds())
 
 
 def _add_path(outline: Outline, line: int, path: str) -> str:
     """Where any `>` has spaces around it, those without are part of a name, as in `x>0`."""
     names = [
-        name.strip() for name in re.split(r"\s>\s" if re.search(r"\s>\s", path) else ">", path)
+        " ".join(name.split())
+        for name in re.split(r"\s>\s" if re.search(r"\s>\s", path) else ">", path)
     ]
     outline.check_depth(line, len(names))
     if path and (not all(names) or path.endswith(">")):

@@ -32,7 +32,9 @@ def parse(text: str, outline: Outline) -> Part:
                 part = Part(_line(start), parts if is_list else _mapping(parts, outline))
                 anchors[start.anchor] = part
             elif isinstance(event, yaml.ScalarEvent):
-                value = unicodedata.normalize("NFC", event.value.strip())
+                value = unicodedata.normalize(
+                    "NFC", event.value.replace("\N{NO-BREAK SPACE}", " ").strip()
+                )
                 is_null = value in ("~", "null") and not event.style
                 part = anchors[event.anchor] = Part(_line(event), "" if is_null else value)
             elif isinstance(event, yaml.AliasEvent):

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from knowtree.course.elements import Element, split_options
+from knowtree.course.elements import Element, as_number, split_options
 from knowtree.course.outline import Outline
 from knowtree.errors import explained
 
@@ -12,10 +12,12 @@ FIELDS = ("type", "key", "options", "tolerance")
 
 
 def read_element(fields: dict[str, Any], line: int, outline: Outline) -> Element:
-    """Without a `type`: a tolerance makes a number, several keys a set, and the rest a choice."""
+    """Without a `type`: a list is a set, digits with no options a number, the rest a choice."""
     given = {name: value for name, value in fields.items() if value}
     key = given.get("key", [])
-    usual = "number" if "tolerance" in given else "choice" if isinstance(key, str) else "choices"
+    usual = "choices"
+    if isinstance(key, str):
+        usual = "choice" if "options" in given or as_number(key) is None else "number"
     kind = given["type"] = str(given.get("type", usual)).lower()
     if isinstance(key, str):
         given["key"] = split_options(key) if kind == "choices" else [key]

@@ -47,6 +47,29 @@ def number(cell: pl.Expr) -> pl.Expr:
     return pl.when(value.is_finite()).then(value)
 
 
+def amounts(cells: pl.Series) -> pl.Series:
+    """Numbers that may have thousands marked. `1,200` is read as the column's other cells show."""
+    text = pl.first().str.replace_all(r"[\s'’]", "")
+    if cells.str.contains(r",\d{3}[.,]|\.(\d\d?|\d{4,})$").any():
+        text = text.str.replace_all(r",(\d{3})\b", "$1")
+    elif cells.str.contains(r"\.\d{3}[.,]|,(\d\d?|\d{4,})$").any():
+        text = text.str.replace_all(r"\.(\d{3})\b", "$1")
+    else:
+        text = pl.when(~text.str.contains(r"^[1-9]\d{0,2},\d{3}$")).then(text)
+    return cells.to_frame().select(number(text)).to_series()
+
+
+def case_twins(ids: pl.Series, most: int = 3) -> list[list[str]]:
+    """Pairs of these distinct ids that may be one id typed twice."""
+    groups = (
+        ids.sort()
+        .to_frame("id")
+        .group_by(key=pl.col("id").str.to_lowercase(), maintain_order=True)
+        .agg("id")
+    )
+    return groups["id"].filter(groups["id"].list.len() > 1).list.head(2).head(most).to_list()
+
+
 def shares(cells: pl.Series) -> pl.Series:
     """From 0 to 1: a number, a percentage, or a word for yes or no."""
     texts = cells.unique().drop_nulls()

@@ -105,5 +105,10 @@ def _clean(cells: pl.Series) -> pl.Series:
     """Also undoes the apostrophe that the writer puts before text that looks like a formula."""
     if not cells.str.contains(r"^[ ']|^$| $|[^ -~]").any():
         return cells
-    text = cells.str.strip_chars().str.normalize("NFC").str.replace(r"^'('*[=+@-])", "$1")
+    text = (
+        cells.str.replace_all("\N{NO-BREAK SPACE}", " ")
+        .str.strip_chars()
+        .str.normalize("NFC")
+        .str.replace(r"^'('*[=+@-])", "$1")
+    )
     return text.set(text == "", None)

@@ -1,5 +1,6 @@
 """Writes results so that text stays text and a failure leaves the old file whole."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ import polars as pl
 
 from knowtree.errors import KnowtreeError
 
+_ROWS_A_WRITE = 250_000
 # A spreadsheet would run these as formulas. A plain negative number is left alone.
 _FORMULA = r"^('*[=+@\t\r]|'+-|-.*[^\d.].*|-$)"
 
@@ -19,7 +21,11 @@ def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO) -> None:
     for number, chunk in enumerate(chunks):
         texts = [column for column in chunk if column.dtype == pl.String]
         safe = [_guarded(column) for column in texts if column.str.contains(r"^['=+@\t\r-]").any()]
-        chunk.with_columns(safe).write_csv(out, include_header=not number)
+        for at in range(0, len(chunk) or 1, _ROWS_A_WRITE):
+            rows = chunk.with_columns(safe).slice(at, _ROWS_A_WRITE)
+            # Through a buffer: on a closed pipe or a full disk, polars's own error loses the cause.
+            rows.write_csv(buffer := io.BytesIO(), include_header=number == at == 0)
+            out.write(buffer.getbuffer())
 
 
 def _guarded(column: pl.Series) -> pl.Series:
