@@ -75,8 +75,10 @@ class Publishing:
         if course.id not in self._catalog:
             self._catalog.create(course, None, replaces)
             return self._publication(course.id, notes)
-        course, renamed, corrected = revise(self._catalog.model(course.id).course, course)
+        old = self._catalog.model(course.id)
+        course, renamed, corrected = revise(old.course, course)
         self._catalog.change_course(course, replaces)
+        notes += old.ignored_changes(course)
         notes += [f"{quoted(path)} keeps the id {quoted(id_)}" for id_, path in renamed.items()]
         aside = Counter(answer["item"] for answer in self._set_aside(course, corrected))
         notes += [

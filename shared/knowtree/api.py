@@ -31,7 +31,10 @@ def load(
 ) -> Model:
     """Read a model, or a bare course, which runs on priors. `course` is an edited one to use."""
     if course is not None:
-        return load(model, reading=reading).with_course(load(course, reading=reading).course)
+        old, edited = load(model, reading=reading), load(course, reading=reading).course
+        for note in old.ignored_changes(edited):
+            notes.warning("%s", note)
+        return old.with_course(edited)
     if isinstance(model, Model):
         return model
     imported = read_model(_source(model, reading), reading)

@@ -46,6 +46,15 @@ class Model:
         """These parameters under an edited course. Renamed and moved nodes keep their own."""
         return replace(self, course=revise(self.course, course).course)
 
+    def ignored_changes(self, course: Course) -> list[str]:
+        """What a teacher may expect of this edit to the course, and will not get."""
+        judged = any(branch.judged for branch in self.parameters.branches.values())
+        if judged and course.thresholds.pass_mark != self.course.thresholds.pass_mark:
+            return [
+                "mastery was learned from labels, so the new pass mark waits for a reset or refit"
+            ]
+        return []
+
     def parameters_for(self, course: Course) -> Parameters:
         """These parameters, under the node ids of another version of the course."""
         ids = dict(

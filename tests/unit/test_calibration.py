@@ -162,8 +162,9 @@ def test_a_whole_class_can_master_a_topic():
     strong = log(
         *[(f"p{s}", item, rng.random() < 0.93) for s in range(40) for item in COURSE["item"]]
     )
-    diagnosis = knowtree.diagnose(knowtree.fit(COURSE, strong).model, strong, items=False)
-    assert diagnosis["verdict"].unique().to_list() == ["mastered"]
+    for labels in (None, log(("p0", "T", True), columns=("student", "node", "mastered"))):
+        model = knowtree.fit(COURSE, strong, labels=labels).model
+        assert set(knowtree.diagnose(model, strong, items=False)["verdict"]) == {"mastered"}
 
 
 @pytest.mark.parametrize("levels", [2, 9])

@@ -72,6 +72,19 @@ def test_the_pass_mark_and_thresholds_are_the_teachers():
     assert verdict("pass_mark: 0.95\nnot_mastered_below: 0.000001") == "uncertain"
 
 
+def test_a_pass_mark_that_labels_override_is_reported_until_mastery_is_reset(caplog):
+    pilot = knowtree.simulate(EXAMPLE, 30)
+    model = knowtree.fit(EXAMPLE, pilot.answers, labels=pilot.labels).model
+    stricter = from_yaml(EXAMPLE.read_text().replace("pass_mark: 0.7", "pass_mark: 0.9")).model
+    edited = knowtree.load(model, course=stricter)
+    assert "waits for a reset" in caplog.text
+    mastery = [
+        believing(m, []).profile()[0]["probability"]
+        for m in (model, edited, edited.with_mastery_reset())
+    ]
+    assert mastery[0] == mastery[1] > 2 * mastery[2]
+
+
 def test_a_corrected_key_resets_that_item_alone():
     model = knowtree.fit(EXAMPLE, knowtree.simulate(EXAMPLE, 100).answers).model
     corrected = knowtree.load(

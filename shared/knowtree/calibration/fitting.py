@@ -111,7 +111,8 @@ def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[s
             del rest, test, score
             calibration.fit("Fitting all students", everyone, rough_runs=0)
         if len(labelled.hints):
-            unknowns.judgement.anchor(unknowns.network(calibration.x))
+            if (labelled.hints["node"] < len(course.branches)).any():
+                unknowns.judgement.anchor(unknowns.network(calibration.x))
             calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
     return Fit(
         Model(course, unknowns.parameters(calibration.x, fade, context)), report, calibration.runs

@@ -8,6 +8,8 @@ and `blend` weighs the two. Sharpness and blend belong to the teacher; each node
 leniency, drawn around the teacher's. With few labels the curves stay near the pass mark's.
 """
 
+import math
+
 import numpy as np
 
 from knowtree.calibration.prior import Prior
@@ -17,12 +19,14 @@ from knowtree.network.kernels.layout import Network
 from knowtree.network.scores import expected_scores
 
 _SCORE_PER_LEVEL = 0.2
+# A curve that steps between two levels fits a small class's labels, and no other class's.
+_SHARPEST = 1.5
 
 
 class Judgement:
     def __init__(self, prior: Prior, kind: Array, pass_mark: float, levels: int) -> None:
-        self.sharpness = prior.free(0.0, 0.7)
-        self.blend = prior.free(1.0, 1.5)
+        self.sharpness = prior.free(math.log(1 / (_SHARPEST - 1)), 1.5)
+        self.blend = prior.free(3.0, 2.5)
         by_kind = prior.around(prior.free(0.0, 0.15), np.zeros(2, int), 0.05)
         self.leniency = prior.around(by_kind, kind, 0.05, adapts=True)
         self.active = False
@@ -45,7 +49,7 @@ class Judgement:
         logit, scale, blend = self._parts(x)
         by_blend = scale * blend * (1 - blend) * (self._margin - self._standing)
         for block, inner in (
-            (self.sharpness, logit),
+            (self.sharpness, logit * curves.sigmoid(-x[self.sharpness.at])),
             (self.blend, by_blend),
             (self.leniency, scale),
         ):
@@ -56,7 +60,7 @@ class Judgement:
 
     def _parts(self, x: Array) -> tuple[Array, Array, Array]:
         scale, blend = (
-            np.exp(x[self.sharpness.at]) / self._softness,
+            _SHARPEST * curves.sigmoid(x[self.sharpness.at]) / self._softness,
             curves.sigmoid(x[self.blend.at]),
         )
         margin = blend * self._margin + (1 - blend) * self._standing + x[self.leniency.at, None]
