@@ -1,0 +1,40 @@
+"""The examples in the docs run as they are written."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from tests.builders import ROOT, from_yaml
+from tests.server import Server
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert found
+    return "\n".join(found)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_python_page(clone, capsys):
+    exec(blocks("python.md", "python"), {})
+    assert "Bisection" in capsys.readouterr().out
+
+
+def test_the_yaml_course():
+    imported = from_yaml(blocks("files.md", "yaml"))
+    assert (list(imported.model.course.items), imported.notes) == (["lin-1", "lin-2", "lin-3"], [])
+
+
+def test_the_curl_examples(clone):
+    with Server(clone / "knowtree-data") as server:
+        variables = os.environ | {"KNOWTREE_URL": server.address["http"], "no_proxy": "127.0.0.1"}
+        subprocess.run(["bash", "-ec", blocks("server.md", "sh")], env=variables, check=True)
+        assert server.profile("nm", "s1")["bis-1"]["verdict"] == "mastered"
