@@ -74,8 +74,8 @@ def connect(data: Path, url: str | None, token: str | None) -> Iterator[Connecti
         raise KnowtreeError(f"the URL {quoted(url)} must start with http:// or https://")
     is_local = url is None or address.host in _LOOPBACK
     token = token or (folder.read_token() if is_local else None)
-    if not token:
-        raise KnowtreeError("give the server's token in KNOWTREE_TOKEN")
+    if not token or not (token.isascii() and token.strip().isprintable()):
+        raise KnowtreeError("give the server's token, as one line of ASCII, in KNOWTREE_TOKEN")
     headers = {b"authorization": f"Bearer {token.strip()}".encode()}
     timeout = httpx.Timeout(300, connect=10)
     with httpx.Client(

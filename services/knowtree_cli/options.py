@@ -55,10 +55,10 @@ Token = Annotated[
 def reading_of(
     columns: list[str] | None, encoding: str | None, order: DayOrMonth | None = None
 ) -> "Reading":
-    from knowtree.files import answers, course_table, labels
+    from knowtree.files import answer_rows, course_table, labels
     from knowtree.tables.source import Reading
 
-    fields = dict.fromkeys([*answers.FIELDS, *course_table.FIELDS, *labels.FIELDS])
+    fields = dict.fromkeys([*answer_rows.FIELDS, *course_table.FIELDS, *labels.FIELDS])
     mapped: dict[str, list[str]] = {}
     for column in columns or []:
         field, _, name = column.partition("=")

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.errors import KnowtreeError, NotFoundError
-from knowtree.files import answers, labels, outgoing
+from knowtree.files import answer_rows, labels, outgoing
 from knowtree.files.stored import parse_model
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table, read_table
@@ -29,7 +29,7 @@ def send_file(
     progress: Callable[[str], None],
 ) -> pl.DataFrame:
     """line, status and reason. A bad row is rejected, and its neighbours are sent."""
-    table = read_table(source, labels.FIELDS if are_labels else answers.FIELDS)
+    table = read_table(source, labels.FIELDS if are_labels else answer_rows.FIELDS)
     if table.rows.is_empty() and not table.problems:
         raise KnowtreeError(f"{table.source} has no rows")
     results = [pl.DataFrame(schema=_RESULTS)]

@@ -11,6 +11,7 @@ from knowtree.calibration.fitting import Fit, calibrate
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, listed
 from knowtree.evidence.cohort import Cohort, gather
+from knowtree.files import answer_rows
 from knowtree.files import answers as answer_files
 from knowtree.files import labels as label_files
 from knowtree.files.courses import read_model
@@ -128,7 +129,7 @@ def _source(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
 
 
 def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:
-    table = read_table(_source(answers, reading), answer_files.FIELDS, reading)
+    table = read_table(_source(answers, reading), answer_rows.FIELDS, reading)
     students, rows = answer_files.read_answers(table, course)
     table.raise_problems()
     if students.is_empty():

@@ -1,6 +1,7 @@
 """The failures that users can cause and mend. Each message is one that they can act on."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -41,10 +42,14 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 
 def explained(error: "ValidationError") -> str:
     """Pydantic's findings as one line that names each field and its value."""
-    findings = []
-    for finding in error.errors(include_url=False)[:3]:
+    findings: dict[str, str] = {}
+    for finding in error.errors(include_url=False):
         message = finding["msg"].removeprefix("Value error, ")
-        field = ".".join(str(part)[:60] for part in finding["loc"])
+        # Past the name of a union's branch, a location says nothing to a user.
+        parts = takewhile(
+            lambda part: "[" not in part and part not in ("str", "float"), map(str, finding["loc"])
+        )
+        field = ".".join(part[:60] for part in parts)
         given = "" if finding["type"] == "missing" else f" (got {quoted(finding['input'])})"
-        findings.append(f"{field}: {message}{given}" if field else message)
-    return "; ".join(findings).encode(errors="backslashreplace").decode()
+        findings.setdefault(field, f"{field}: {message}{given}" if field else message)
+    return "; ".join(list(findings.values())[:3]).encode(errors="backslashreplace").decode()

@@ -95,6 +95,17 @@ def test_responses_are_marked_against_the_key_unless_the_mark_is_manual(tmp_path
     assert diagnosed(tmp_path, content, model=model).equals(knowtree.diagnose(model, marks))
 
 
+def test_a_response_in_brackets_is_a_list_only_where_the_item_takes_one():
+    columns = ("item", "path", "key", "type")
+    course = log(("q1", "A", "[0, 1]", "text"), ("q2", "A", "0|1", "choices"), columns=columns)
+    responses = log(
+        ("s", "q1", "[0, 1]"), ("s", "q2", "[0, 1]"), columns=("student", "item", "response")
+    )
+    assert knowtree.diagnose(course, responses).equals(
+        knowtree.diagnose(course, log(("s", "q1", 1), ("s", "q2", 1)))
+    )
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -107,6 +118,10 @@ def test_responses_are_marked_against_the_key_unless_the_mark_is_manual(tmp_path
         (CLEAN + '"s,A0,1\nt,A0,1\n', "line 6: a quote is never closed"),
         (CLEAN + '"s,A0,1\n"t,A0,1\n', "line 6: a quote is never closed"),
         (CLEAN + "s" * 257 + ",A0,1\n", "line 6: the student .* is over 256"),
+        (
+            "id,student,item,correct\n1,s,A0,1\n1,s,A1,1\n2,t,A0,0\n2,t,A1,0\n",
+            "id must name one answer",
+        ),
         ("student,A0,Z9\ns,1,0\n", "unknown item 'Z9'"),
         ("student,A0,A0\ns,1,0\n", "two columns for item 'A0'"),
         ("student,item,correct,Correct\ns,A0,1,0\n", "two columns named 'correct'"),
@@ -136,7 +151,7 @@ def test_responses_are_marked_against_the_key_unless_the_mark_is_manual(tmp_path
         ("student,item,correct\n", "has no rows"),
         ("", "is empty"),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_bad_input_is_named(tmp_path, content, message):
     with pytest.raises(KnowtreeError, match=message):

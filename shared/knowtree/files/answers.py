@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from knowtree import limits
-from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Outcome
+from knowtree.contracts.events import MICROSECOND, Outcome
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, NotFoundError, explained, listed, quoted
 from knowtree.evidence.rules import marked
+from knowtree.files.answer_rows import OUTCOME, outcome_of
 from knowtree.files.matrix import unpivot
 from knowtree.network.kernels.layout import WHOLE
 from knowtree.tables import cells
@@ -20,8 +20,6 @@ from knowtree.tables.reader import Table
 from knowtree.tables.source import notes
 from knowtree.tables.times import read_times
 
-FIELDS = [name for name in Answer.model_fields if name != "undated"]
-OUTCOME = list(Outcome.model_fields)
 _FLAGS = ("manual", "omitted", "voided")
 
 
@@ -54,6 +52,8 @@ def read_answers(table: Table, course: Course) -> Answers:
     table.convert("item", nodes, f"unknown item {{}} in course {quoted(course.id)}", "node")
     _read_outcomes(table)
     _read_details(table)
+    if len(students) > 1:
+        _check_that_ids_name_answers(table)
     _read_order(table)
     _mark(table, course)
     return Answers(students, table.rows)
@@ -84,35 +84,6 @@ def check_ids(table: Table, name: str, *, required: bool = True) -> None:
         table.reject(pl.col(name).is_null(), f"the {name} is blank")
     message = f"the {name} {{}} is over {limits.ID_LENGTH} characters"
     table.reject(pl.col(name).str.len_chars() > limits.ID_LENGTH, message, name)
-
-
-def outcome_of(row: dict[str, Any]) -> dict[str, Any]:
-    """A typed row's outcome as an event's fields. `correct` may hold partial credit."""
-    fields = {name: row[name] for name in OUTCOME if row.get(name) is not None}
-    if "correct" in fields and (correct := fields.pop("correct")) is not None:
-        fields |= (
-            {"correct": bool(correct)}
-            if correct in (0, 1)
-            else {"score": row.get("score") or correct}
-        )
-    if fields.get("response", "").startswith(("{", "[")):
-        try:
-            fields["response"] = from_json(fields["response"])
-        except ValueError:
-            return fields
-    return fields
-
-
-def event_of(row: dict[str, Any], course: str) -> dict[str, Any]:
-    """A typed row as an answer event's fields."""
-    fields = {
-        name: row[name] for name in FIELDS if name not in OUTCOME and row.get(name) is not None
-    }
-    return (
-        fields
-        | outcome_of(row)
-        | {"course": course, "answered_at": EPOCH + row["time"] * MICROSECOND}
-    )
 
 
 def _given(table: Table, name: str) -> bool:
@@ -164,6 +135,17 @@ def _read_details(table: Table) -> None:
     table.rows = table.rows.with_columns(practice=practice)
 
 
+def _check_that_ids_name_answers(table: Table) -> None:
+    """A column `id` that numbers students or papers would make their answers replace each other."""
+    rows = table.rows.select("student", "id", "node").drop_nulls("id")
+    ids = rows.drop("node").hash_rows().n_unique()
+    if 0 < 2 * ids <= len(rows) and 2 * ids <= rows.hash_rows().n_unique():
+        raise KnowtreeError(
+            f"{table.source}: the column id must name one answer, but here a student's answers to "
+            "different items share it. Rename the column, or map it with --column attempt=id"
+        )
+
+
 def _read_order(table: Table) -> None:
     """Without times, rows are a microsecond apart."""
     if "answered_at" in table.rows.columns and table.rows["answered_at"].is_not_null().any():
@@ -204,11 +186,14 @@ def _mark(table: Table, course: Course) -> None:
 
 
 def _marked(case: dict[str, Any], course: Course) -> tuple[float | None, int, str | None]:
-    fields = outcome_of(case)
-    if fields.get("voided") or all(name in _FLAGS and not fields[name] for name in fields):
+    fields = outcome_of(case, course)
+    if all(name in _FLAGS and not fields[name] for name in fields):
         return None, WHOLE, None
     try:
-        return *marked(Outcome(**fields), course.nodes[case["node"]]), None
+        outcome = Outcome(**fields)
+        if outcome.voided:
+            return None, WHOLE, None
+        return *marked(outcome, course.nodes[case["node"]]), None
     except ValidationError as error:
         return None, WHOLE, explained(error)
     except KnowtreeError as error:

@@ -15,7 +15,8 @@ import polars as pl
 from knowtree.contracts.events import EPOCH, MICROSECOND
 from knowtree.course.tree import Course
 from knowtree.files import matrix
-from knowtree.files.answers import event_of, read_answers
+from knowtree.files.answer_rows import event_of
+from knowtree.files.answers import read_answers
 from knowtree.files.labels import read_labels
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
@@ -49,7 +50,7 @@ def answer_events(table: Table, course: Course) -> Events:
         pl.col("attempt").replace(matrix.ATTEMPT, matrix.ATTEMPT if dated else f"matrix-{file}"),
     )
     for row in rows.iter_rows(named=True):
-        event = event_of(row, course.id)
+        event = event_of(row, course)
         yield row[LINE], event if dated else event | {"undated": True}
 
 

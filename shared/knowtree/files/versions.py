@@ -5,7 +5,7 @@ import polars as pl
 from knowtree.contracts.events import Answer
 from knowtree.course.tree import Course
 from knowtree.evidence.rules import Version, precedence
-from knowtree.files.answers import event_of
+from knowtree.files.answer_rows import event_of
 from knowtree.tables.grid import LINE
 from knowtree.tables.source import notes
 
@@ -41,7 +41,7 @@ def settle(rows: pl.DataFrame, course: Course) -> pl.DataFrame:
 def _winners(contested: pl.DataFrame, course: Course) -> list[int]:
     best: dict[tuple[str, str], tuple[tuple[object, ...], int]] = {}
     for row in contested.iter_rows(named=True):
-        answer = Answer.model_validate(event_of(row, course.id))
+        answer = Answer.model_validate(event_of(row, course))
         entry = (precedence(Version(answer), course), row["row"])
         name = (answer.student, answer.id)
         best[name] = max(entry, best.get(name, entry))
