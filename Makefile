@@ -8,8 +8,8 @@ install: .venv/.server
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[$*]'
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
 	touch $@
 
 demo: .venv/.server
