@@ -42,11 +42,10 @@ def put_diagnosis(course: Course, parts: Iterator[pl.DataFrame], out: Path | Non
     if counts.total() == len(course.branches):
         display.show_tree(first["student"][0], _nodes(course, first))
         return
-    depths = {-1: -1}
-    rows = []
-    for n, node in enumerate(course.nodes[: len(course.branches)]):
-        depths[n] = depths[node.parent] + 1
-        rows.append(("  " * depths[n] + node.name, *(counts[node.id, v] for v in _VERDICTS)))
+    rows = [
+        ("  " * depth + node.name, *(counts[node.id, v] for v in _VERDICTS))
+        for depth, node in zip(course.depths, course.nodes, strict=False)
+    ]
     display.show_table(["Students", *(verdict.replace("_", " ") for verdict in _VERDICTS)], rows)
     display.say("See one student with --student ID, or write every verdict with --out FILE.")
 

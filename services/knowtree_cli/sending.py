@@ -9,7 +9,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.errors import KnowtreeError, NotFoundError
+from knowtree.errors import KnowtreeError, LimitError, NotFoundError
 from knowtree.files import answer_rows, labels, outgoing
 from knowtree.files.stored import parse_model
 from knowtree.tables.grid import LINE
@@ -70,8 +70,10 @@ def _batches(
     size = 0
     for line, event in events:
         body = to_json(event)
-        if len(body) > limits.EVENT_BYTES:
-            table.problems.append((line, f"the event is over {limits.EVENT_BYTES:,} bytes"))
+        try:
+            limits.check_event(body)
+        except LimitError as error:
+            table.problems.append((line, str(error)))
             continue
         lines.append(line)
         bodies.append(body)

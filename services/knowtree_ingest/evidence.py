@@ -12,7 +12,7 @@ from knowtree import limits
 from knowtree.backends.interfaces import Log, Record
 from knowtree.backends.records import to_record
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import MICROSECOND, Event
+from knowtree.contracts.events import MICROSECOND, Event, Indirect
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import KnowtreeError, LimitError, UnavailableError, explained
 from knowtree.evidence.rules import checked
@@ -72,13 +72,12 @@ class Ingest:
     def _check(self, kind: type[Event], document: object, latest: int) -> Record | Receipt:
         """An outage is raised, never turned into a rejection."""
         try:
-            if not isinstance(document, bytes):
-                event = kind.__pydantic_validator__.validate_python(document)
-            elif len(document) > limits.EVENT_BYTES:
-                raise LimitError(f"the event is over {limits.EVENT_BYTES:,} bytes")
-            else:
+            if isinstance(document, bytes):
+                limits.check_event(document)
                 event = kind.model_validate_json(document)
-            if event.time > latest:
+            else:
+                event = kind.__pydantic_validator__.validate_python(document)
+            if not isinstance(event, Indirect) and event.time > latest:
                 raise KnowtreeError(f"{event.time_field} is in the future")
             return to_record(checked(event, self._catalog.model(event.course).course))
         except UnavailableError:

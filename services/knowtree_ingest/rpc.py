@@ -8,7 +8,6 @@ from google.protobuf.message import Message
 
 from knowtree import limits
 from knowtree.contracts.events import Answer, Event, Indirect, Label
-from knowtree.errors import LimitError
 from knowtree.transport.rpc import Context, fields_of, refusals, replied
 from knowtree.v1 import catalog_pb2, catalog_pb2_grpc, ingest_pb2, ingest_pb2_grpc
 from knowtree_ingest.evidence import Ingest, check_count
@@ -56,10 +55,7 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
     ) -> ingest_pb2.Receipts:
         async with refusals(context):
             check_count(len(events))
-            if request.ByteSize() > limits.REQUEST_BYTES:
-                raise LimitError(
-                    f"this request may have at most {limits.REQUEST_BYTES // 2**20} MiB"
-                )
+            limits.check_request(request.ByteSize())
             receipts: Any = await self._ingest.submit(kind, [fields_of(event) for event in events])
         return ingest_pb2.Receipts(results=receipts)
 

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from knowtree.errors import LimitError
+
 EVENT_BYTES = 64 * 1024
 REQUEST_EVENTS = 10_000
 REQUEST_BYTES = 16 * 1024 * 1024
@@ -13,3 +15,13 @@ STUDENT_ANSWERS = 100_000
 ITEM_ELEMENTS = 60
 LEVELS = 31
 CLOCK_SKEW = timedelta(days=1)
+
+
+def check_event(content: bytes) -> None:
+    if len(content) > EVENT_BYTES:
+        raise LimitError(f"the event is over {EVENT_BYTES:,} bytes")
+
+
+def check_request(size: int, limit: int = REQUEST_BYTES) -> None:
+    if size > limit:
+        raise LimitError(f"this request may have at most {limit // 2**20} MiB")

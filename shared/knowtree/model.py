@@ -29,10 +29,7 @@ class Model:
     @cached_property
     def depth(self) -> int:
         """The most topics and competencies on any path, the whole course included."""
-        depths = [1]
-        for node in self.course.nodes[1 : len(self.course.branches)]:
-            depths.append(depths[node.parent] + 1)
-        return max(depths)
+        return max(self.course.depths) + 1
 
     def verdicts(self, beliefs: Beliefs) -> Array:
         """Indices into VERDICTS."""

@@ -9,7 +9,7 @@ from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.model import Model
-from knowtree.network.assembly import chance_of
+from knowtree.network.assembly import prior_elements
 from knowtree.network.parameters import ItemParameters, Parameters
 
 _CELLS_A_CHUNK = 2_000_000
@@ -34,12 +34,11 @@ def invent(course: Course) -> Model:
     items = {}
     for id_, n in course.items.items():
         node = course.nodes[n]
-        chances = [chance_of(element) for element in node.elements] or [None]
         items[id_] = ItemParameters(
             course.keys.get(id_, ""),
             rng.uniform(1.2, 2.4),
             rng.normal(branches[course.nodes[node.parent].id].intercept, 0.8),
-            tuple((chance or priors.guess, priors.slip) for chance in chances),
+            prior_elements(node, priors),
         )
     return Model(course, Parameters(branches=branches, items=items)).with_mastery_reset()
 

@@ -5,15 +5,13 @@ import hashlib
 from knowtree import limits
 from knowtree.backends.interfaces import Record
 from knowtree.contracts.events import KINDS, Answer, Indirect, canonical
-from knowtree.errors import LimitError
 from knowtree.evidence.rules import Version
 
 
 def to_record(version: Version) -> Record:
     event = version.event
     content = payload = canonical(event)
-    if len(payload) > limits.EVENT_BYTES:
-        raise LimitError(f"the event is over {limits.EVENT_BYTES:,} bytes")
+    limits.check_event(payload)
     if event.undated and not isinstance(event, Indirect):
         content = canonical(event, without={event.time_field})
     node = event.item if isinstance(event, Answer) else event.node

@@ -15,7 +15,7 @@ from knowtree.calibration.prior import Prior
 from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.network import curves
-from knowtree.network.assembly import chance_of, structure, tabulate
+from knowtree.network.assembly import chances_of, structure, tabulate
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import (
     MOST_CORRELATION,
@@ -60,7 +60,7 @@ class Unknowns:
         self.intercept = prior.around(self.branch_intercept, competency, 1.0, adapts=True)
 
         items = course.nodes[branches:]
-        chances = [c for item in items for c in [chance_of(e) for e in item.elements] or [None]]
+        chances = [chance for item in items for chance in chances_of(item)]
         known = np.array([chance is not None for chance in chances], int)
         usual_guess = np.array(
             [_unbounded(chance or start.guess, MOST_GUESS) for chance in chances]

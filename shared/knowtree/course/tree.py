@@ -73,6 +73,14 @@ class Course:
         return paths
 
     @cached_property
+    def depths(self) -> list[int]:
+        """How many topics are above each topic and competency."""
+        depths = [0]
+        for node in self.nodes[1 : len(self.branches)]:
+            depths.append(depths[node.parent] + 1)
+        return depths
+
+    @cached_property
     def names(self) -> dict[str, int]:
         """Every way to name a node: a branch's id first, then an item's, then a path."""
         return {path: n for n, path in enumerate(self.paths)} | self.items | self.branches

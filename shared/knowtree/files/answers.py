@@ -59,6 +59,10 @@ def read_answers(table: Table, course: Course) -> Answers:
     return Answers(students, table.rows)
 
 
+def is_voided(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col("voided").fill_null(False) if "voided" in rows.columns else pl.lit(False)
+
+
 def keep_course(table: Table, course: Course) -> None:
     """Of a file that covers several courses, keep this one's rows."""
     if "course" not in table.rows.columns:
@@ -87,7 +91,7 @@ def check_ids(table: Table, name: str, *, required: bool = True) -> None:
 
 
 def _given(table: Table, name: str) -> bool:
-    """Whether an optional column has anything in it, once marks such as NA are blanked."""
+    """Whether an optional column is there. If it is, marks such as NA in it are blanked."""
     if name in table.rows.columns:
         table.rows = table.rows.with_columns(cells.present(table.rows[name]))
     return name in table.rows.columns

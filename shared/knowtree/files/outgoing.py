@@ -16,7 +16,7 @@ from knowtree.contracts.events import EPOCH, MICROSECOND
 from knowtree.course.tree import Course
 from knowtree.files import matrix
 from knowtree.files.answer_rows import event_of
-from knowtree.files.answers import read_answers
+from knowtree.files.answers import is_voided, read_answers
 from knowtree.files.labels import read_labels
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
@@ -28,7 +28,7 @@ Events = Iterator[tuple[int, dict[str, Any]]]
 def answer_events(table: Table, course: Course) -> Events:
     """Yield (line, event). Bad rows go to `table.problems`."""
     rows = read_answers(table, course).rows
-    voided = pl.col("voided").fill_null(False) if "voided" in rows.columns else pl.lit(False)
+    voided = is_voided(rows)
     sendable = rows.filter(pl.col("marks").is_not_null() | (voided & pl.col("id").is_not_null()))
     if len(sendable) < len(rows):
         notes.warning(

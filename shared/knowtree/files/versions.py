@@ -6,6 +6,7 @@ from knowtree.contracts.events import Answer
 from knowtree.course.tree import Course
 from knowtree.evidence.rules import Version, precedence
 from knowtree.files.answer_rows import event_of
+from knowtree.files.answers import is_voided
 from knowtree.tables.grid import LINE
 from knowtree.tables.source import notes
 
@@ -18,7 +19,7 @@ def settle(rows: pl.DataFrame, course: Course) -> pl.DataFrame:
     """
     if rows["id"].null_count() == len(rows):
         return rows.drop("id")
-    voided = pl.col("voided").fill_null(False) if "voided" in rows.columns else pl.lit(False)
+    voided = is_voided(rows)
     maybe_shared = pl.struct("student", "id").hash().is_duplicated() & pl.col("id").is_not_null()
     shared = rows.with_row_index("row").filter(maybe_shared, pl.col("marks").is_not_null() | voided)
     distinct = shared.unique(pl.exclude("row", LINE), keep="first")

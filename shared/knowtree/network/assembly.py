@@ -3,7 +3,6 @@
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.course.elements import Element
 from knowtree.course.tree import Course, Node
 from knowtree.network import curves
 from knowtree.network.kernels.layout import TERMS, Network
@@ -55,9 +54,15 @@ def tabulate(
     )
 
 
-def chance_of(element: Element) -> float | None:
-    chance = element.chance
-    return None if chance is None else min(max(chance, _LEAST_CHANCE), 0.5)
+def chances_of(item: Node) -> list[float | None]:
+    """The chance of guessing each element, or None where it is not known."""
+    chances = [element.chance for element in item.elements] or [None]
+    return [None if chance is None else min(max(chance, _LEAST_CHANCE), 0.5) for chance in chances]
+
+
+def prior_elements(item: Node, parameters: Parameters) -> tuple[tuple[float, float], ...]:
+    """Each element's guess and slip, before the item has been answered."""
+    return tuple((chance or parameters.guess, parameters.slip) for chance in chances_of(item))
 
 
 def _item(
@@ -69,8 +74,7 @@ def _item(
         fitted_key = fitted.key or course.late_keys.get(node.id, key)
         if not key or fitted_key == key:
             return fitted
-    guesses = [chance_of(element) for element in node.elements] or [None]
-    elements = tuple((guess or parameters.guess, parameters.slip) for guess in guesses)
+    elements = prior_elements(node, parameters)
     return ItemParameters(key, competency.slope, competency.intercept, elements)
 
 

@@ -21,8 +21,9 @@ def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO) -> None:
     for number, chunk in enumerate(chunks):
         texts = [column for column in chunk if column.dtype == pl.String]
         safe = [_guarded(column) for column in texts if column.str.contains(r"^['=+@\t\r-]").any()]
+        guarded = chunk.with_columns(safe)
         for at in range(0, len(chunk) or 1, _ROWS_A_WRITE):
-            rows = chunk.with_columns(safe).slice(at, _ROWS_A_WRITE)
+            rows = guarded.slice(at, _ROWS_A_WRITE)
             # Through a buffer: on a closed pipe or a full disk, polars's own error loses the cause.
             rows.write_csv(buffer := io.BytesIO(), include_header=number == at == 0)
             out.write(buffer.getbuffer())

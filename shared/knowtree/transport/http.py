@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from knowtree import limits
 from knowtree.contracts.replies import Problem
 from knowtree.errors import (
     ConflictError,
@@ -36,15 +37,12 @@ def reply(content: object, status: int = 200) -> Response:
 
 async def body(request: Request, limit: int) -> bytes:
     """Refuses as soon as the declared or the received size is past the limit."""
-    size, chunks = int(request.headers.get("content-length", 0)), []
-    if size <= limit:
-        size = 0
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > limit:
-                break
-    if size > limit:
-        raise LimitError(f"this request may have at most {limit // 2**20} MiB")
+    limits.check_request(int(request.headers.get("content-length", 0)), limit)
+    size, chunks = 0, []
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        size += len(chunk)
+        limits.check_request(size, limit)
     return b"".join(chunks)
 
 
