@@ -1,7 +1,8 @@
 """The handler that follows the log and answers queries."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from knowtree.backends.interfaces import Log, Record, Store
 from knowtree.backends.records import to_version
@@ -34,13 +35,13 @@ class Students:
         return await self._worker.run(self._predict, query)
 
     def _profile(self, query: ProfileQuery) -> Profile:
-        basis, belief = self._belief(query)
-        nodes = belief.profile(query.node, items=query.items)
-        return {**basis, "nodes": nodes, "set_aside": belief.set_aside}
+        with self._belief(query) as (basis, belief):
+            nodes = belief.profile(query.node, items=query.items)
+            return {**basis, "nodes": nodes, "set_aside": belief.set_aside}
 
     def _predict(self, query: PredictionQuery) -> Prediction:
-        basis, belief = self._belief(query)
-        return {**basis, "item": query.item, "probability": belief.predict(query.item)}
+        with self._belief(query) as (basis, belief):
+            return {**basis, "item": query.item, "probability": belief.predict(query.item)}
 
     def _apply(self, records: Sequence[Record]) -> None:
         for record in records:
@@ -48,7 +49,9 @@ class Students:
                 belief.restore(to_version(record))
                 self._keep((record.course, record.student), belief)
 
-    def _belief(self, query: StudentQuery) -> tuple[Basis, Belief]:
+    @contextmanager
+    def _belief(self, query: StudentQuery) -> Iterator[tuple[Basis, Belief]]:
+        """Cached after use, since reading a belief is what builds its state and sets its size."""
         now, end = self._catalog.pointer(query.course), self._log.end
         if (furthest := max(query.after, query.position or 0)) > end:
             raise NotFoundError(f"the log has no position {furthest}; it ends at {end}")
@@ -64,12 +67,15 @@ class Students:
         )
         student = (query.course, query.student)
         if basis["position"] < end:
-            return basis, self._rebuilt(model, student, basis["position"])
+            yield basis, self._rebuilt(model, student, basis["position"])
+            return
         belief = self._take(student)
         if belief is None or belief.model is not model:
             belief = self._rebuilt(model, student, end)
-        self._keep(student, belief)
-        return basis, belief
+        try:
+            yield basis, belief
+        finally:
+            self._keep(student, belief)
 
     def _rebuilt(self, model: Model, student: Student, until: int) -> Belief:
         belief = Belief(model)
