@@ -158,6 +158,21 @@ def test_next_weeks_undated_file_is_new_and_later(server, course, tmp_path):
         assert (server.profile(course)["bis-1"]["probability"] > 0.5) == correct
 
 
+def test_a_later_dated_matrix_fades_an_earlier_one(server, course, files, tmp_path):
+    server.run("publish", files / "model", "--course", course)
+    exams = [("2026-01-05", "bis-1", "bis-2", 0), ("2026-02-05", "bis-3", "bis-4", 1)]
+    rows = ["student,item,correct,answered_at,attempt"]
+    for day, first, second, correct in exams:
+        matrix = f"student,answered_at,{first},{second}\ns,{day},{correct},{correct}\n"
+        (tmp_path / "exam.csv").write_text(matrix)
+        server.run("send", tmp_path / "exam.csv", "--course", course)
+        rows += [f"s,{item},{correct},{day},{day}" for item in (first, second)]
+    (tmp_path / "both.csv").write_text("\n".join(rows))
+    offline = table(knowtree("diagnose", files / "model", tmp_path / "both.csv"))
+    live = [node["probability"] for node in server.profile(course).values()]
+    assert live == pytest.approx(offline["probability"].to_list(), abs=1e-9)
+
+
 def test_send_reports_bad_rows_and_sends_the_rest(server, course, tmp_path):
     rows = [
         f"s,bis-1,1,2026-01-05,{course}",

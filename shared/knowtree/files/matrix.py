@@ -13,7 +13,7 @@ ATTEMPT = "matrix"
 
 
 def unpivot(table: Table, course: Course) -> None:
-    """The whole matrix is one exam attempt. A blank was not given."""
+    """The matrix is one exam attempt, or each row is if rows have times. A blank was not given."""
     items = _item_columns(table, course)
     if not items:
         table.require("item")
@@ -33,7 +33,9 @@ def unpivot(table: Table, course: Course) -> None:
     )
     rows = rows.drop_nulls("correct").with_columns(pl.col("item").replace_strict(items))
     rows = rows.filter(cells.present(rows["correct"]).is_not_null()).sort(LINE, maintain_order=True)
-    table.rows = rows if "attempt" in kept else rows.with_columns(attempt=pl.lit(ATTEMPT))
+    # A row with a time needs no attempt: answers of one instant do not fade each other.
+    dated = "answered_at" in kept and rows["answered_at"].is_not_null().any()
+    table.rows = rows if dated or "attempt" in kept else rows.with_columns(attempt=pl.lit(ATTEMPT))
     table.others = strangers
 
 

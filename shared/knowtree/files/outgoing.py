@@ -35,7 +35,6 @@ def answer_events(table: Table, course: Course) -> Events:
             "%s: rows with no outcome, not sent: %s", table.source, f"{len(rows) - len(sendable):,}"
         )
     rows, dated = sendable, "answered_at" in rows.columns
-    file = _digest(rows.drop(LINE, "node", "marks", "pattern"))
     if dated:
         items = {
             item: hashlib.sha256(item.encode()).hexdigest()[:16] for item in rows["item"].unique()
@@ -43,12 +42,13 @@ def answer_events(table: Table, course: Course) -> Events:
         repeat = pl.int_range(pl.len()).over("student", "item", "time")
         derived = pl.format("{}-{}-{}", pl.col("item").replace(items), "time", _padded(repeat, 6))
     else:
+        file = _digest(rows.drop(LINE, "node", "marks", "pattern"))
         derived = pl.format("{}-{}", pl.lit(file), _padded(pl.int_range(pl.len()), 9))
-        rows = rows.with_columns(pl.col("time") + time.time_ns() // 1000)
-    rows = rows.with_columns(
-        pl.col("id").fill_null(derived),
-        pl.col("attempt").replace(matrix.ATTEMPT, matrix.ATTEMPT if dated else f"matrix-{file}"),
-    )
+        rows = rows.with_columns(
+            pl.col("time") + time.time_ns() // 1000,
+            pl.col("attempt").replace(matrix.ATTEMPT, f"matrix-{file}"),
+        )
+    rows = rows.with_columns(pl.col("id").fill_null(derived))
     for row in rows.iter_rows(named=True):
         event = event_of(row, course)
         yield row[LINE], event if dated else event | {"undated": True}
