@@ -9,7 +9,7 @@ from knowtree.compiled import Array
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
 from knowtree.network.assembly import assemble
-from knowtree.network.inference import Beliefs
+from knowtree.network.inference import Beliefs, Reached
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import Parameters
 from knowtree.network.scores import expected_scores
@@ -31,7 +31,7 @@ class Model:
         """The most topics and competencies on any path, the whole course included."""
         return max(self.course.depths) + 1
 
-    def verdicts(self, beliefs: Beliefs) -> Array:
+    def verdicts(self, beliefs: Beliefs | Reached) -> Array:
         """Indices into VERDICTS."""
         thresholds = self.course.thresholds
         not_low = beliefs.mastery >= thresholds.not_mastered_below

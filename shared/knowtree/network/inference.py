@@ -29,6 +29,15 @@ class Beliefs(NamedTuple):
         return cls(np.empty(shape), np.empty(shape, np.int32), np.empty(shape, np.bool_))
 
 
+class Reached(NamedTuple):
+    """The nodes that evidence reaches, for one student after another. The rest are untested."""
+
+    first: Array
+    node: Array
+    mastery: Array
+    tested: Array
+
+
 def state_for(network: Network, histories: Histories) -> State:
     """A state with room for any one of these students."""
     facts = int((np.diff(histories.first_answer) + np.diff(histories.first_hint)).max(initial=0))
@@ -106,6 +115,16 @@ def profiles(network: Network, histories: Histories) -> Iterator[tuple[int, Beli
         for first in range(0, students, step):
             ready, coming = coming.result(), pool.submit(chunk, first + step)
             yield first, ready
+
+
+def reached(network: Network, histories: Histories, depth: int) -> Reached:
+    """In time of the order of the evidence, however large the course."""
+    students, facts = len(histories.first_answer) - 1, len(histories.answers) + len(histories.hints)
+    room = min(students * len(network.parent), students + facts * (depth + 1))
+    first = np.zeros(students + 1, np.int64)
+    columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.bool_))
+    batches.reach_each(network, state_for(network, histories), histories, first, *columns)
+    return Reached(first, *(column[: first[-1]] for column in columns))
 
 
 def select(histories: Histories, chosen: Array) -> Histories:

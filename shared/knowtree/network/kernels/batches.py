@@ -3,7 +3,7 @@
 from knowtree.compiled import Array, inner, kernel
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.places import reset
-from knowtree.network.kernels.queries import chance, read_path, read_profile
+from knowtree.network.kernels.queries import chance, read_path, read_profile, read_reached
 from knowtree.network.kernels.updates import load, observe
 
 
@@ -12,6 +12,14 @@ def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
     first, end = histories.first_answer[student], histories.first_answer[student + 1]
     reset(state, end - first)
     return first, end
+
+
+@inner
+def _load(network: Network, state: State, histories: Histories, s: int) -> None:
+    own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
+    hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
+    reset(state, len(own) + len(hints))
+    load(network, state, own, hints)
 
 
 @kernel
@@ -58,9 +66,22 @@ def profile_each(
 ) -> None:
     """Fill a row of the last three outputs for each student from the `first`."""
     for row in range(len(mastery)):
-        s = first + row
-        own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
-        hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
-        reset(state, len(own) + len(hints))
-        load(network, state, own, hints)
+        _load(network, state, histories, first + row)
         read_profile(network, state, levels, mastery[row], answers[row], tested[row])
+
+
+@kernel
+def reach_each(
+    network: Network,
+    state: State,
+    histories: Histories,
+    first: Array,
+    node: Array,
+    mastery: Array,
+    tested: Array,
+) -> None:
+    """Write the nodes that each student's evidence reaches, from `first[student]` on."""
+    for s in range(len(first) - 1):
+        _load(network, state, histories, s)
+        at = first[s]
+        first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], tested[at:])

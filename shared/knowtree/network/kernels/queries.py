@@ -40,6 +40,19 @@ def _ratio(log_ratio: float) -> float:
     return 1.0 if log_ratio == 0 else math.exp(log_ratio)
 
 
+@inner
+def _of_row(network: Network, state: State, r: int) -> float:
+    row = state.rows[r]
+    return _mastery(network, row.node, state.vectors[r, POSTERIOR], _ratio(row.log_ratio))
+
+
+@inner
+def _of_entry(network: Network, state: State, e: int) -> float:
+    entry = state.entries[e]
+    ratio = answer_ratio(network, entry) * _ratio(entry.log_ratio)
+    return _mastery(network, entry.item, state.vectors[entry.row, POSTERIOR], ratio)
+
+
 @kernel
 def chance(network: Network, state: State, item: int) -> float:
     """P(a new try at the item is wholly right)."""
@@ -59,9 +72,7 @@ def read_path(network: Network, state: State, branch: int, mastery: Array) -> in
     """Write the mastery of a branch and of each topic above it, and return how many they are."""
     depth = _descend(network, state, branch)
     for step in range(depth):
-        r = state.path[step]
-        ratio = _ratio(state.rows[r].log_ratio)
-        mastery[step] = _mastery(network, state.rows[r].node, state.vectors[r, POSTERIOR], ratio)
+        mastery[step] = _of_row(network, state, state.path[step])
     return depth
 
 
@@ -78,17 +89,33 @@ def read_profile(
         answers[node], tested[node] = 0, False
     for r in range(state.used[ROWS]):
         row = state.rows[r]
-        mastery[row.node] = _mastery(network, row.node, levels[row.node], _ratio(row.log_ratio))
+        mastery[row.node] = _of_row(network, state, r)
         tested[row.node] = row.labelled
     for e in range(state.used[ENTRIES]):
         entry = state.entries[e]
-        ratio = answer_ratio(network, entry) * _ratio(entry.log_ratio)
-        posterior = levels[network.parent[entry.item]]
-        mastery[entry.item] = _mastery(network, entry.item, posterior, ratio)
+        mastery[entry.item] = _of_entry(network, state, e)
         answers[entry.item], tested[entry.item] = entry.answered, entry.answered or entry.labelled
     for node in range(len(network.parent) - 1, 0, -1):
         answers[network.parent[node]] += answers[node]
         tested[network.parent[node]] |= tested[node]
+
+
+@routine
+def read_reached(network: Network, state: State, node: Array, mastery: Array, tested: Array) -> int:
+    """Write only the nodes with evidence at or beneath them, parents first, and count them."""
+    rows: int = state.used[ROWS]
+    for r in range(rows):
+        row = state.rows[r]
+        send_down(network.transition, row.node, state.vectors, r, row.parent)
+        node[r], mastery[r], tested[r] = row.node, _of_row(network, state, r), row.labelled
+    for e in range(state.used[ENTRIES]):
+        entry = state.entries[e]
+        node[rows + e], mastery[rows + e] = entry.item, _of_entry(network, state, e)
+        tested[rows + e] = entry.answered or entry.labelled
+        tested[entry.row] |= tested[rows + e]
+    for r in range(rows - 1, 0, -1):
+        tested[state.rows[r].parent] |= tested[r]
+    return rows + int(state.used[ENTRIES])
 
 
 @routine

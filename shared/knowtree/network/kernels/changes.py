@@ -1,0 +1,49 @@
+"""Picks the nodes to report. A code is 4 * node + verdict, where verdict 0 is untested."""
+
+from typing import NamedTuple
+
+from knowtree.compiled import Array, kernel
+
+_VERDICT, _PRESENT, _ON_PATH = 3, 4, 8
+
+
+class Lists(NamedTuple):
+    """A list for each of S students."""
+
+    first: Array  # [S + 1]
+    values: Array
+
+
+@kernel
+def pick_each(
+    parent: Array, before: Lists, after: Lists, touched: Lists, flags: Array, out: Lists
+) -> None:
+    """Pick the verdicts that differ, and the paths from the `touched` nodes to the root.
+
+    `out` gets places in `after.values`; first, for a node that is no longer there, -1 - node.
+    `flags` [N] is scratch: zero between calls.
+    """
+    n = 0
+    for s in range(len(after.first) - 1):
+        for a in range(after.first[s], after.first[s + 1]):
+            flags[after.values[a] >> 2] = _PRESENT
+        for b in range(before.first[s], before.first[s + 1]):
+            node, verdict = before.values[b] >> 2, before.values[b] & _VERDICT
+            if flags[node]:
+                flags[node] |= verdict
+            elif verdict:
+                out.values[n] = -1 - node
+                n += 1
+        for t in range(touched.first[s], touched.first[s + 1]):
+            node = touched.values[t]
+            while node >= 0:
+                if flags[node]:
+                    flags[node] |= _ON_PATH
+                node = parent[node]
+        for a in range(after.first[s], after.first[s + 1]):
+            node = after.values[a] >> 2
+            if flags[node] != _PRESENT | after.values[a] & _VERDICT:
+                out.values[n] = a
+                n += 1
+            flags[node] = 0
+        out.first[s + 1] = n
