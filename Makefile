@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench accuracy proto
+.PHONY: install demo test lint bench accuracy proto chaos stack stack-down
 
 install: .venv/.server
 
@@ -15,16 +15,29 @@ $(BIN)/python:
 demo: .venv/.server
 	@$(BIN)/python examples/demo.py
 
-test: .venv/.server .venv/.dev
+.venv/.programs: tests/stack/pom.xml tests/stack/programs.py .venv/.distributed .venv/.dev
+	$(BIN)/python -m tests.stack.programs
+	touch $@
+
+stack: .venv/.programs
+	@$(BIN)/python -m tests.stack up
+
+stack-down:
+	@$(BIN)/python -m tests.stack down
+
+chaos: .venv/.programs
+	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS))
+
+test: .venv/.programs
 	$(BIN)/pytest
 
-lint: .venv/.server .venv/.dev
+lint: .venv/.distributed .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.server .venv/.bench
+bench: .venv/.programs .venv/.bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
 accuracy: .venv/.server .venv/.bench

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.server import Server
+from tests.stack.servers import running
 
 settings.register_profile(
     "knowtree",
@@ -15,5 +16,12 @@ settings.load_profile("knowtree")
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server") / "data") as running:
-        yield running
+    with Server(tmp_path_factory.mktemp("server") / "data") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """Kafka and Redis: containers where a Docker engine answers, and else local processes."""
+    with running(tmp_path_factory.mktemp("servers")) as both:
+        yield both

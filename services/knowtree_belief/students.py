@@ -1,15 +1,15 @@
-"""The handler that follows the log and answers queries."""
+"""The handler that answers queries."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from knowtree.backends.interfaces import Log, Record, Store
-from knowtree.backends.records import to_version
+from knowtree.backends.interfaces import History, Log, Store
 from knowtree.catalog import Catalog
 from knowtree.contracts.queries import PredictionQuery, ProfileQuery, StudentQuery
 from knowtree.contracts.replies import Basis, Prediction, Profile
-from knowtree.errors import NotFoundError
+from knowtree.errors import CatchingUpError, NotFoundError
 from knowtree.evidence.belief import Belief
 from knowtree.model import Model
 from knowtree.transport.worker import Worker
@@ -17,22 +17,28 @@ from knowtree.transport.worker import Worker
 Student = tuple[str, str]
 
 
+class _Cached(NamedTuple):
+    belief: Belief
+    position: int
+    size: int
+
+
 class Students:
-    """The students asked about most recently are cached, and updated as their evidence comes."""
+    """The students asked about most recently are cached, and given only their newer evidence."""
 
     def __init__(
         self, catalog: Catalog, log: Log, store: Store, worker: Worker, cache_bytes: int
     ) -> None:
         self._catalog, self._log, self._store, self._worker = catalog, log, store, worker
-        self._cache: OrderedDict[Student, tuple[Belief, int]] = OrderedDict()
+        self._cache: OrderedDict[Student, _Cached] = OrderedDict()
         self._room = cache_bytes
-        log.follow(self._apply)
+        self._erased = log.erasures.position
 
     async def profile(self, query: ProfileQuery) -> Profile:
-        return await self._worker.run(self._profile, query)
+        return await self._worker.run_when_ready(self._profile, query)
 
     async def predict(self, query: PredictionQuery) -> Prediction:
-        return await self._worker.run(self._predict, query)
+        return await self._worker.run_when_ready(self._predict, query)
 
     def _profile(self, query: ProfileQuery) -> Profile:
         with self._belief(query) as (basis, belief):
@@ -43,56 +49,79 @@ class Students:
         with self._belief(query) as (basis, belief):
             return {**basis, "item": query.item, "probability": belief.predict(query.item)}
 
-    def _apply(self, records: Sequence[Record]) -> None:
-        for record in records:
-            if (belief := self._take((record.course, record.student))) is not None:
-                belief.restore(to_version(record))
-                self._keep((record.course, record.student), belief)
-
     @contextmanager
     def _belief(self, query: StudentQuery) -> Iterator[tuple[Basis, Belief]]:
         """Cached after use, since reading a belief is what builds its state and sets its size."""
-        now, end = self._catalog.pointer(query.course), self._log.end
-        if (furthest := max(query.after, query.position or 0)) > end:
-            raise NotFoundError(f"the log has no position {furthest}; it ends at {end}")
+        student = (query.course, query.student)
+        basis, model = self._basis(query)
+        self._drop_erased()
+        cached = self._cache.get(student) if query.position is None else None
+        if cached is None or cached.belief.model is not model:
+            cached = _Cached(Belief(model), 0, 0)
+        history = self._history(query, cached.position)
+        basis["position"] = history.position
+        for version in [] if query.student in self._log.erasures else history.versions:
+            cached.belief.restore(version)
+        try:
+            yield basis, cached.belief
+        finally:
+            if query.position is None:
+                self._keep(student, _Cached(cached.belief, history.position, cached.belief.size))
+
+    def _basis(self, query: StudentQuery) -> tuple[Basis, Model]:
+        """What this replica does not know of may have been published a moment ago."""
+        self._catalog.follow()
+        try:
+            return self._known_basis(query)
+        except NotFoundError:
+            self._catalog.refresh()
+            return self._known_basis(query)
+
+    def _known_basis(self, query: StudentQuery) -> tuple[Basis, Model]:
+        now = self._catalog.pointer(query.course)
         basis: Basis = {
             "course": query.course,
             "student": query.student,
             "course_version": _or(query.course_version, now.course_version),
             "parameter_version": _or(query.parameter_version, now.parameter_version),
-            "position": _or(query.position, end),
+            "position": 0,
         }
         model = self._catalog.model_at(
             query.course, basis["course_version"], basis["parameter_version"]
         )
-        student = (query.course, query.student)
-        if basis["position"] < end:
-            yield basis, self._rebuilt(model, student, basis["position"])
-            return
-        belief = self._take(student)
-        if belief is None or belief.model is not model:
-            belief = self._rebuilt(model, student, end)
-        try:
-            yield basis, belief
-        finally:
-            self._keep(student, belief)
+        if isinstance(query, PredictionQuery):
+            model.course.find_item(query.item)
+        elif isinstance(query, ProfileQuery) and query.node is not None:
+            model.course.find(query.node)
+        return basis, model
 
-    def _rebuilt(self, model: Model, student: Student, until: int) -> Belief:
-        belief = Belief(model)
-        for record in self._store.history(*student, until):
-            belief.restore(to_version(record))
-        return belief
+    def _history(self, query: StudentQuery, since: int) -> History:
+        history = self._store.history(query.course, query.student, since, query.position)
+        needed = max(query.after, query.position or 0)
+        reached = history.position
+        if reached == query.position and reached < needed:
+            reached = self._store.history(query.course, query.student, needed, None).position
+        if reached < needed:
+            if needed > (end := self._log.end(query.course, query.student)):
+                raise NotFoundError(f"the log has no position {needed}; it ends at {end}")
+            raise CatchingUpError(f"catching up with position {needed}; ask again shortly")
+        if history.catalog > self._catalog.position:
+            raise CatchingUpError("catching up with the catalog; ask again shortly")
+        return history
 
-    def _take(self, student: Student) -> Belief | None:
-        belief, size = self._cache.pop(student, (None, 0))
-        self._room += size
-        return belief
+    def _drop_erased(self) -> None:
+        if self._erased != (latest := self._log.erasures.position):
+            self._erased = latest
+            for student in [s for s in self._cache if s[1] in self._log.erasures]:
+                self._room += self._cache.pop(student).size
 
-    def _keep(self, student: Student, belief: Belief) -> None:
-        self._cache[student] = (belief, size := belief.size)
-        self._room -= size
+    def _keep(self, student: Student, cached: _Cached) -> None:
+        if (old := self._cache.pop(student, None)) is not None:
+            self._room += old.size
+        self._cache[student] = cached
+        self._room -= cached.size
         while self._room < 0:
-            self._take(next(iter(self._cache)))
+            self._room += self._cache.popitem(last=False)[1].size
 
 
 def _or(asked: int | None, current: int) -> int:

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from knowtree.errors import KnowtreeError
-from knowtree_cli import offline, online
+from knowtree_cli import offline, online, operating, privacy, servers
 
 app = typer.Typer(
     help="Exact, live diagnosis of what each student knows.",
@@ -17,8 +17,15 @@ app = typer.Typer(
 )
 for command in (offline.fit, offline.diagnose, offline.predict, offline.simulate):
     app.command(rich_help_panel="From files")(command)
-for server_command in (online.serve, online.publish, online.send, online.profile):
+for server_command in (
+    *(servers.serve, online.publish, online.send, online.profile),
+    *(privacy.export, privacy.erase),
+):
     app.command(rich_help_panel="With a server")(server_command)
+for cluster_command in (servers.run, operating.status):
+    app.command(rich_help_panel="On Kafka and Redis")(cluster_command)
+for name, group in (("topics", operating.topics), ("rejected", operating.rejected)):
+    app.add_typer(group, name=name, rich_help_panel="On Kafka and Redis")
 
 
 class _Notes(logging.Handler):

@@ -1,13 +1,13 @@
-"""The commands that run a server or talk to one."""
+"""The commands that talk to a server."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from knowtree.errors import KnowtreeError
 from knowtree_cli.options import (
     DATA,
+    BeliefUrl,
     Columns,
     CourseId,
     Data,
@@ -20,35 +20,6 @@ from knowtree_cli.options import (
     check_output,
     reading_of,
 )
-
-
-def serve(
-    data: Annotated[Path, Option(envvar="KNOWTREE_DATA", help="Where everything is kept.")] = DATA,
-    host: Annotated[str, Option(envvar="KNOWTREE_HOST", help="The address to bind.")] = "127.0.0.1",
-    port: Annotated[
-        int,
-        Option(
-            envvar="KNOWTREE_HTTP_PORT", min=0, max=65535, help="For HTTP; 0 takes any free one."
-        ),
-    ] = 8470,
-    grpc_port: Annotated[
-        int, Option(envvar="KNOWTREE_GRPC_PORT", min=0, max=65535, help="For gRPC.")
-    ] = 8471,
-    token: Annotated[
-        str | None,
-        Option(envvar="KNOWTREE_TOKEN", help="By default, one is made in the data folder."),
-    ] = None,
-    cache_mb: Annotated[
-        int, Option(envvar="KNOWTREE_CACHE_MB", min=0, help="Memory for active students.")
-    ] = 512,
-) -> None:
-    """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
-    try:
-        from knowtree_cli import embedded
-    except ModuleNotFoundError as error:
-        message = f"the server needs {error.name}: install knowtree with its extra, '.[server]'"
-        raise KnowtreeError(message) from error
-    embedded.run(embedded.Settings(data, host, port, grpc_port, token, cache_mb * 2**20))
 
 
 def publish(
@@ -75,11 +46,9 @@ def publish(
     with connect(data, url, token) as server:
         now = server.courses().get(id_)
         if replaces is None:
-            replaces = (
-                0 if now is None else now["parameter_version" if fitted else "course_version"]
-            )
-        path = "model" if fitted else "course"
-        published = server.call("PUT", path, dump_model(model), course=id_, replaces=replaces)
+            replaces = now["parameter_version" if fitted else "course_version"] if now else 0
+        put = server.publish_model if fitted else server.publish_course
+        published = put(id_, dump_model(model), replaces=replaces)
     for note in (*notes, *published["notes"]):
         display.note(note)
     display.say(
@@ -128,16 +97,16 @@ def profile(
     out: Out = None,
     data: Data = DATA,
     url: Url = None,
+    belief_url: BeliefUrl = None,
     token: Token = None,
 ) -> None:
     """Show a student's tree, with verdicts, from the server."""
     from knowtree_cli import display
-    from knowtree_cli.connection import connect
+    from knowtree_cli.connection import connect, only_course
 
     check_output(out)
-    with connect(data, url, token) as server:
-        id_ = course or server.only_course()
-        reply = server.call("GET", "profile", course=id_, student=student, node=node, items=items)
+    with connect(data, url, token, belief_url) as server:
+        reply = server.profile(course or only_course(server), student, node=node, items=items)
     if reply["set_aside"]:
         display.note(f"answers set aside by a corrected key: {len(reply['set_aside']):,}")
     if out is None:

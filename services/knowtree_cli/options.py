@@ -1,5 +1,7 @@
 """The options that several commands take."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -47,9 +49,25 @@ Data = Annotated[
 Url = Annotated[
     str | None, Option(envvar="KNOWTREE_URL", help="Or its HTTP address.", rich_help_panel=_SERVER)
 ]
+BeliefUrl = Annotated[
+    str | None,
+    Option(
+        envvar="KNOWTREE_BELIEF_URL", help="Belief's, if it has its own.", rich_help_panel=_SERVER
+    ),
+]
 Token = Annotated[
     str | None, Option(envvar="KNOWTREE_TOKEN", help="And its token.", rich_help_panel=_SERVER)
 ]
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Around imports that only an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"this command needs {error.name}: install knowtree with its extra, '.[{extra}]'"
+        raise KnowtreeError(message) from error
 
 
 def reading_of(
@@ -70,12 +88,12 @@ def reading_of(
     return Reading(mapped, encoding, order)
 
 
-def check_output(out: Path | None, *inputs: Path | None) -> None:
+def check_output(out: Path | None, *inputs: Path | None, kind: str = ".csv") -> None:
     if out is None:
         return
     if out.is_dir():
         raise KnowtreeError(f"{out} is a folder; name a file to write")
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".jsonl"):
-        raise KnowtreeError(f"knowtree does not write {out.suffix} files; name a .csv file")
+        raise KnowtreeError(f"knowtree does not write {out.suffix} files; name a {kind} file")
     if any(path and path.resolve() == out.resolve() for path in inputs):
         raise KnowtreeError(f"{out} is already used by this command; write to another file")

@@ -9,20 +9,20 @@ import polars as pl
 from pydantic_core import to_json
 
 from knowtree import limits
+from knowtree.client import Client, batched
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError
 from knowtree.files import answer_rows, labels, outgoing
 from knowtree.files.stored import parse_model
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table, read_table
 from knowtree.tables.source import Source
-from knowtree_cli.connection import Connection
+from knowtree_cli.connection import only_course
 
-_BATCH_EVENTS = 5000
 _RESULTS = {LINE: pl.Int64, "status": pl.String, "reason": pl.String}
 
 
 def send_file(
-    server: Connection,
+    server: Client,
     source: Source,
     course: str | None,
     are_labels: bool,
@@ -33,30 +33,28 @@ def send_file(
     if table.rows.is_empty() and not table.problems:
         raise KnowtreeError(f"{table.source} has no rows")
     results = [pl.DataFrame(schema=_RESULTS)]
-    path = "labels" if are_labels else "answers"
+    kind = "label" if are_labels else "answer"
     for id_, part in _by_course(server, table, course):
         try:
-            tree = parse_model(
-                server.fetch("GET", "model", course=id_), "the server's model"
-            ).course
+            tree = parse_model(server.model_file(id_), "the server's model").course
         except NotFoundError as error:
             if part is table:
                 raise
             part.reject(pl.col(LINE) > 0, str(error))
             continue
         events = (outgoing.label_events if are_labels else outgoing.answer_events)(part, tree)
-        for result in _results(server, path, _batches(events, table)):
+        for result in _results(server, kind, _batches(events, table)):
             results.append(result)
-            progress(f"Sent {sum(map(len, results)):,} {path}")
+            progress(f"Sent {sum(map(len, results)):,} {kind}s")
     refused = [(line, "rejected", reason) for line, reason in table.problems]
     return pl.concat([*results, pl.DataFrame(refused, _RESULTS, orient="row")]).sort(
         LINE, maintain_order=True
     )
 
 
-def _by_course(server: Connection, table: Table, course: str | None) -> list[tuple[str, Table]]:
+def _by_course(server: Client, table: Table, course: str | None) -> list[tuple[str, Table]]:
     if course or "course" not in table.rows.columns or table.rows["course"].is_null().all():
-        return [(course or server.only_course(), table)]
+        return [(course or only_course(server), table)]
     table.reject(pl.col("course").is_null(), "the course is blank")
     parts = table.rows.partition_by("course")
     return [(rows["course"][0], replace(table, rows=rows)) for rows in parts]
@@ -64,34 +62,31 @@ def _by_course(server: Connection, table: Table, course: str | None) -> list[tup
 
 def _batches(
     events: Iterable[tuple[int, object]], table: Table
-) -> Iterator[tuple[list[int], bytes]]:
+) -> Iterator[tuple[list[int], list[bytes]]]:
     lines: list[int] = []
-    bodies: list[bytes] = []
-    size = 0
-    for line, event in events:
-        body = to_json(event)
-        try:
-            limits.check_event(body)
-        except LimitError as error:
-            table.problems.append((line, str(error)))
-            continue
-        lines.append(line)
-        bodies.append(body)
-        size += len(body)
-        if len(lines) == _BATCH_EVENTS or size > limits.REQUEST_BYTES // 2:
-            yield lines, b"[%b]" % b",".join(bodies)
-            lines, bodies, size = [], [], 0
-    if lines:
-        yield lines, b"[%b]" % b",".join(bodies)
+
+    def bodies() -> Iterator[bytes]:
+        for line, event in events:
+            try:
+                limits.check_event(body := to_json(event))
+            except LimitError as error:
+                table.problems.append((line, str(error)))
+                continue
+            lines.append(line)
+            yield body
+
+    for batch in batched(bodies()):
+        yield lines, batch
+        lines = []
 
 
 def _results(
-    server: Connection, path: str, batches: Iterator[tuple[list[int], bytes]]
+    server: Client, kind: str, batches: Iterator[tuple[list[int], list[bytes]]]
 ) -> Iterator[pl.DataFrame]:
     """One batch is in flight while the next is made, so a file's rows are logged in order."""
 
-    def post(lines: list[int], body: bytes) -> pl.DataFrame:
-        receipts = server.call("POST", path, body)["results"]
+    def post(lines: list[int], bodies: list[bytes]) -> pl.DataFrame:
+        receipts = server.submit_json(kind, bodies)
         columns = [lines, [r["status"] for r in receipts], [r.get("reason") for r in receipts]]
         return pl.DataFrame(columns, _RESULTS, orient="col")
 

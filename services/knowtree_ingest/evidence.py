@@ -1,27 +1,29 @@
 """The handler for answers, labels and indirect evidence."""
 
-import time
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
+from datetime import UTC, datetime
+from itertools import repeat
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from knowtree import limits
-from knowtree.backends.interfaces import Log, Record
-from knowtree.backends.records import to_record
+from knowtree.backends.interfaces import Log
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import MICROSECOND, Event, Indirect
+from knowtree.contracts.events import Event, Indirect
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import KnowtreeError, LimitError, UnavailableError, explained
-from knowtree.evidence.rules import checked
+from knowtree.evidence.rules import Version, checked
 from knowtree.transport.worker import Worker
 
 
 class _Request(NamedTuple):
     kind: type[Event]
     documents: Sequence[object]
+    times: Sequence[int] | None
     receipts: Future[list[Receipt]]
 
 
@@ -29,63 +31,88 @@ class Ingest:
     def __init__(self, catalog: Catalog, log: Log, worker: Worker) -> None:
         self._catalog, self._log, self._worker = catalog, log, worker
         self._waiting: deque[_Request] = deque()
+        self._load = 0
+        self.erasures = log.erasures
 
-    async def submit(self, kind: type[Event], documents: Sequence[object]) -> list[Receipt]:
-        """A receipt for each document (fields, or JSON bytes), once the good ones are durable."""
+    async def submit(
+        self, kind: type[Event], documents: Sequence[object], times: Sequence[int] | None = None
+    ) -> list[Receipt]:
+        """A receipt for each document (fields, or JSON bytes), once the good ones are durable.
+
+        Documents that have waited in a queue come with the `times` at which they joined it.
+        """
         check_count(len(documents))
-        self._waiting.append(request := _Request(kind, documents, Future()))
-        while not request.receipts.done():
-            await self._worker.run(self._commit)
+        if self._load + len(documents) > limits.WAITING_EVENTS:
+            raise UnavailableError("too many events are waiting for the log; send again shortly")
+        self._waiting.append(request := _Request(kind, documents, times, Future()))
+        self._load += len(documents)
+        try:
+            while not request.receipts.done():
+                await self._worker.run(self._commit)
+        finally:
+            self._load -= len(documents)
+            request.receipts.cancel()
         return request.receipts.result()
 
     def _commit(self) -> None:
-        """Requests that came while the disk was busy share one sync."""
+        """Requests that came while the log was busy share one write."""
         requests: list[_Request] = []
         size = 0
         while self._waiting and size < limits.REQUEST_EVENTS:
-            requests.append(self._waiting.popleft())
-            size += len(requests[-1].documents)
-        if not requests:
-            return
-        latest = int(time.time() * 1e6) + limits.CLOCK_SKEW // MICROSECOND
+            request = self._waiting.popleft()
+            if request.receipts.set_running_or_notify_cancel():
+                requests.append(request)
+                size += len(request.documents)
+        try:
+            if requests:
+                self._write(requests)
+        except Exception as error:
+            for request in requests:
+                if not request.receipts.done():
+                    request.receipts.set_exception(error)
+
+    def _write(self, requests: list[_Request]) -> None:
+        self._catalog.refresh()
         ready = []
         for request in requests:
             try:
-                ready.append(
-                    (request, [self._check(request.kind, d, latest) for d in request.documents])
-                )
+                ready.append((request, self._check(request)))
             except Exception as error:
                 request.receipts.set_exception(error)
-        try:
-            logged = iter(
-                self._log.append([r for _, rs in ready for r in rs if isinstance(r, Record)])
-            )
-        except Exception as error:
-            for request, _ in ready:
-                request.receipts.set_exception(error)
-            return
+        logged = iter(self._log.append([v for _, vs in ready for v in vs if type(v) is Version]))
         for request, results in ready:
             request.receipts.set_result(
-                [next(logged) if isinstance(r, Record) else r for r in results]
+                [r if isinstance(r, dict) else next(logged) for r in results]
             )
 
-    def _check(self, kind: type[Event], document: object, latest: int) -> Record | Receipt:
+    def _check(self, request: _Request) -> list[Version | Receipt]:
         """An outage is raised, never turned into a rejection."""
-        try:
-            if isinstance(document, bytes):
-                limits.check_event(document)
-                event = kind.model_validate_json(document)
-            else:
-                event = kind.__pydantic_validator__.validate_python(document)
-            if not isinstance(event, Indirect) and event.time > latest:
-                raise KnowtreeError(f"{event.time_field} is in the future")
-            return to_record(checked(event, self._catalog.model(event.course).course))
-        except UnavailableError:
-            raise
-        except KnowtreeError as error:
-            return {"status": "rejected", "reason": str(error)}
-        except ValidationError as error:
-            return {"status": "rejected", "reason": explained(error)}
+        kind, documents, times, _ = request
+        catalog, erased, validator = self._catalog, self.erasures, kind.__pydantic_validator__
+        latest = datetime.now(UTC) + limits.CLOCK_SKEW
+        time_field = None if issubclass(kind, Indirect) else kind.time_field
+        results: list[Version | Receipt] = []
+        for document, came in zip(documents, times or repeat(catalog.last_time), strict=False):
+            try:
+                if isinstance(document, bytes):
+                    limits.check_event(document)
+                    event = validator.validate_json(document.removeprefix(BOM_UTF8))
+                else:
+                    event = validator.validate_python(document)
+                if event.student in erased:
+                    raise KnowtreeError("the student has been erased")
+                if time_field and getattr(event, time_field) > latest:
+                    raise KnowtreeError(f"{time_field} is in the future")
+                course = catalog.model(event.course).course
+                then = catalog.course_when(course.id, came) if came < catalog.last_time else None
+                results.append(checked(event, course, then))
+            except UnavailableError:
+                raise
+            except KnowtreeError as error:
+                results.append({"status": "rejected", "reason": str(error)})
+            except ValidationError as error:
+                results.append({"status": "rejected", "reason": explained(error)})
+        return results
 
 
 def check_count(events: int) -> None:

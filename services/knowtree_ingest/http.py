@@ -12,10 +12,19 @@ from pydantic_core import from_json, to_json
 
 from knowtree import limits
 from knowtree.contracts.events import KINDS, Answer, Event, Indirect, Label
-from knowtree.contracts.replies import Courses, Publication, Receipt, Receipts, SetAsideAnswers
+from knowtree.contracts.replies import (
+    Courses,
+    Erasure,
+    Export,
+    Publication,
+    Receipt,
+    Receipts,
+    SetAsideAnswers,
+)
 from knowtree.errors import KnowtreeError
 from knowtree.transport.http import body, reply, takes
 from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import FORMATS, Publishing
 
 _SCHEMAS = "#/components/schemas/{model}"
@@ -96,6 +105,22 @@ def _drained(spool: IO[bytes]) -> Iterator[bytes]:
         spool.seek(0)
         while block := spool.read(2**18):
             yield block
+
+
+def privacy_routes(privacy: Privacy) -> APIRouter:
+    router = APIRouter(tags=["privacy"])
+
+    @router.get("/student", response_model=Export)
+    async def export_student(student: str) -> Response:
+        """Every event that is kept on a student, in every course."""
+        return reply(await privacy.export(student))
+
+    @router.delete("/student")
+    async def erase_student(student: str) -> Erasure:
+        """Erase a student from every course, for good. Call again to see whether it is done."""
+        return await privacy.erase(student)
+
+    return router
 
 
 def catalog_routes(publishing: Publishing) -> APIRouter:

@@ -2,24 +2,23 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from knowtree import limits
 from knowtree.backends.interfaces import Store
-from knowtree.backends.records import to_version
 from knowtree.catalog import Catalog
 from knowtree.contracts.replies import Courses, Publication, SetAsideAnswer, SetAsideAnswers
-from knowtree.course.revision import revise
+from knowtree.course.revision import Revision, revise
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError, UnavailableError, quoted
 from knowtree.evidence.ledger import Ledger
 from knowtree.files import stored
 from knowtree.files.courses import read_model
 from knowtree.model import Model
 from knowtree.tables.source import Source
-from knowtree.transport.worker import Worker
+from knowtree.transport.worker import Result, Worker
 
 FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl")
 
@@ -27,8 +26,9 @@ FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl")
 class Publishing:
     """Files are parsed off the worker, so that a large one does not hold up answers."""
 
-    def __init__(self, catalog: Catalog, store: Store, worker: Worker) -> None:
-        self._catalog, self._store, self._worker = catalog, store, worker
+    def __init__(self, catalog: Catalog, store: Store, worker: Worker, reader: Worker) -> None:
+        """The catalog is used on `worker`, and the store on `reader`."""
+        self._catalog, self._store, self._worker, self._reader = catalog, store, worker, reader
 
     async def publish_course(
         self, id_: str, file: bytes, format_: str, replaces: int
@@ -39,12 +39,16 @@ class Publishing:
             )
         source = Source(Path(f"course.{format_}"), content=file)
         model, _, notes = await asyncio.to_thread(read_model, source)
-        return await self._worker.run(self._course, _named(model.course, id_), replaces, notes)
+        course = _named(model.course, id_)
+        published, revision = await self._run(lambda: self._course(course, replaces, notes))
+        if revision.corrected:
+            published["notes"] += await self._regrading(revision)
+        return published
 
     async def publish_model(self, id_: str, file: bytes, replaces: int) -> Publication:
         model = await asyncio.to_thread(stored.parse_model, file, "the model")
         course = _named(model.course, id_ or model.course.id)
-        return await self._worker.run(self._model, Model(course, model.parameters), replaces)
+        return await self._run(lambda: self._model(Model(course, model.parameters), replaces))
 
     async def reset_mastery(self, course: str, replaces: int) -> Publication:
         def reset() -> Publication:
@@ -52,41 +56,56 @@ class Publishing:
             self._catalog.change_parameters(course, parameters, replaces)
             return self._publication(course, [])
 
-        return await self._worker.run(reset)
+        return await self._run(reset)
 
     async def pin(self, course: str, pinned: bool) -> Publication:
-        await self._worker.run(self._catalog.pin, course, pinned)
+        await self._run(lambda: self._catalog.pin(course, pinned))
         return await self._worker.run(self._publication, course, [])
 
     async def courses(self) -> Courses:
-        pointers = await self._worker.run(self._catalog.pointers)
+        pointers = await self._run(self._catalog.pointers)
         return {"courses": [self._publication(pointer.course, []) for pointer in pointers]}
 
     async def model_file(self, course: str) -> bytes:
-        model = await self._worker.run(self._catalog.model, course)
+        model = await self._run(lambda: self._catalog.model(course))
         return await asyncio.to_thread(stored.dump_model, model)
 
     async def set_aside(self, course: str, item: str) -> SetAsideAnswers:
-        tree = (await self._worker.run(self._catalog.model, course)).course
+        tree = (await self._run(lambda: self._catalog.model(course))).course
         tree.find_item(item)
-        return {"answers": await self._worker.run(self._set_aside, tree, [item])}
+        return {"answers": await self._reader.run(self._set_aside, tree, [item])}
 
-    def _course(self, course: Course, replaces: int, notes: list[str]) -> Publication:
+    async def _run(self, call: Callable[[], Result]) -> Result:
+        """Another replica may have changed the catalog."""
+        await self._worker.run(self._catalog.refresh)
+        return await self._worker.run(call)
+
+    def _course(
+        self, course: Course, replaces: int, notes: list[str]
+    ) -> tuple[Publication, Revision]:
         if course.id not in self._catalog:
             self._catalog.create(course, None, replaces)
-            return self._publication(course.id, notes)
+            return self._publication(course.id, notes), Revision(course, {}, [])
         old = self._catalog.model(course.id)
-        course, renamed, corrected = revise(old.course, course)
+        course, renamed, _ = revision = revise(old.course, course)
         self._catalog.change_course(course, replaces)
         notes += old.ignored_changes(course)
         notes += [f"{quoted(path)} keeps the id {quoted(id_)}" for id_, path in renamed.items()]
-        aside = Counter(answer["item"] for answer in self._set_aside(course, corrected))
-        notes += [
+        return self._publication(course.id, notes), revision
+
+    async def _regrading(self, revision: Revision) -> list[str]:
+        """The change is already made, so a store that is away costs only the count."""
+        try:
+            answers = await self._reader.run(self._set_aside, revision.course, revision.corrected)
+            aside = Counter(answer["item"] for answer in answers)
+        except UnavailableError:
+            aside = None
+        return [
             f"the key of item {quoted(item)} changed, and its responses are regraded; answers with "
-            f"no response, set aside until they are sent again: {aside[item]:,}"
-            for item in corrected
+            "no response, set aside until they are sent again: "
+            + ("not counted yet" if aside is None else f"{aside[item]:,}")
+            for item in revision.corrected
         ]
-        return self._publication(course.id, notes)
 
     def _model(self, model: Model, replaces: int) -> Publication:
         id_, notes = model.course.id, []
@@ -104,14 +123,13 @@ class Publishing:
 
     def _set_aside(self, course: Course, items: list[str]) -> list[SetAsideAnswer]:
         answers: list[SetAsideAnswer] = []
-        records = self._store.answers_to(course.id, items) if items else []
-        for student, own in groupby(records, lambda record: record.student):
-            ledger = Ledger(course)
-            for record in own:
-                ledger.add(to_version(record))
+        for own in self._store.answers_to(course.id, items):
+            ledger, student = Ledger(course), own[0].event.student
+            for version in own:
+                ledger.add(version)
             aside = sorted(ledger.set_aside.items())
             answers += [{"student": student, "id": id_, "item": item} for id_, item in aside]
-        return answers
+        return sorted(answers, key=lambda answer: answer["student"])
 
     def _publication(self, course: str, notes: list[str]) -> Publication:
         pointer = self._catalog.pointer(course)

@@ -5,19 +5,31 @@ from typing import Any
 
 import grpc
 from google.protobuf.message import Message
+from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.contracts.events import Answer, Event, Indirect, Label
 from knowtree.transport.rpc import Context, fields_of, refusals, replied
-from knowtree.v1 import catalog_pb2, catalog_pb2_grpc, ingest_pb2, ingest_pb2_grpc
+from knowtree.v1 import (
+    catalog_pb2,
+    catalog_pb2_grpc,
+    ingest_pb2,
+    ingest_pb2_grpc,
+    privacy_pb2,
+    privacy_pb2_grpc,
+)
 from knowtree_ingest.evidence import Ingest, check_count
+from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 
 
-def add_servicers(server: grpc.aio.Server, ingest: Ingest, publishing: Publishing) -> list[str]:
+def add_servicers(
+    server: grpc.aio.Server, ingest: Ingest, publishing: Publishing, privacy: Privacy
+) -> list[str]:
     ingest_pb2_grpc.add_IngestServicer_to_server(_Ingest(ingest), server)
     catalog_pb2_grpc.add_CatalogServicer_to_server(_Catalog(publishing), server)
-    return ["knowtree.v1.Ingest", "knowtree.v1.Catalog"]
+    privacy_pb2_grpc.add_PrivacyServicer_to_server(_Privacy(privacy), server)
+    return ["knowtree.v1.Ingest", "knowtree.v1.Catalog", "knowtree.v1.Privacy"]
 
 
 class _Ingest(ingest_pb2_grpc.IngestServicer):
@@ -58,6 +70,23 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
             limits.check_request(request.ByteSize())
             receipts: Any = await self._ingest.submit(kind, [fields_of(event) for event in events])
         return ingest_pb2.Receipts(results=receipts)
+
+
+class _Privacy(privacy_pb2_grpc.PrivacyServicer):
+    def __init__(self, privacy: Privacy) -> None:
+        self._privacy = privacy
+
+    async def ExportStudent(
+        self, request: privacy_pb2.StudentRequest, context: Context
+    ) -> privacy_pb2.Export:
+        async with refusals(context):
+            export = await self._privacy.export(request.student)
+        return privacy_pb2.Export(file=to_json(export))
+
+    async def EraseStudent(
+        self, request: privacy_pb2.StudentRequest, context: Context
+    ) -> privacy_pb2.Erasure:
+        return await replied(privacy_pb2.Erasure, self._privacy.erase(request.student), context)
 
 
 class _Catalog(catalog_pb2_grpc.CatalogServicer):

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
+    from knowtree.client import Client
     from knowtree.contracts.events import Answer, Indirect, Label
+    from knowtree.contracts.mastery import Verdicts
     from knowtree.errors import KnowtreeError
     from knowtree.evidence.belief import Belief
     from knowtree.model import Model
@@ -17,11 +19,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Belief",
+    "Client",
     "Indirect",
     "KnowtreeError",
     "Label",
     "Model",
     "Reading",
+    "Verdicts",
     "diagnose",
     "diagnose_in_parts",
     "fit",
@@ -35,6 +39,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Answer", "Indirect", "Label"), "contracts.events"),
     "Belief": "evidence.belief",
+    "Client": "client",
+    "Verdicts": "contracts.mastery",
     "KnowtreeError": "errors",
     "Model": "model",
     "Reading": "tables.source",

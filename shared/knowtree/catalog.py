@@ -1,8 +1,10 @@
 """The published versions of every course and of its parameters."""
 
 from functools import lru_cache
+from itertools import pairwise
 
-from knowtree.backends.interfaces import Artifacts, Log, Pointer
+from knowtree.backends.artifacts import Artifacts
+from knowtree.backends.interfaces import Change, Log, Pointer
 from knowtree.course.tree import Course
 from knowtree.errors import ConflictError, NotFoundError, quoted
 from knowtree.files import stored
@@ -13,26 +15,54 @@ _PAST_MODELS = 8
 
 
 class Catalog:
-    """Parameter version 0 is the priors."""
+    """Moves only when it is told to. Parameter version 0 is the priors. For one thread."""
 
     def __init__(self, log: Log, artifacts: Artifacts) -> None:
         self._log, self._artifacts = log, artifacts
-        self._changes: dict[str, list[Pointer]] = {}
+        self._changes: dict[str, list[Change]] = {}
         self._live: dict[str, Model] = {}
         self._past = lru_cache(_PAST_MODELS)(self._read)
-        for pointer in log.pointers():
-            self._changes.setdefault(pointer.course, []).append(pointer)
+        self.position = 0
+        self.last_time = 0
+        """When the latest change was logged."""
+        self.follow()
+
+    def follow(self) -> None:
+        """Take the changes that this process has heard of."""
+        for change in self._log.changes(self.position):
+            course = change.pointer.course
+            own = self._changes.setdefault(course, [])
+            if own and not _same_model(own[-1].pointer, change.pointer):
+                self._live.pop(course, None)
+            own.append(change)
+            self.position, self.last_time = change.position, max(change.time, self.last_time)
+
+    def refresh(self) -> None:
+        """Take every change that has been acknowledged to anyone."""
+        self._log.refresh()
+        self.follow()
 
     def __contains__(self, course: str) -> bool:
         return course in self._changes
 
     def pointers(self) -> list[Pointer]:
-        return [changes[-1] for _, changes in sorted(self._changes.items())]
+        return [changes[-1].pointer for _, changes in sorted(self._changes.items())]
 
     def pointer(self, course: str) -> Pointer:
         if course not in self._changes:
             raise NotFoundError(f"unknown course {quoted(course)}")
-        return self._changes[course][-1]
+        return self._changes[course][-1].pointer
+
+    def models_of(self, course: str) -> list[Change]:
+        """The changes that gave the course a new model, oldest first."""
+        own = self._changes[course]
+        return [own[0], *(b for a, b in pairwise(own) if not _same_model(a.pointer, b.pointer))]
+
+    def course_when(self, course: str, time: int) -> Course:
+        """The version in force at a time on the log's clock, or else the first."""
+        own = self._changes[course]
+        then = next((c for c in reversed(own) if c.time <= time), own[0]).pointer
+        return self.model_at(course, then.course_version, then.parameter_version).course
 
     def model(self, course: str) -> Model:
         if course not in self._live:
@@ -41,9 +71,10 @@ class Catalog:
         return self._live[course]
 
     def model_at(self, course: str, course_version: int, parameter_version: int) -> Model:
-        now, changes = self.pointer(course), self._changes[course]
+        now = self.pointer(course)
         if (course_version, parameter_version) == (now.course_version, now.parameter_version):
             return self.model(course)
+        changes = [change.pointer for change in self._changes[course]]
         courses = {p.course_version: p.course_artifact for p in changes}
         parameters = {0: ""} | {p.parameter_version: p.parameter_artifact for p in changes}
         if course_version not in courses:
@@ -90,9 +121,11 @@ class Catalog:
         )
 
     def _publish(self, pointer: Pointer, model: Model) -> None:
-        self._log.publish(pointer)
-        self._changes.setdefault(pointer.course, []).append(pointer)
-        self._live[pointer.course] = model
+        course = pointer.course
+        self._log.publish(pointer, self.pointer(course) if course in self else None)
+        self.follow()
+        if self.pointer(course) == pointer:
+            self._live[course] = model
 
     def _read(self, course_artifact: str, parameter_artifact: str) -> Model:
         course = stored.parse_course(self._artifacts.get(course_artifact), course_artifact)
@@ -100,6 +133,10 @@ class Catalog:
             return Model(course)
         content = self._artifacts.get(parameter_artifact)
         return Model(course, stored.parse_parameters(content, parameter_artifact))
+
+
+def _same_model(one: Pointer, other: Pointer) -> bool:
+    return one._replace(pinned=other.pinned) == other
 
 
 def _check(now: Pointer, what: str, version: int, replaces: int) -> None:

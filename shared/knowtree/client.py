@@ -1,87 +1,170 @@
-"""The command line's side of the HTTP API."""
+"""A client for the HTTP API, of the embedded server or of the distributed services."""
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, Self, cast
 
 import httpx
 
-from knowtree.errors import KnowtreeError, NotFoundError, UnavailableError, listed, quoted
-from knowtree_cli.folder import DataFolder
+from knowtree import limits
+from knowtree.contracts.events import Event, canonical
+from knowtree.contracts.replies import Export, Prediction, Profile, Publication, Receipt
+from knowtree.errors import (
+    ConflictError,
+    KnowtreeError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+    quoted,
+)
 
 _PAUSES = (0.2, 0.5, 1.5)
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_PATHS = {"answer": "answers", "label": "labels", "indirect": "indirect"}
+_REFUSALS = {404: NotFoundError, 409: ConflictError, 413: LimitError}
+_BATCH_EVENTS = 5000
 
 
-class Connection:
-    def __init__(self, client: httpx.Client) -> None:
-        self._client = client
+class Client:
+    """Every call is safe to repeat, so an outage is tried again before UnavailableError is raised.
 
-    def call(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
-        return json.loads(self.fetch(method, path, body, **query))
+    `belief_url` is for queries, where belief has an address of its own. Unless `proxies` is false,
+    those that the environment names are used.
+    """
 
-    def fetch(self, method: str, path: str, body: bytes | None = None, **query: Any) -> bytes:
-        """Every call is safe to repeat, so an outage is tried again."""
-        given = {name: value for name, value in query.items() if value is not None}
-        for pause in (0, *_PAUSES):
-            time.sleep(pause)
-            try:
-                response = self._client.request(method, f"/v1/{path}", content=body, params=given)
-            except httpx.TransportError as error:
-                problem = str(error)
-                continue
-            if response.is_success:
-                return response.content
-            problem = _problem(response)
-            if response.status_code < 500:
-                raise (NotFoundError if response.status_code == 404 else KnowtreeError)(problem)
-        raise UnavailableError(
-            f"no answer from {self._client.base_url} ({problem}); it is safe to try again"
-        )
+    def __init__(
+        self, url: str, token: str, *, belief_url: str | None = None, proxies: bool = True
+    ) -> None:
+        if not (token.isascii() and token.strip().isprintable() and token.strip()):
+            raise KnowtreeError("the server's token must be one line of ASCII")
+        self._ingest = _session(url, token, proxies)
+        self._belief = _session(belief_url, token, proxies) if belief_url else self._ingest
 
-    def courses(self) -> dict[str, dict[str, Any]]:
-        return {entry["course"]: entry for entry in self.call("GET", "courses")["courses"]}
+    def __enter__(self) -> Self:
+        return self
 
-    def only_course(self) -> str:
-        courses = list(self.courses())
-        if not courses:
-            raise KnowtreeError(
-                "the server has no course; publish one with `knowtree publish FILE`"
-            )
-        if len(courses) > 1:
-            raise KnowtreeError(
-                f"the server has the courses {listed(courses)}; choose with --course"
-            )
-        return courses[0]
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._ingest.close()
+        self._belief.close()
+
+    def submit(self, events: Iterable[Event]) -> list[Receipt]:
+        """A receipt for each event, in order. Any number of events, of any kinds."""
+        receipts: list[Receipt] = []
+        for kind, own in groupby(events, lambda event: event.kind):
+            for batch in batched(map(canonical, own)):
+                receipts += self.submit_json(kind, batch)
+        return receipts
+
+    def submit_json(self, kind: str, documents: Sequence[bytes]) -> list[Receipt]:
+        """One request of events of one kind, each already JSON."""
+        body = b"[%b]" % b",".join(documents)
+        return cast(list[Receipt], self._call("POST", _PATHS[kind], body)["results"])
+
+    def profile(
+        self,
+        course: str,
+        student: str,
+        *,
+        after: int = 0,
+        node: str | None = None,
+        items: bool = True,
+    ) -> Profile:
+        """`after` is the position in a receipt of this student's, which the reply must include."""
+        query = {"course": course, "student": student, "after": after, "node": node, "items": items}
+        return cast(Profile, json.loads(_fetch(self._belief, "GET", "profile", None, query)))
+
+    def predict(self, course: str, student: str, item: str, *, after: int = 0) -> Prediction:
+        query = {"course": course, "student": student, "after": after, "item": item}
+        return cast(Prediction, json.loads(_fetch(self._belief, "GET", "prediction", None, query)))
+
+    def courses(self) -> dict[str, Publication]:
+        return {entry["course"]: entry for entry in self._call("GET", "courses")["courses"]}
+
+    def publish_course(
+        self, course: str, file: bytes, *, replaces: int = 0, format: str = "yaml"
+    ) -> Publication:
+        reply = self._call("PUT", "course", file, course=course, replaces=replaces, format=format)
+        return cast(Publication, reply)
+
+    def publish_model(self, course: str, file: bytes, *, replaces: int = 0) -> Publication:
+        return cast(Publication, self._call("PUT", "model", file, course=course, replaces=replaces))
+
+    def model_file(self, course: str) -> bytes:
+        return _fetch(self._ingest, "GET", "model", None, {"course": course})
+
+    def export(self, student: str) -> Export:
+        return cast(Export, self._call("GET", "student", student=student))
+
+    def erase(self, student: str) -> bool:
+        """The student counts for nothing from now on. True once the deleting is finished too."""
+        return bool(self._call("DELETE", "student", student=student)["done"])
+
+    def _call(self, method: str, path: str, body: bytes | None = None, **query: Any) -> Any:
+        return json.loads(_fetch(self._ingest, method, path, body, query))
 
 
-@contextmanager
-def connect(data: Path, url: str | None, token: str | None) -> Iterator[Connection]:
-    """The data folder's token goes only to this machine, and never through a proxy."""
-    folder = DataFolder(data)
+def batched(documents: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Batches that are within a request's limits."""
+    batch: list[bytes] = []
+    size = 0
+    for document in documents:
+        batch.append(document)
+        size += len(document)
+        if len(batch) == _BATCH_EVENTS or size > limits.REQUEST_BYTES // 2:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def is_loopback(url: str) -> bool:
+    return _address(url).host in ("127.0.0.1", "::1", "localhost")
+
+
+def _address(url: str) -> httpx.URL:
     try:
-        address = httpx.URL(url or json.loads(folder.address.read_text())["http"])
-    except OSError as error:
-        raise KnowtreeError(
-            f"no server is running in {data}: start `knowtree serve`, or give --data or --url"
-        ) from error
+        address = httpx.URL(url)
     except httpx.InvalidURL as error:
         raise KnowtreeError(f"{quoted(url)} is not a URL: {error}") from error
     if address.scheme not in ("http", "https"):
         raise KnowtreeError(f"the URL {quoted(url)} must start with http:// or https://")
-    is_local = url is None or address.host in _LOOPBACK
-    token = token or (folder.read_token() if is_local else None)
-    if not token or not (token.isascii() and token.strip().isprintable()):
-        raise KnowtreeError("give the server's token, as one line of ASCII, in KNOWTREE_TOKEN")
-    headers = {b"authorization": f"Bearer {token.strip()}".encode()}
-    timeout = httpx.Timeout(300, connect=10)
-    with httpx.Client(
-        base_url=address, headers=headers, timeout=timeout, trust_env=not is_local
-    ) as client:
-        yield Connection(client)
+    return address
+
+
+def _session(url: str, token: str, proxies: bool) -> httpx.Client:
+    """A token for this machine never goes through a proxy."""
+    return httpx.Client(
+        base_url=_address(url),
+        headers={b"authorization": f"Bearer {token.strip()}".encode()},
+        timeout=httpx.Timeout(300, connect=10),
+        trust_env=proxies and not is_loopback(url),
+    )
+
+
+def _fetch(
+    session: httpx.Client, method: str, path: str, body: bytes | None, query: dict[str, Any]
+) -> bytes:
+    given = {name: value for name, value in query.items() if value is not None}
+    for pause in (*_PAUSES, None):
+        try:
+            response = session.request(method, f"/v1/{path}", content=body, params=given)
+        except httpx.TransportError as error:
+            problem = str(error)
+        else:
+            if response.is_success:
+                return response.content
+            problem = _problem(response)
+            if response.status_code < 500:
+                raise _REFUSALS.get(response.status_code, KnowtreeError)(problem)
+        if pause:
+            time.sleep(pause)
+    raise UnavailableError(
+        f"no answer from {session.base_url} ({problem}); it is safe to try again"
+    )
 
 
 def _problem(response: httpx.Response) -> str:

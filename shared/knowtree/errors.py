@@ -28,6 +28,21 @@ class UnavailableError(KnowtreeError):
     """Storage or a server did not answer. The same request may be sent again."""
 
 
+class CatchingUpError(UnavailableError):
+    """The store has not yet reached the position that a reply needs."""
+
+
+def newer_format(what: str, found: object, known: int) -> KnowtreeError:
+    return KnowtreeError(
+        f"{what} has format version {found}, and this release reads version {known}: "
+        "upgrade knowtree"
+    )
+
+
+def overtaken(course: str) -> ConflictError:
+    return ConflictError(f"another change to course {quoted(course)} came first")
+
+
 def quoted(text: object) -> str:
     """Show a user's value in a message: shortened, with control characters escaped."""
     shown = repr(text)

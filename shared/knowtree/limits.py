@@ -14,12 +14,17 @@ COURSE_NODES = 500_000
 STUDENT_ANSWERS = 100_000
 ITEM_ELEMENTS = 60
 LEVELS = 31
+WAITING_EVENTS = 100_000
 CLOCK_SKEW = timedelta(days=1)
 
 
 def check_event(content: bytes) -> None:
     if len(content) > EVENT_BYTES:
         raise LimitError(f"the event is over {EVENT_BYTES:,} bytes")
+
+
+def full_student() -> str:
+    return f"the student is at the limit of {STUDENT_ANSWERS:,} such events"
 
 
 def check_request(size: int, limit: int = REQUEST_BYTES) -> None:

@@ -1,99 +1,177 @@
-"""What any implementation of the log and the store must do."""
+"""What the log and the store must do, on SQLite and on Kafka with Redis."""
 
-import sqlite3
+import asyncio
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
-from knowtree import limits
-from knowtree.backends.folder import FolderArtifacts
-from knowtree.backends.interfaces import Pointer
-from knowtree.backends.records import to_record, to_version
+from knowtree import Indirect, Label, limits
+from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.catalog import Catalog
+from knowtree.contracts.events import canonical
+from knowtree.errors import CatchingUpError, ConflictError
 from knowtree.evidence.rules import Version
-from tests.builders import answer
+from knowtree_belief.stream.consumer import EvidenceStream
+from knowtree_cli.backends import opened
+from tests.builders import START, answer, bank, fading_model
+from tests.stack.deployment import Deployment
+from tests.stack.hosts import until
 
 
-@pytest.fixture
-def reopen(tmp_path):
-    opened = []
-
-    def again():
-        if opened:
-            opened.pop().close()
-        opened.append(SqliteBackend(tmp_path / "log"))
-        return opened[0]
-
-    yield again
-    opened[0].close()
+@contextmanager
+def on_sqlite(folder):
+    with closing(SqliteBackend(folder / "log")) as backend:
+        yield backend, backend
 
 
-def record(*given, **fields):
-    return to_record(Version(answer(*given, **fields)))
+@contextmanager
+def on_kafka(deployment):
+    """With the stream that fills the store."""
+    ready, stopping = asyncio.Event(), asyncio.Event()
+    found = []
+
+    async def serve():
+        async with opened(deployment.parsed()) as b:
+            found.extend((b.log, b.store))
+            ready.set()
+            await EvidenceStream(b.cluster, b.topic, b.catalog(), b.redis, 2**20).run(stopping)
+
+    async def start():
+        task = asyncio.create_task(serve())
+        await asyncio.wait([task, asyncio.create_task(ready.wait())], return_when="FIRST_COMPLETED")
+        return task
+
+    async def end():
+        stopping.set()
+        await task
+
+    task = deployment.platform.wait(start())
+    try:
+        yield found
+    finally:
+        deployment.platform.wait(end())
 
 
-def test_duplicates_and_conflicts_are_told_apart_within_and_across_batches(reopen):
-    log = reopen()
-    first = log.append([record(), record(), record(student="t")])
-    second = log.append([record(score=1), record(correct=False), record(revision=1)])
-    assert [(r["status"], r["position"]) for r in first + second] == [
-        ("accepted", 1),
-        ("duplicate", 1),
-        ("accepted", 2),
-        ("duplicate", 1),
-        ("conflict", 3),
-        ("accepted", 4),
+@pytest.fixture(params=["sqlite", "kafka"])
+def open_backend(request, tmp_path):
+    """Opens the log and the store, in which the courses `course` and `other` are published."""
+
+    def prepared(opener):
+        with opener() as (log, _):
+            for id_ in ("course", "other"):
+                course = replace(fading_model(bank(3)).course, id=id_)
+                Catalog(log, Artifacts(tmp_path / "artifacts")).create(course, None, 0)
+        return opener
+
+    if request.param == "sqlite":
+        yield prepared(lambda: on_sqlite(tmp_path))
+        return
+    with Deployment(request.getfixturevalue("servers"), tmp_path, partitions=2) as deployment:
+        yield prepared(lambda: on_kafka(deployment))
+
+
+def version(*given, **fields):
+    return Version(answer(*given, **fields))
+
+
+def history(log, store, student="s", since=0, at=None):
+    """The events, once the store has reached the log's end."""
+
+    def read():
+        with suppress(CatchingUpError):
+            if store.history("course", student, 0, None).position >= log.end("course", student):
+                return store.history("course", student, since, at)
+        return None
+
+    return spelled(until(read, "the store", 30).versions)
+
+
+def spelled(versions):
+    return sorted((event.kind, canonical(event), key) for event, key in versions)
+
+
+def test_every_kind_of_event_is_there_after_reopening(open_backend):
+    own = {"id": "A0@0", "course": "course", "student": "s"}
+    kept = [
+        Version(answer("A0"), "00ff00ff00ff00ff"),
+        version("A1", response={"x": ["a", 2]}, attempt="7", mode="practice", duration=1.5),
+        Version(Label(**own, node="T", mastered=False, judged_at=START)),
+        Version(Indirect(**own, node="T", source="tutor", likelihood_ratio=2.0)),
     ]
+    with open_backend() as (log, _):
+        receipts = log.append([*kept, version(course="other"), version(student="t")])
+        assert {receipt["status"] for receipt in receipts} == {"accepted"}
+    with open_backend() as (log, store):
+        assert history(log, store) == spelled(kept)
+        assert [change.pointer.course for change in log.changes(0)] == ["course", "other"]
 
 
-def test_everything_is_there_after_reopening(reopen):
-    log, pointer = reopen(), Pointer("course", 1, "a", 0, "", True)
-    log.append([record("A0"), record("A1", response={"x": ["a", 2]}), record("A2", course="other")])
-    log.publish(pointer)
-    log = reopen()
-    assert (log.end, log.pointers()) == (3, [pointer])
-    assert [to_version(r).event for r in log.history("course", "s", 1)] == [answer("A0", score=1)]
-    assert set(log.history("course", "s", 3)) == {
-        record("A0"),
-        record("A1", response={"x": ["a", 2]}),
-    }
+def test_a_duplicate_is_kept_once_and_each_other_version_is_kept(open_backend):
+    others = [version(correct=False), version(revision=1), version("A1", undated=True)]
+    with open_backend() as (log, store):
+        log.append([version(), version()])
+        log.append([version(score=1), *others])
+        log.append([version("A1", 5, id="A1@0", undated=True)])
+        assert history(log, store) == spelled([version(), *others])
 
 
-def test_a_follower_gets_each_new_record_once(reopen):
-    log, seen = reopen(), []
-    log.follow(seen.extend)
-    log.append([record("A0"), record("A0")])
-    log.append([record("A0"), record("A1")])
-    assert seen == [record("A0"), record("A1")]
+def test_positions_cut_a_history_at_either_end(open_backend):
+    each = [version(f"A{n}") for n in range(3)]
+    with open_backend() as (log, store):
+        first, second, third = (receipt["position"] for receipt in log.append(each))
+        assert 0 < first < second < third == log.end("course", "s")
+        assert history(log, store, at=second) == spelled(each[:2])
+        assert history(log, store, since=first) == spelled(each[1:])
 
 
-def test_a_student_at_the_limit_can_still_be_regraded(reopen, monkeypatch):
+def test_answers_to_an_item_come_with_their_versions_on_other_items(open_backend):
+    moved = [version("A0"), version("A1", id="A0@0", revision=1)]
+    with open_backend() as (log, store):
+        log.append([*moved, version("A2"), version("A0", student="t"), version("A1", student="u")])
+        for student in "stu":
+            history(log, store, student)
+        found = sorted(map(spelled, store.answers_to("course", ["A0"])))
+    assert found == sorted([spelled(moved), spelled([version("A0", student="t")])])
+
+
+def test_of_two_changes_to_one_version_the_second_is_refused(open_backend):
+    with open_backend() as (log, _):
+        before = log.changes(0)[0].pointer
+        log.publish(first := before._replace(pinned=True), before)
+        with pytest.raises(ConflictError):
+            log.publish(before._replace(course_version=2), before)
+    with open_backend() as (log, _):
+        assert [change.pointer for change in log.changes(0)[2:]] == [first]
+
+
+def test_a_student_at_the_limit_can_still_be_regraded(open_backend, monkeypatch):
     monkeypatch.setattr(limits, "STUDENT_ANSWERS", 2)
-    reopen().append([record("A0"), record("A1")])
-    receipts = reopen().append([record("A2"), record("A1", revision=1), record("A2", student="t")])
+    with open_backend() as (log, store):
+        log.append([version("A0"), version("A1")])
+        history(log, store)
+    with open_backend() as (log, store):
+        history(log, store)
+        until(lambda: getattr(store, "_full", True), "the limit to be noticed")
+        receipts = log.append(
+            [version("A2"), version("A1", revision=1), version("A2", student="t")]
+        )
     assert [r["status"] for r in receipts] == ["rejected", "accepted", "accepted"]
 
 
-def test_a_full_disk_is_an_outage_that_leaves_nothing_behind(reopen):
-    log, batch = reopen(), [record(minute=n) for n in range(500)]
-    log._db.execute("PRAGMA max_page_count = 8")
-    with pytest.raises(UnavailableError, match="full"):
-        log.append(batch)
-    assert (log.end, log.history("course", "s", 500)) == (0, [])
-    log._db.execute("PRAGMA max_page_count = 100000")
-    assert {r["status"] for r in log.append(batch)} == {"accepted"}
+def test_an_oversize_event_is_refused_alone(open_backend):
+    with open_backend() as (log, _):
+        receipts = log.append([version(response="x" * 70_000), version()])
+    assert [r["status"] for r in receipts] == ["rejected", "accepted"]
 
 
-def test_a_log_from_a_later_release_is_refused(tmp_path):
-    sqlite3.connect(tmp_path / "log").execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(KnowtreeError, match="format version 2"):
-        SqliteBackend(tmp_path / "log")
-
-
-def test_a_damaged_artifact_is_noticed(tmp_path):
-    artifacts = FolderArtifacts(tmp_path)
-    name = artifacts.put(b"model")
-    assert artifacts.get(name) == b"model"
-    (tmp_path / name).write_bytes(b"mudel")
-    with pytest.raises(UnavailableError, match="damaged"):
-        artifacts.get(name)
+def test_an_erased_student_is_gone_after_reopening_and_no_position_is_reused(open_backend):
+    with open_backend() as (log, store):
+        [_, last] = log.append([version(student="t"), version()])
+        log.erase("s")
+        until(lambda: store.has_erased("s"), "the erasure", 30)
+    with open_backend() as (log, store):
+        assert "s" in log.erasures and "t" not in log.erasures
+        assert (history(log, store), len(history(log, store, "t"))) == ([], 1)
+        assert log.end("course", "s") >= last["position"]

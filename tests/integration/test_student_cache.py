@@ -3,7 +3,7 @@ import gc
 from contextlib import closing
 
 import knowtree
-from knowtree.backends.folder import FolderArtifacts
+from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
 from knowtree.catalog import Catalog
 from knowtree.contracts.queries import ProfileQuery
@@ -15,7 +15,7 @@ from tests.builders import EXAMPLE
 def test_students_asked_about_once_keep_the_cache_within_its_limit(tmp_path):
     course, limit = knowtree.load(EXAMPLE).course, 200_000
     with closing(SqliteBackend(tmp_path / "log")) as backend, Worker() as worker:
-        catalog = Catalog(backend, FolderArtifacts(tmp_path))
+        catalog = Catalog(backend, Artifacts(tmp_path))
         catalog.create(course, None, 0)
         students = Students(catalog, backend, backend, worker, limit)
         for n in range(100):

@@ -4,6 +4,8 @@ from hypothesis import example, given, reject, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from knowtree.backends import entries
+from knowtree.backends.erasures import Erasures
 from knowtree.backends.records import to_record, to_version
 from knowtree.evidence.rules import Version
 from tests.builders import answer
@@ -27,9 +29,14 @@ FIELDS = st.fixed_dictionaries(
 @settings(max_examples=500)
 @given(FIELDS)
 @example({"answered_at": "1900-01-01T00:00:00+01:00"})
-def test_whatever_is_accepted_can_be_read_back_from_the_log(fields):
+def test_whatever_is_accepted_can_be_read_back_from_either_log(fields):
     try:
-        record = to_record(Version(answer(**fields), "key"))
+        version = Version(answer(**fields), "0123456789abcdef")
     except ValidationError:
         reject()
-    assert to_record(to_version(record)) == record
+    record = to_record(version)
+    assert to_record(to_version(record.kind, record.payload, record.key)) == record
+    body, erasures = entries.to_body(version), Erasures("secret")
+    logged = entries.read(erasures.digest(body), entries.head(1) + body, erasures)
+    event, key = entries.to_version(logged.course, logged.student, logged.entry)
+    assert (event.model_dump(), key) == (version.event.model_dump(), version.key)

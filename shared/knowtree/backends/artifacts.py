@@ -1,30 +1,46 @@
-"""Artifacts as files in a folder, each named by its SHA-256."""
+"""Artifacts in a folder or an object store, each named by its SHA-256."""
 
 import hashlib
 from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.tables.writer import replacing
 
 
-class FolderArtifacts:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+class Artifacts:
+    """Methods block, and raise UnavailableError. Each object store fails with errors of its own."""
+
+    def __init__(self, place: Path | str) -> None:
+        """`place` is a folder, or an fsspec URL."""
+        if isinstance(place, Path):
+            self._files, self._root = LocalFileSystem(), str(place.absolute())
+            return
+        try:
+            self._files, self._root = fsspec.url_to_fs(place)
+        except (ImportError, ValueError) as error:
+            raise KnowtreeError(f"cannot use the artifact store: {error}") from error
 
     def put(self, content: bytes) -> str:
+        """Return its name once it is durable."""
         name = _name(content)
         try:
-            with replacing(self._folder / name) as out:
-                out.write(content)
-        except KnowtreeError as error:
-            raise UnavailableError(str(error)) from error
+            if isinstance(self._files, LocalFileSystem):
+                with replacing(Path(self._root, name)) as out:
+                    out.write(content)
+            else:
+                self._files.pipe_file(f"{self._root}/{name}", content)
+        except Exception as error:
+            raise UnavailableError(f"cannot store an artifact: {error}") from error
         return name
 
     def get(self, name: str) -> bytes:
         try:
-            content = (self._folder / name).read_bytes()
-        except OSError as error:
-            raise UnavailableError(f"cannot read the artifact {name}: {error.strerror}") from error
+            content: bytes = self._files.cat_file(f"{self._root}/{name}")
+        except Exception as error:
+            raise UnavailableError(f"cannot read the artifact {name}: {error}") from error
         if _name(content) != name:
             raise UnavailableError(f"the artifact {name} is damaged: restore it from a backup")
         return content

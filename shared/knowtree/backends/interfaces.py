@@ -1,25 +1,11 @@
 """What the handlers need of storage. Methods block, and raise UnavailableError in an outage."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from knowtree.backends.erasures import Erasures
 from knowtree.contracts.replies import Receipt
-
-
-class Record(NamedTuple):
-    """One version of one event."""
-
-    course: str
-    student: str
-    kind: str
-    id: str
-    revision: int
-    node: str
-    digest: bytes
-    """Equal for records with the same content."""
-    key: str
-    """See `Version.key`."""
-    payload: bytes
+from knowtree.evidence.rules import Version
 
 
 class Pointer(NamedTuple):
@@ -33,38 +19,56 @@ class Pointer(NamedTuple):
     pinned: bool
 
 
+class Change(NamedTuple):
+    position: int
+    pointer: Pointer
+    time: int = 0
+    """By the log's clock, in milliseconds, where events can wait in a queue."""
+
+
+class History(NamedTuple):
+    """A student's evidence, in no particular order."""
+
+    versions: list[Version]
+    position: int
+    """Nothing up to here is missing."""
+    catalog: int = 0
+    """The catalog must be read this far to make sense of it."""
+
+
 class Log(Protocol):
-    """The record: evidence in one order, and the catalog's changes in another."""
+    """The record: evidence, in one order for each student, and the catalog's changes in another."""
 
     @property
-    def end(self) -> int:
-        """The position of the latest record. The first is at 1."""
+    def erasures(self) -> Erasures: ...
 
-    def append(self, records: Sequence[Record]) -> list[Receipt]:
-        """Return once all are durable. A duplicate gets the position of its original."""
+    def append(self, versions: Sequence[Version]) -> list[Receipt]:
+        """Return once all are durable. Positions start at 1."""
 
-    def follow(self, follower: Callable[[Sequence[Record]], None]) -> None:
-        """Hand each new record to `follower` before it is acknowledged."""
+    def end(self, course: str, student: str) -> int:
+        """A position that none of the student's acknowledged events is past."""
 
-    def publish(self, pointer: Pointer) -> None:
-        """Return once it is durable."""
+    def refresh(self) -> None:
+        """Return once `changes` and `erasures` hold all that any process has had acknowledged."""
 
-    def pointers(self) -> list[Pointer]:
-        """Oldest first."""
+    def changes(self, after: int) -> list[Change]:
+        """Those known so far, oldest first. Never blocks."""
+
+    def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
+        """Return once it is durable. Raises ConflictError if another change came between."""
+
+    def erase(self, student: str) -> None:
+        """Return once the marker is durable."""
 
 
 class Store(Protocol):
-    """The evidence, arranged for reading."""
+    """The evidence, arranged for reading. Raises CatchingUpError while it may lack some."""
 
-    def history(self, course: str, student: str, until: int) -> list[Record]:
-        """A student's records up to a position, in no particular order."""
+    def history(self, course: str, student: str, since: int, until: int | None) -> History:
+        """The versions past the position `since`, up to `until` or as far as the store has come."""
 
-    def answers_to(self, course: str, items: Sequence[str]) -> list[Record]:
-        """Every version of each answer that has a version on one of these items, by student."""
+    def answers_to(self, course: str, items: Sequence[str]) -> Iterable[list[Version]]:
+        """For each student, every version of each answer that has a version on these items."""
 
-
-class Artifacts(Protocol):
-    def put(self, content: bytes) -> str:
-        """Return its name once it is durable."""
-
-    def get(self, name: str) -> bytes: ...
+    def has_erased(self, student: str) -> bool:
+        """Whether the student is gone from the store, and deleted from the log."""

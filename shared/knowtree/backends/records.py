@@ -1,11 +1,25 @@
-"""An event as the log holds it: canonical JSON, beside the fields that it is found by."""
+"""An event as SQLite holds it: canonical JSON, beside the fields that it is found by."""
 
 import hashlib
+from typing import NamedTuple
 
 from knowtree import limits
-from knowtree.backends.interfaces import Record
 from knowtree.contracts.events import KINDS, Answer, Indirect, canonical
 from knowtree.evidence.rules import Version
+
+
+class Record(NamedTuple):
+    course: str
+    student: str
+    kind: str
+    id: str
+    revision: int
+    node: str
+    digest: bytes
+    """Equal for records with the same content."""
+    key: str
+    """See `Version.key`."""
+    payload: bytes
 
 
 def to_record(version: Version) -> Record:
@@ -29,5 +43,5 @@ def to_record(version: Version) -> Record:
     )
 
 
-def to_version(record: Record) -> Version:
-    return Version(KINDS[record.kind].model_validate_json(record.payload), record.key)
+def to_version(kind: str, payload: bytes, key: str) -> Version:
+    return Version(KINDS[kind].model_validate_json(payload), key)

@@ -1,6 +1,6 @@
 """What the services reply. Plain dictionaries, which JSON and protobuf both take as they are."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -69,6 +69,24 @@ class Profile(Basis):
 class Prediction(Basis):
     item: str
     probability: float
+
+
+class ExportedEvent(TypedDict):
+    kind: str
+    event: dict[str, Any]
+
+
+class Export(TypedDict):
+    """Every version of every event that is kept on a student."""
+
+    student: str
+    events: list[ExportedEvent]
+
+
+class Erasure(TypedDict):
+    """The student counts for nothing from now on. Once `done`, the deleting is finished too."""
+
+    done: bool
 
 
 class Problem(TypedDict):

@@ -9,8 +9,7 @@ import numpy as np
 from knowtree.compiled import Array
 from knowtree.contracts.events import Answer, Indirect, Label
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError
-from knowtree.evidence.rules import Version, combined, is_outdated, marked, precedence
+from knowtree.evidence.rules import Version, combined, counted, precedence
 from knowtree.network.kernels.layout import ANSWER, HINT
 
 
@@ -48,7 +47,7 @@ class Ledger:
         if event.voided:
             return True
         if isinstance(event, Answer):
-            self._add_answer(event, is_outdated(version, self.course))
+            self._add_answer(event, version)
         elif (node := self._node_of(event)) is not None:
             self.hints[node][name] = event
             self.rehinted.add(node)
@@ -64,20 +63,16 @@ class Ledger:
         hints = [(n, combined(self.hints[n].values())) for n in sorted(nodes)]
         return np.array([(log_ratio, n, labelled) for n, (log_ratio, labelled) in hints], HINT)
 
-    def _add_answer(self, answer: Answer, outdated: bool) -> None:
+    def _add_answer(self, answer: Answer, version: Version) -> None:
         item = self.course.items.get(answer.item)
         if item is None:
             return
         node = self.course.nodes[item]
-        try:
-            score, pattern = marked(answer, node)
-        except KnowtreeError:
-            outdated = True
-        if outdated:
+        if (marks := counted(version, node, self.course)) is None:
             self.set_aside[answer.id] = answer.item
             return
         time, attempt = answer.time, self.attempts.setdefault(answer.attempt, len(self.attempts))
-        new = Try(time, answer.id, (time, score, pattern, item, attempt, answer.mode == "practice"))
+        new = Try(time, answer.id, (time, *marks, item, attempt, answer.mode == "practice"))
         self.tries[node.parent][answer.id] = new
         if new >= self._latest.get(node.parent, new):
             self._latest[node.parent] = new

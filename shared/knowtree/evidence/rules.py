@@ -36,15 +36,19 @@ def rests_on_key(answer: Answer) -> bool:
     return answer.response is None and not (answer.manual or answer.omitted or answer.voided)
 
 
-def checked(event: Event, course: Course) -> Version:
-    """The event as it is to be kept, naming its node by id. Raises if the course cannot take it."""
+def checked(event: Event, course: Course, then: Course | None = None) -> Version:
+    """The event as it is to be kept, naming its node by id. Raises if the course cannot take it.
+
+    `then` is the course as it stood when the event came, if the event has waited since.
+    """
     if event.voided:
         return Version(event)
     if not isinstance(event, Answer):
         node = course.nodes[course.find(event.node)].id
         return Version(event if node == event.node else event.model_copy(update={"node": node}))
     marked(event, course.nodes[course.find_item(event.item)])
-    return Version(event, course.keys.get(event.item, "") if rests_on_key(event) else "")
+    keys = (then if then is not None and event.item in then.items else course).keys
+    return Version(event, keys.get(event.item, "") if keys and rests_on_key(event) else "")
 
 
 def is_outdated(version: Version, course: Course) -> bool:
@@ -54,6 +58,16 @@ def is_outdated(version: Version, course: Course) -> bool:
         return False
     current = course.keys[event.item]
     return (version.key or course.late_keys.get(event.item, current)) != current
+
+
+def counted(version: Version, item: Node, course: Course) -> tuple[float, int] | None:
+    """An answer's score and pattern, or None if it is set aside under the current key."""
+    if not isinstance(version.event, Answer) or is_outdated(version, course):
+        return None
+    try:
+        return marked(version.event, item)
+    except KnowtreeError:
+        return None
 
 
 def precedence(version: Version, course: Course) -> tuple[int, bool, bool, int, bytes]:

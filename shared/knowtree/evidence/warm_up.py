@@ -6,10 +6,14 @@ from knowtree.evidence.belief import Belief
 from knowtree.model import Model
 
 
+def smallest_model() -> Model:
+    nodes = (Node(ROOT, "", "topic", -1), Node("c", "", "competency", 0), Node("i", "", "item", 1))
+    return Model(Course("c", nodes))
+
+
 def compile_kernels() -> None:
     """Call before serving, so that no student's request waits for the compiler."""
-    nodes = (Node(ROOT, "", "topic", -1), Node("c", "", "competency", 0), Node("i", "", "item", 1))
-    belief = Belief(Model(Course("c", nodes)))
+    belief = Belief(smallest_model())
     belief.profile()
     for revision in range(2):
         belief.add(

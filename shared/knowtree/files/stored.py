@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import Course, Node, Thresholds
-from knowtree.errors import KnowtreeError, explained
+from knowtree.errors import KnowtreeError, explained, newer_format
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
@@ -72,10 +72,7 @@ def _document(data: bytes, name: Format, source: str) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != name:
         raise KnowtreeError(f"{source} is not a {name} file")
     if document.get("version") != VERSION:
-        raise KnowtreeError(
-            f"{source} has format version {document.get('version')}, and this release reads "
-            f"version {VERSION}: upgrade knowtree"
-        )
+        raise newer_format(source, document.get("version"), VERSION)
     return document
 
 

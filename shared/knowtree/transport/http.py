@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from knowtree import limits
 from knowtree.contracts.replies import Problem
 from knowtree.errors import (
+    CatchingUpError,
     ConflictError,
     KnowtreeError,
     LimitError,
@@ -27,6 +28,7 @@ _STATUSES: dict[type, int] = {
     ConflictError: 409,
     LimitError: 413,
     UnavailableError: 503,
+    CatchingUpError: 503,
 }
 _HEALTH = "/healthz"
 

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from knowtree import limits
 from knowtree.contracts.events import EPOCH
 from knowtree.errors import (
+    CatchingUpError,
     ConflictError,
     KnowtreeError,
     LimitError,
@@ -34,6 +35,7 @@ _CODES = {
     ConflictError: grpc.StatusCode.FAILED_PRECONDITION,
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
+    CatchingUpError: grpc.StatusCode.UNAVAILABLE,
 }
 
 

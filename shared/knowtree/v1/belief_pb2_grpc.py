@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class BeliefStub:
-    """Says what a student knows. Every reply includes every event that has been acknowledged.
+    """Says what a student knows. A reply includes the event whose position is passed as `after`.
     """
 
     def __init__(self, channel):
@@ -48,7 +48,7 @@ class BeliefStub:
 
 
 class BeliefServicer:
-    """Says what a student knows. Every reply includes every event that has been acknowledged.
+    """Says what a student knows. A reply includes the event whose position is passed as `after`.
     """
 
     def GetProfile(self, request, context):
@@ -85,7 +85,7 @@ def add_BeliefServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Belief:
-    """Says what a student knows. Every reply includes every event that has been acknowledged.
+    """Says what a student knows. A reply includes the event whose position is passed as `after`.
     """
 
     @staticmethod

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class BeliefStub:
-    """Says what a student knows. Every reply includes every event that has been acknowledged."""
+    """Says what a student knows. A reply includes the event whose position is passed as `after`."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -38,14 +38,14 @@ class BeliefStub:
 
 @_typing.type_check_only
 class BeliefAsyncStub(BeliefStub):
-    """Says what a student knows. Every reply includes every event that has been acknowledged."""
+    """Says what a student knows. A reply includes the event whose position is passed as `after`."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetProfile: _aio.UnaryUnaryMultiCallable[_belief_pb2.ProfileRequest, _belief_pb2.Profile]  # type: ignore[assignment]
     PredictItem: _aio.UnaryUnaryMultiCallable[_belief_pb2.PredictionRequest, _belief_pb2.Prediction]  # type: ignore[assignment]
 
 class BeliefServicer(metaclass=_abc_1.ABCMeta):
-    """Says what a student knows. Every reply includes every event that has been acknowledged."""
+    """Says what a student knows. A reply includes the event whose position is passed as `after`."""
 
     @_abc_1.abstractmethod
     def GetProfile(

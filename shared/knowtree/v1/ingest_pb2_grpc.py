@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class IngestStub:
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 
@@ -64,7 +64,7 @@ class IngestStub:
 
 
 class IngestServicer:
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 
@@ -136,7 +136,7 @@ def add_IngestServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Ingest:
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class IngestStub:
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 
@@ -44,7 +44,7 @@ class IngestStub:
 
 @_typing.type_check_only
 class IngestAsyncStub(IngestStub):
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 
@@ -57,7 +57,7 @@ class IngestAsyncStub(IngestStub):
     SubmitIndirect: _aio.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]  # type: ignore[assignment]
 
 class IngestServicer(metaclass=_abc_1.ABCMeta):
-    """Takes evidence. A receipt is sent only once its event is on disk, and one bad event never
+    """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
     holds back another. Sending an event again is always safe.
     """
 

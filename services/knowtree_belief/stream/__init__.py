@@ -1,0 +1,1 @@
+"""Follows the evidence topic into Redis, and publishes what changes to `mastery`."""

@@ -1,0 +1,162 @@
+"""The loop of a belief worker. Any outage drops every lease, and a claim starts each afresh."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from time import monotonic
+
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from knowtree.backends.kafka import rejected
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster, answered, stop
+from knowtree.backends.redis.partitions import Partitions
+from knowtree.catalog import Catalog
+from knowtree.errors import UnavailableError
+from knowtree.transport.worker import Worker
+from knowtree_belief.stream.applying import Applier, Batch
+from knowtree_belief.stream.erasing import Eraser
+from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.leases import Leases
+from knowtree_belief.stream.sweeping import Sweeper
+
+_log = logging.getLogger(__name__)
+_TICK_SECONDS = 0.25
+_MOST_RECORDS, _MOST_ENTRIES = 5000, 1_000_000
+_FOREIGN = "only ingest may write to the evidence topic"
+
+
+class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It polls aiokafka itself, since it seeks, and has work to do when no record comes."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: CatalogTopic,
+        catalog: Catalog,
+        redis: Partitions,
+        cache_bytes: int,
+    ) -> None:
+        self._cluster, self._catalog, self._erasures = cluster, catalog, topic.erasures
+        self._consumer = cluster.consumer(**cluster.group_options("belief"))
+        self._leases = Leases(cluster, self._consumer, redis, topic.layout.partitions)
+        self._applier = Applier(catalog, topic.erasures, redis, cache_bytes)
+        self._sweeper = Sweeper(self._applier, topic.erasures, redis)
+        self._eraser = Eraser(cluster, topic, redis)
+        self._worker = Worker()
+        self._stepping = asyncio.Lock()
+        self._records, self._ticked = _MOST_RECORDS, 0.0
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        """Once `stopping` is set, finish the step in progress, commit, and leave the group."""
+        self._consumer.subscribe([self._cluster.topic("evidence")], listener=self)
+        try:
+            async with answered(60):
+                await self._consumer.start()
+            while not stopping.is_set():
+                await self._turn()
+            await self.on_partitions_revoked([])
+        finally:
+            await stop(self._consumer.stop())
+            self._worker.shutdown(wait=False)
+
+    async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
+        async with self._stepping:
+            await self._leases.release()
+            self._applier.forget()
+
+    async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        _log.info("reading evidence partitions %s", sorted(place.partition for place in assigned))
+
+    async def _turn(self) -> None:
+        """The poll is outside the lock, because it waits for a rebalance to end."""
+        fetched: dict[TopicPartition, list[ConsumerRecord]] | None = None
+        busy = any(map(self._owes_sweep, self._leases.held.values()))
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(2):
+                fetched = await self._consumer.getmany(
+                    timeout_ms=0 if busy else 50, max_records=self._records
+                )
+        async with self._stepping:
+            try:
+                if fetched is None:
+                    raise UnavailableError("waiting for Kafka to assign partitions")
+                await self._step(fetched)
+                return
+            except UnavailableError as error:
+                _log.warning("%s; trying again", error)
+                self._leases.drop()
+                self._applier.forget()
+        await asyncio.sleep(2 * _TICK_SECONDS)
+
+    async def _step(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+        leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
+        self._catalog.follow()
+        if batches := await self._batches(fetched, ticking):
+            await self._apply(batches)
+        if owing := next(filter(self._owes_sweep, leases.held.values()), None):
+            events, progress = await self._worker.run(self._sweeper.step, owing)
+            await self._cluster.send("mastery", {owing.partition: events})
+            owing.progress = progress
+        if ticking:
+            self._ticked = monotonic()
+            await leases.commit()
+            await leases.verify()
+            if wanted := leases.wanted():
+                await leases.claim(wanted)
+                # After the claim, so that no earlier worker has used a later model.
+                await self._worker.run(self._catalog.refresh)
+            for lease in leases.held.values():
+                self._erase(lease)
+                await self._eraser.nudge(lease)
+
+    async def _batches(
+        self, fetched: dict[TopicPartition, list[ConsumerRecord]], ticking: bool
+    ) -> list[Batch]:
+        """Records of a partition that is no longer held are dropped, and a claim seeks back."""
+        batches = []
+        for lease in self._leases.held.values():
+            place = self._leases.place(lease.partition)
+            if records := fetched.get(place):
+                batches.append(Batch(lease, records, records[-1].offset + 1))
+            elif ticking:
+                async with answered():
+                    position = await self._consumer.position(place)
+                if position > lease.start:
+                    batches.append(Batch(lease, [], position))
+        return batches
+
+    async def _apply(self, batches: list[Batch]) -> None:
+        await self._leases.reserve((batch.lease, batch.end) for batch in batches)
+        outcome = await self._worker.run(self._applier.apply, batches)
+        await self._cluster.send("mastery", outcome.mastery)
+        await self._eraser.bury(outcome.erased)
+        if outcome.foreign:
+            strays = (rejected.Rejection.of(record, _FOREIGN) for record in outcome.foreign)
+            await rejected.put(self._cluster, strays)
+        for lease, _, end in batches:
+            lease.applied = max(lease.applied, end)
+            if not lease.refilling:
+                lease.progress.published = end
+            elif lease.applied >= lease.floor:
+                lease.refilling, lease.doubt = False, max(lease.doubt, lease.applied)
+                self._leases.seek(lease)
+                _log.info("partition %d is refilled", lease.partition)
+        records = sum(len(batch.records) for batch in batches)
+        # Students with long histories make for smaller steps.
+        self._records = min(
+            _MOST_RECORDS, 1 + _MOST_ENTRIES * (records + 1) // (outcome.entries + 1)
+        )
+
+    def _owes_sweep(self, lease: Lease) -> bool:
+        return lease.progress.swept < self._catalog.position and not lease.refilling
+
+    def _erase(self, lease: Lease) -> None:
+        if lease.erasing is not None and lease.erasing.done():
+            task, lease.erasing = lease.erasing, None
+            task.result()
+        if lease.erasing is None and lease.erased < (markers := self._erasures.position):
+            self._applier.forget_erased()
+            lease.erasing = asyncio.create_task(self._eraser.erase(lease, markers, lease.applied))

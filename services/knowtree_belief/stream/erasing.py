@@ -1,0 +1,67 @@
+"""Carries out erasure markers in one partition: in Redis, on `mastery` and in the log."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+from time import monotonic
+
+from aiokafka import ConsumerRecord
+
+from knowtree.backends import entries
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster, Outgoing
+from knowtree.backends.redis.partitions import Partitions
+from knowtree_belief.stream.lease import Lease
+
+
+class Eraser:
+    def __init__(self, cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> None:
+        self._cluster, self._erasures, self._redis = cluster, catalog.erasures, redis
+        self._nudge_seconds = min(int(catalog.found["evidence"].config["segment.ms"]) / 1000, 3600)
+        self._turn = asyncio.Lock()
+
+    async def bury(self, found: Iterable[tuple[ConsumerRecord, bytes]]) -> None:
+        """Tombstone records, each given with its student's ref. The log's are last, since they
+        are what a later try would find."""
+        refs: dict[int, set[bytes]] = defaultdict(set)
+        keys: dict[int, set[bytes]] = defaultdict(set)
+        for record, ref in found:
+            refs[record.partition].add(ref)
+            keys[record.partition].add(record.key)
+        if keys:
+            await self._cluster.send("mastery", {p: _tombstones(own) for p, own in refs.items()})
+            await self._cluster.send("evidence", {p: _tombstones(own) for p, own in keys.items()})
+
+    async def erase(self, lease: Lease, markers: int, until: int) -> None:
+        """Clear all before the position `until`. Past it, the stream knew of these markers."""
+        async with self._turn:
+            await asyncio.to_thread(self._clear_redis, lease.partition)
+            async for records in self._cluster.scan("evidence", {lease.partition: until}):
+                await self.bury(await asyncio.to_thread(self._of_erased, records))
+            await asyncio.to_thread(
+                self._redis.set, lease.partition, lease.owner, "erased", markers
+            )
+            lease.erased = markers
+
+    async def nudge(self, lease: Lease) -> None:
+        """Kafka compacts only closed segments, and closes one only when another record comes."""
+        if self._erasures.markers and monotonic() > lease.nudge_at:
+            await self._cluster.send("evidence", {lease.partition: _tombstones([b"nudge"])})
+            lease.nudge_at = monotonic() + self._nudge_seconds
+
+    def _clear_redis(self, partition: int) -> None:
+        for members in self._redis.pages(partition):
+            if erased := [member for member in members if member.student in self._erasures]:
+                self._redis.forget(partition, erased)
+
+    def _of_erased(self, records: list[ConsumerRecord]) -> list[tuple[ConsumerRecord, bytes]]:
+        erasures, found = self._erasures, []
+        for record in records:
+            logged = record.value and entries.read(record.key, record.value, erasures)
+            if logged and (marker := erasures.marker(logged.student)) in erasures.markers:
+                found.append((record, entries.ref_of(logged.course, marker)))
+        return found
+
+
+def _tombstones(keys: Iterable[bytes]) -> list[Outgoing]:
+    return [(key, None, []) for key in keys]

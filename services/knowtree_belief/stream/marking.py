@@ -1,0 +1,73 @@
+"""Turns stored entries into the kernels' arrays. The rules themselves are the ledger's."""
+
+import struct
+from collections import Counter
+from typing import NamedTuple
+
+from knowtree.backends import entries
+from knowtree.backends.entries import Entry
+from knowtree.contracts.events import Answer
+from knowtree.course.tree import Course
+from knowtree.evidence.ledger import Ledger
+from knowtree.evidence.rules import counted
+
+pack_answer = struct.Struct("=qdqii?7x").pack
+"""One record of the layout's ANSWER."""
+_REMEMBERED, _LONGEST = 100_000, 200
+
+
+class Mark(NamedTuple):
+    node: int
+    """-1 for one that the course does not have."""
+    is_answer: bool
+    counts: bool = False
+    score: float = 0.0
+    pattern: int = 0
+    practice: bool = False
+
+
+class Marks(dict[bytes, Mark]):
+    """What each outcome means under one course. A cohort gives few distinct ones."""
+
+    def __init__(self, course: Course) -> None:
+        super().__init__()
+        self.course = course
+
+    def __missing__(self, outcome: bytes) -> Mark:
+        course = self.course
+        version = entries.to_version("-", "-", Entry(0, "-", 0, 0, None, None, outcome))
+        event = version.event
+        if not isinstance(event, Answer):
+            mark = Mark(course.branches.get(event.node, course.items.get(event.node, -1)), False)
+        elif (
+            (item := course.items.get(event.item, -1)) < 0
+            or event.voided
+            or (marks := counted(version, course.nodes[item], course)) is None
+        ):
+            mark = Mark(item, True)
+        else:
+            mark = Mark(item, True, True, *marks, event.mode == "practice")
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        if len(outcome) <= _LONGEST:
+            self[outcome] = mark
+        return mark
+
+    def settle(self, student: str, own: list[Entry]) -> tuple[list[tuple[Entry, Mark]], bytes]:
+        """The answers that count, in their order, and the packed hints."""
+        marked = [(entry, self[entry.outcome]) for entry in own]
+        ids = [entry.id for entry, mark in marked if mark.is_answer]
+        hints = b""
+        if len(set(ids)) < len(own):
+            shared = {id_ for id_, count in Counter(ids).items() if count > 1}
+            ledger, standing = Ledger(self.course), {}
+            for entry, mark in marked:
+                if entry.id in shared or not mark.is_answer:
+                    version = entries.to_version(self.course.id, student, entry)
+                    if ledger.add(version) and mark.is_answer:
+                        standing[entry.id] = entry
+            marked = [pair for pair in marked if standing.get(pair[0].id, pair[0]) is pair[0]]
+            hints = ledger.hints_on(ledger.hints).tobytes()
+        answers = [pair for pair in marked if pair[1].counts]
+        answers.sort(key=lambda pair: (pair[0].time, pair[0].id))
+        return answers, hints

@@ -1,0 +1,79 @@
+"""Opens Kafka, Redis and the artifact store, for a distributed service or an operator's command."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from time import monotonic
+from typing import NamedTuple
+
+from knowtree.backends.artifacts import Artifacts
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.kafka.log import KafkaLog
+from knowtree.backends.redis.partitions import Partitions
+from knowtree.backends.redis.store import RedisStore
+from knowtree.catalog import Catalog
+from knowtree.errors import KnowtreeError
+from knowtree.settings import Settings
+
+_QUIET_SECONDS = 10
+
+
+class Backends(NamedTuple):
+    cluster: Cluster
+    topic: CatalogTopic
+    log: KafkaLog
+    redis: Partitions
+    store: RedisStore
+    tasks: asyncio.TaskGroup
+    """A task that fails ends the process."""
+
+    def catalog(self) -> Catalog:
+        """Each thread needs its own."""
+        return Catalog(self.log, Artifacts(self.cluster.settings.artifact_store()))
+
+
+@asynccontextmanager
+async def opened(settings: Settings) -> AsyncIterator[Backends]:
+    async with Cluster(settings) as cluster:
+        topic = CatalogTopic(cluster)
+        await topic.open()
+        with closing(Partitions(settings, topic.layout.id)) as redis:
+            store = RedisStore(redis, cluster, topic)
+            log = KafkaLog(cluster, topic, store.past_limit)
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    watchers = [tasks.create_task(c) for c in (topic.follow(), store.watch())]
+                    yield Backends(cluster, topic, log, redis, store, tasks)
+                    for watcher in watchers:
+                        watcher.cancel()
+            except* KnowtreeError as refusals:
+                raise refusals.exceptions[0] from None
+
+
+class _Unrepeated(logging.Filter):
+    """An outage brings the same line many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: dict[object, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        now = monotonic()
+        self._said = {line: at for line, at in self._said.items() if now - at < _QUIET_SECONDS}
+        if record.name.startswith("aiokafka"):
+            record.exc_info = None
+        line = record.msg if record.name.startswith("aiokafka") else record.getMessage()
+        return self._said.setdefault(line, now) is now
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.addFilter(_Unrepeated())
+    logging.basicConfig(
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler]
+    )
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
+    for service in ("knowtree_belief", "knowtree_ingest"):
+        logging.getLogger(service).setLevel(logging.INFO)

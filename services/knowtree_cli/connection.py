@@ -1,0 +1,34 @@
+"""Finds the server that a command is to talk to."""
+
+import json
+from pathlib import Path
+
+from knowtree.client import Client, is_loopback
+from knowtree.errors import KnowtreeError, listed
+from knowtree_cli.folder import DataFolder
+
+
+def connect(
+    data: Path, url: str | None, token: str | None, belief_url: str | None = None
+) -> Client:
+    """The data folder's token goes only to this machine."""
+    folder = DataFolder(data)
+    is_local = all(is_loopback(each) for each in (url, belief_url) if each)
+    try:
+        address = url or json.loads(folder.address.read_text())["http"]
+    except OSError as error:
+        raise KnowtreeError(
+            f"no server is running in {data}: start `knowtree serve`, or give --data or --url"
+        ) from error
+    if not (token := token or (folder.read_token() if is_local else None)):
+        raise KnowtreeError("give the server's token in KNOWTREE_TOKEN")
+    return Client(address, token, belief_url=belief_url, proxies=url is not None)
+
+
+def only_course(server: Client) -> str:
+    courses = list(server.courses())
+    if not courses:
+        raise KnowtreeError("the server has no course; publish one with `knowtree publish FILE`")
+    if len(courses) > 1:
+        raise KnowtreeError(f"the server has the courses {listed(courses)}; choose with --course")
+    return courses[0]

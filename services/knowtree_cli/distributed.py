@@ -1,0 +1,64 @@
+"""Wires one service's handlers to Kafka and Redis."""
+
+import asyncio
+import logging
+
+from knowtree.errors import UnavailableError
+from knowtree.evidence.warm_up import compile_kernels
+from knowtree.settings import Settings
+from knowtree.transport.worker import Worker
+from knowtree_belief.stream.consumer import EvidenceStream
+from knowtree_belief.stream.warm_up import compile_stream
+from knowtree_belief.students import Students
+from knowtree_cli.backends import Backends, opened, start_logging
+from knowtree_cli.serving import Endpoint, Front, checked_token, run_loop
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.privacy import Privacy
+from knowtree_ingest.publishing import Publishing
+from knowtree_ingest.stream import AnswerStream
+
+
+def run(service: str, endpoint: Endpoint, token: str, cache_bytes: int) -> None:
+    """Until SIGINT or SIGTERM. Then the calls and the batch in progress are finished."""
+    settings, token = Settings.read(), checked_token(token)
+    start_logging()
+
+    async def serve() -> None:
+        async with opened(settings) as backends:
+            front = Front(endpoint, token)
+            stream = await (
+                _belief(backends, front, cache_bytes)
+                if service == "belief"
+                else _ingest(backends, front)
+            )
+            streaming = backends.tasks.create_task(stream.run(front.stopping))
+            await front.serve()
+            await streaming
+
+    run_loop(serve())
+
+
+async def _ingest(backends: Backends, front: Front) -> AnswerStream:
+    """Answers are taken even while Redis is away."""
+    try:
+        await asyncio.to_thread(backends.redis.check)
+    except UnavailableError as error:
+        logging.getLogger("knowtree_ingest").warning("%s; starting without it", error)
+    catalog, worker, reader = backends.catalog(), Worker(), Worker()
+    ingest = Ingest(catalog, backends.log, worker)
+    front.add_ingest(
+        ingest,
+        Publishing(catalog, backends.store, worker, reader),
+        Privacy(catalog, backends.log, backends.store, worker, reader),
+    )
+    return AnswerStream(backends.cluster, ingest)
+
+
+async def _belief(backends: Backends, front: Front, cache_bytes: int) -> EvidenceStream:
+    """A quarter of the cache is for queries, and the rest for the stream."""
+    cluster, topic, log, redis, store, _ = backends
+    await asyncio.to_thread(redis.check)
+    for compile_ in (compile_kernels, compile_stream):
+        await asyncio.to_thread(compile_)
+    front.add_belief(Students(backends.catalog(), log, store, Worker(), cache_bytes // 4))
+    return EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)

@@ -1,0 +1,96 @@
+"""What the operator's commands do."""
+
+import asyncio
+from collections.abc import Coroutine
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from knowtree.backends.kafka import copying, rejected, topics
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.kafka.topics import Plan
+from knowtree.backends.survey import Standing, survey
+from knowtree.errors import KnowtreeError, NotFoundError, listed
+from knowtree.settings import Settings
+from knowtree.transport.worker import Worker
+from knowtree_cli import display, results
+from knowtree_cli.backends import opened, start_logging
+from knowtree_ingest import records
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.redrive import try_again
+
+__all__ = ["Plan", "copy", "create", "list_rejected", "redrive", "run", "status"]
+
+Result = TypeVar("Result")
+
+
+def run(operation: Coroutine[Any, Any, Result]) -> Result:
+    start_logging()
+    return asyncio.run(operation)
+
+
+async def create(plan: Plan) -> None:
+    async with Cluster(Settings.read()) as cluster:
+        created = await topics.create(cluster, plan)
+        await (catalog := CatalogTopic(cluster)).open(founding=True)
+    display.say(f"Created {', '.join(created)}." if created else "The topics are there already.")
+    if catalog.layout.partitions != plan.partitions:
+        display.note(
+            f"the log keeps its {catalog.layout.partitions} partitions; "
+            "`knowtree topics copy` moves it to another number"
+        )
+
+
+async def copy(prefix: str, plan: Plan) -> None:
+    old, new = Settings.read(), Settings.read(prefix=prefix)
+    if old.prefix == new.prefix:
+        raise KnowtreeError("the new prefix must differ from KNOWTREE_PREFIX")
+    async with Cluster(old) as source, Cluster(new) as target:
+        with display.progress("Copying") as say:
+            copied = await copying.copy(source, target, plan, lambda n: say(f"Copied {n:,} events"))
+    display.say(f"Copied {copied:,} events. Start the services with KNOWTREE_PREFIX={prefix}.")
+
+
+async def status(out: Path | None) -> None:
+    async with opened(Settings.read()) as backends:
+        unread, rows = await survey(backends.cluster, backends.topic, backends.redis)
+    results.put_table(pl.DataFrame(rows, Standing._fields, orient="row"), out, "partitions")
+    if unread:
+        display.note(f"records of the answers topic that ingest has not read: {unread:,}")
+
+
+async def list_rejected(out: Path | None) -> None:
+    rows = []
+    async with Cluster(Settings.read()) as cluster:
+        await (catalog := CatalogTopic(cluster)).open()
+        async for page in rejected.outstanding(cluster):
+            rows += [
+                (
+                    each.source,
+                    datetime.fromtimestamp(each.time / 1000, UTC).isoformat(timespec="seconds"),
+                    each.reason,
+                    each.value.decode(errors="backslashreplace"),
+                )
+                for each in page
+                if not records.is_of_erased(each.value, catalog.erasures)
+            ]
+    schema = dict.fromkeys(("source", "time", "reason", "value"), pl.String)
+    results.put_table(pl.DataFrame(rows, schema, orient="row"), out, "rejected events")
+
+
+async def redrive(sources: list[str] | None, read_as: str | None) -> int:
+    """Return how many are still rejected."""
+    content_type = f"application/{read_as}".encode() if read_as else None
+    async with opened(Settings.read()) as backends:
+        ingest = Ingest(backends.catalog(), backends.log, Worker())
+        chosen = set(sources) if sources else None
+        cleared, left = await try_again(backends.cluster, ingest, chosen, content_type)
+    for source, reason in list(left.items())[:10]:
+        display.note(f"{source}: {reason}")
+    display.say(f"{len(cleared):,} cleared, {len(left):,} still rejected")
+    if unknown := sorted(set(sources or ()) - cleared - left.keys()):
+        raise NotFoundError(f"no rejected event has the source {listed(unknown)}")
+    return len(left)

@@ -1,0 +1,54 @@
+"""The commands that run a server."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from knowtree.errors import KnowtreeError
+from knowtree_cli.options import DATA, needs
+
+Host = Annotated[str, Option(envvar="KNOWTREE_HOST", help="The address to bind.")]
+Port = Annotated[
+    int,
+    Option(envvar="KNOWTREE_HTTP_PORT", min=0, max=65535, help="For HTTP; 0 takes any free one."),
+]
+GrpcPort = Annotated[int, Option(envvar="KNOWTREE_GRPC_PORT", min=0, max=65535, help="For gRPC.")]
+CacheMb = Annotated[
+    int, Option(envvar="KNOWTREE_CACHE_MB", min=0, help="Memory for active students.")
+]
+
+
+def serve(
+    data: Annotated[Path, Option(envvar="KNOWTREE_DATA", help="Where everything is kept.")] = DATA,
+    host: Host = "127.0.0.1",
+    port: Port = 8470,
+    grpc_port: GrpcPort = 8471,
+    token: Annotated[
+        str | None,
+        Option(envvar="KNOWTREE_TOKEN", help="By default, one is made in the data folder."),
+    ] = None,
+    cache_mb: CacheMb = 512,
+) -> None:
+    """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
+    with needs("server"):
+        from knowtree_cli import embedded, serving
+    embedded.run(data, serving.Endpoint(host, port, grpc_port), token, cache_mb * 2**20)
+
+
+def run(
+    service: Annotated[Literal["ingest", "belief"], Argument(metavar="ingest|belief")],
+    host: Host = "127.0.0.1",
+    port: Port = 8470,
+    grpc_port: GrpcPort = 8471,
+    token: Annotated[
+        str | None, Option(envvar="KNOWTREE_TOKEN", help="The same for every replica.")
+    ] = None,
+    cache_mb: CacheMb = 512,
+) -> None:
+    """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
+    with needs("distributed"):
+        from knowtree_cli import distributed, serving
+    if not token:
+        raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
+    distributed.run(service, serving.Endpoint(host, port, grpc_port), token, cache_mb * 2**20)

@@ -1,0 +1,130 @@
+"""Serves handlers over HTTP and gRPC, for the embedded server and for each distributed service."""
+
+import asyncio
+import gc
+import ipaddress
+import signal
+import socket
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import grpc
+import uvicorn
+from fastapi import APIRouter
+
+from knowtree.errors import KnowtreeError
+from knowtree.transport import http, rpc
+from knowtree_belief import rpc as belief_rpc
+from knowtree_belief.http import belief_routes
+from knowtree_belief.students import Students
+from knowtree_cli import display
+from knowtree_ingest import http as ingest_http
+from knowtree_ingest import rpc as ingest_rpc
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.privacy import Privacy
+from knowtree_ingest.publishing import Publishing
+
+GRACE_SECONDS = 10
+_SHORTEST_TOKEN = 16
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+    grpc_port: int
+
+
+def checked_token(token: str) -> str:
+    token = token.strip()
+    if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        raise KnowtreeError(f"the token must be at least {_SHORTEST_TOKEN} ASCII characters")
+    return token
+
+
+def run_loop(main: Coroutine[Any, Any, None]) -> None:
+    with asyncio.Runner(loop_factory=uvicorn.Config("").get_loop_factory()) as runner:
+        runner.run(main)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+class Front:
+    def __init__(self, endpoint: Endpoint, token: str) -> None:
+        self._endpoint, self._token = endpoint, token
+        self._rpc: grpc.aio.Server = rpc.new_server(token)
+        self._services: list[str] = []
+        self._routers: list[APIRouter] = []
+        self.stopping = asyncio.Event()
+        """Set by SIGINT and SIGTERM."""
+
+    def add_ingest(self, ingest: Ingest, publishing: Publishing, privacy: Privacy) -> None:
+        self._services += ingest_rpc.add_servicers(self._rpc, ingest, publishing, privacy)
+        self._routers += [
+            ingest_http.evidence_routes(ingest),
+            ingest_http.catalog_routes(publishing),
+            ingest_http.privacy_routes(privacy),
+        ]
+
+    def add_belief(self, students: Students) -> None:
+        self._services += belief_rpc.add_servicers(self._rpc, students)
+        self._routers.append(belief_routes(students))
+
+    async def serve(self, ready: Callable[[dict[str, str]], None] = lambda _: None) -> None:
+        """Until `stopping` is set and the calls in progress are done."""
+        # No access log: query strings hold students' ids.
+        config = uvicorn.Config(
+            http.application(self._routers, self._token, ingest_http.event_schemas()),
+            lifespan="off",
+            ws="none",
+            access_log=False,
+            log_level="warning",
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        server, loop = _Server(config), asyncio.get_running_loop()
+
+        def stop(*_: object) -> None:
+            server.should_exit = True
+            loop.call_soon_threadsafe(self.stopping.set)
+
+        for each in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, stop)
+        with self._listen() as listener:
+            address = await self._start_rpc(listener)
+            # A batch makes many short-lived objects and no cycles, so collecting often costs time.
+            gc.freeze()
+            gc.set_threshold(100_000)
+            display.say(f"HTTP on {address['http']}, gRPC on {address['grpc']}")
+            if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+                display.note(
+                    "this server speaks plain text; put a TLS proxy between it and the network"
+                )
+            try:
+                ready(address)
+                await server.serve([listener])
+            finally:
+                await self._rpc.stop(GRACE_SECONDS)
+
+    async def _start_rpc(self, listener: socket.socket) -> dict[str, str]:
+        await rpc.announce(self._rpc, self._services)
+        ip, port = listener.getsockname()[:2]
+        host = f"[{ip}]" if ":" in ip else ip
+        asked = f"{host}:{self._endpoint.grpc_port}"
+        try:
+            grpc_port = self._rpc.add_insecure_port(asked)
+        except RuntimeError as error:
+            raise KnowtreeError(f"cannot listen on {asked}; choose another --grpc-port") from error
+        await self._rpc.start()
+        return {"http": f"http://{host}:{port}", "grpc": f"{host}:{grpc_port}"}
+
+    def _listen(self) -> socket.socket:
+        host, port, _ = self._endpoint
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            return socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise KnowtreeError(f"cannot listen on {host}:{port}: {error.strerror}") from error

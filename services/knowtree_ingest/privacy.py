@@ -1,0 +1,51 @@
+"""The handler that exports and erases students."""
+
+import json
+
+from knowtree import limits
+from knowtree.backends.interfaces import Log, Store
+from knowtree.catalog import Catalog
+from knowtree.contracts.events import canonical
+from knowtree.contracts.replies import Erasure, Export, ExportedEvent
+from knowtree.errors import CatchingUpError, KnowtreeError
+from knowtree.transport.worker import Worker
+
+
+class Privacy:
+    def __init__(
+        self, catalog: Catalog, log: Log, store: Store, worker: Worker, reader: Worker
+    ) -> None:
+        """The catalog is used on `worker`, and the store on `reader`."""
+        self._catalog, self._log, self._store = catalog, log, store
+        self._worker, self._reader = worker, reader
+
+    async def export(self, student: str) -> Export:
+        """Waits for the store to reach the log's end, so that nothing acknowledged is left out."""
+        _check(student)
+        await self._worker.run(self._catalog.refresh)
+        pointers = await self._worker.run(self._catalog.pointers)
+        events: list[ExportedEvent] = []
+        for course, *_ in [] if student in self._log.erasures else pointers:
+            end = await self._reader.run(self._log.end, course, student)
+            events += await self._reader.run_when_ready(self._events, course, student, end)
+        return {"student": student, "events": events}
+
+    async def erase(self, student: str) -> Erasure:
+        _check(student)
+        await self._worker.run(self._log.erase, student)
+        return {"done": await self._reader.run(self._store.has_erased, student)}
+
+    def _events(self, course: str, student: str, end: int) -> list[ExportedEvent]:
+        history = self._store.history(course, student, 0, None)
+        if history.position < end:
+            raise CatchingUpError("catching up with the log; ask again shortly")
+        events = {canonical(event): event for event, _ in history.versions}
+        return [
+            {"kind": event.kind, "event": json.loads(text)}
+            for text, event in sorted(events.items(), key=lambda pair: (pair[1].time, pair[0]))
+        ]
+
+
+def _check(student: str) -> None:
+    if not 0 < len(student) <= limits.ID_LENGTH:
+        raise KnowtreeError(f"a student id has 1 to {limits.ID_LENGTH} characters")

@@ -1,0 +1,27 @@
+"""Tries rejected records again, as after a missing item has been published."""
+
+from collections.abc import Container
+
+from knowtree.backends.kafka import rejected
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.records import admit
+
+
+async def try_again(
+    cluster: Cluster, ingest: Ingest, sources: Container[str] | None, content_type: bytes | None
+) -> tuple[set[str], dict[str, str]]:
+    """The sources that are cleared, and the reason for each that is not.
+
+    Those are not written again, so their retention is never extended.
+    """
+    cleared, left = set(), {}
+    async for page in rejected.outstanding(cluster):
+        chosen = [each for each in page if sources is None or each.source in sources]
+        incoming = [(each.value, content_type or each.content_type, each.time) for each in chosen]
+        reasons = await admit(ingest, incoming)
+        passed = [each.source for n, each in enumerate(chosen) if n not in reasons]
+        await rejected.withdraw(cluster, passed)
+        cleared.update(passed)
+        left.update({chosen[n].source: reason for n, reason in reasons.items()})
+    return cleared, left

@@ -1,0 +1,131 @@
+"""Ingest's subscription to the `answers` topic, on FastStream."""
+
+import asyncio
+import codecs
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from faststream import AckPolicy
+from faststream.kafka import KafkaBroker
+from faststream.message import StreamMessage
+
+from knowtree.backends.kafka import rejected
+from knowtree.backends.kafka.cluster import Cluster, answered, security_of, stop
+from knowtree.errors import UnavailableError
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.records import admit
+
+_log = logging.getLogger(__name__)
+_BATCH, _TICK_SECONDS = 5000, 0.25
+
+
+class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A record's offset is committed only once the record is in `evidence` or in `rejected`."""
+
+    def __init__(self, cluster: Cluster, ingest: Ingest) -> None:
+        self._cluster, self._ingest = cluster, ingest
+        self._done: dict[TopicPartition, int] = {}
+        self._fault: Exception | None = None
+        self._broker = KafkaBroker(
+            cluster.settings.kafka,
+            security=security_of(cluster.settings),
+            client_id="knowtree",
+            consumer_only=True,
+            allow_auto_create_topics=False,
+            apply_types=False,
+            logger=None,
+            graceful_timeout=10,
+        )
+        self._subscriber = self._broker.subscriber(
+            cluster.topic("answers"),
+            batch=True,
+            max_records=_BATCH,
+            # FastStream also sleeps this long after a poll that finds nothing.
+            batch_timeout_ms=10,
+            ack_policy=AckPolicy.MANUAL,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            listener=self,
+            parser=_unparsed,
+            decoder=_records,
+            no_reply=True,
+            **cluster.group_options("ingest"),
+        )
+        self._subscriber(self._handle)
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        """Once `stopping` is set, finish the batch in progress, commit, and leave the group."""
+        codecs.register_error("strict", _lenient_on_header_names)
+        try:
+            async with answered(60):
+                await self._broker.start()
+            while not stopping.is_set():
+                await asyncio.sleep(_TICK_SECONDS)
+                if self._fault:
+                    raise self._fault
+                await self._commit()
+            self._subscriber.running = False
+            await self._subscriber.lock.wait_release(10)
+            await self._commit()
+        finally:
+            await stop(self._broker.stop())
+
+    async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
+        await self._commit()
+        self._done.clear()
+
+    async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
+        _log.info("reading answers partitions %s", sorted(place.partition for place in assigned))
+
+    async def _handle(self, records: Sequence[ConsumerRecord]) -> None:
+        """FastStream would go on to the next batch after an exception, so none is let out."""
+        while self._fault is None:
+            try:
+                await self._take(records)
+                return
+            except UnavailableError as error:
+                _log.warning("%s; trying again", error)
+                await asyncio.sleep(2 * _TICK_SECONDS)
+            except Exception as error:
+                self._fault = error
+
+    async def _take(self, records: Sequence[ConsumerRecord]) -> None:
+        incoming = [
+            (r.value, rejected.content_type(r) if r.headers else None, r.timestamp) for r in records
+        ]
+        if reasons := await admit(self._ingest, incoming):
+            rejections = (rejected.Rejection.of(records[n], why) for n, why in reasons.items())
+            await rejected.put(self._cluster, rejections)
+        for partition, offset in {record.partition: record.offset for record in records}.items():
+            self._done[TopicPartition(records[0].topic, partition)] = offset + 1
+
+    async def _commit(self) -> None:
+        """A commit that fails costs only duplicates."""
+        consumer: Any = self._subscriber.consumer
+        done = {place: end for place, end in self._done.items() if place in consumer.assignment()}
+        with suppress(UnavailableError):
+            async with answered(3):
+                if done:
+                    await consumer.commit(done)
+            self._done = {p: end for p, end in self._done.items() if end != done.get(p)}
+
+
+async def _unparsed(records: Sequence[ConsumerRecord]) -> StreamMessage[Sequence[ConsumerRecord]]:
+    """FastStream's own parser drops a whole batch for one header that is not text."""
+    return StreamMessage(records, b"")
+
+
+async def _records(message: StreamMessage[Any]) -> Any:
+    return message.raw_message
+
+
+def _lenient_on_header_names(error: UnicodeError) -> tuple[str, int]:
+    """Kafka takes a header whose name is not UTF-8, and aiokafka then cannot read past it."""
+    caller = sys._getframe(1).f_globals.get("__name__")
+    if isinstance(error, UnicodeDecodeError) and caller == "aiokafka.consumer.fetcher":
+        return "\N{REPLACEMENT CHARACTER}", error.end
+    raise error

@@ -1,0 +1,159 @@
+"""An event as the `evidence` topic and Redis hold it: MessagePack arrays.
+
+A record's value is one byte of format version, four of catalog position (how far ingest had read),
+and `[course, student, entry]`. Redis keeps the entry alone, under the student.
+"""
+
+import hashlib
+import zlib
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from knowtree.backends.erasures import Erasures
+from knowtree.contracts.events import EPOCH, KINDS, MICROSECOND, Answer, Label
+from knowtree.errors import newer_format
+from knowtree.evidence.rules import Version
+
+VERSION = 1
+HEAD = 5
+_VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT = (1 << n for n in range(7))
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    position: int
+    """In the log. It is 0 in the log itself."""
+    id: str
+    revision: int
+    time: int
+    attempt: str | None
+    duration: float | None
+    outcome: bytes
+    """`[node, flags, number, detail, key]`: all that marking needs, so equal ones mark alike."""
+
+
+class Logged(msgspec.Struct, array_like=True, gc=False):
+    course: str
+    student: str
+    entry: Entry
+
+
+pack = msgspec.msgpack.encode
+_unpack_logged = msgspec.msgpack.Decoder(Logged).decode
+_unpack_entries = msgspec.msgpack.Decoder(list[Entry]).decode
+
+
+def head(catalog: int) -> bytes:
+    return bytes([VERSION]) + catalog.to_bytes(HEAD - 1)
+
+
+def unpack_entries(count: int, joined: bytes) -> list[Entry]:
+    # 0xdd opens an array with a 32-bit length (MessagePack specification, "array format family").
+    return _unpack_entries(b"\xdd%b%b" % (count.to_bytes(4), joined))
+
+
+def read(key: bytes | None, value: bytes, erasures: Erasures) -> Logged | None:
+    """None for a record that ingest did not write, which its keyed key gives away."""
+    body = value[HEAD:]
+    if key != erasures.digest(body):
+        return None
+    if value[0] != VERSION:
+        raise newer_format("the evidence topic", value[0], VERSION)
+    return _unpack_logged(body)
+
+
+def partition_of(course: str, student: str, partitions: int) -> int:
+    return zlib.crc32(f"{course}\0{student}".encode()) % partitions
+
+
+@lru_cache(4096)
+def course_ref(course: str) -> bytes:
+    return hashlib.blake2b(course.encode(), digest_size=8).hexdigest().encode()
+
+
+def ref_of(course: str, marker: bytes) -> bytes:
+    """Stands for a student in a course wherever a key is needed, and reveals no id."""
+    return course_ref(course) + marker.hex().encode()
+
+
+def to_body(version: Version) -> bytes:
+    """Equal for events that say the same thing."""
+    event, key = version
+    flags = event.voided | event.undated << 1
+    attempt = duration = None
+    outcome: tuple[object, ...]
+    if type(event) is Answer:
+        flags |= event.manual << 2 | event.omitted << 3 | (event.mode == "practice") << 4
+        attempt, duration, score = event.attempt, event.duration, event.score
+        number = int(score) if score in (0.0, 1.0) else score
+        outcome = (event.item, flags, number, event.response, bytes.fromhex(key))
+    elif isinstance(event, Label):
+        outcome = (event.node, flags | _LABEL, event.mastered, None, b"")
+    elif not isinstance(event, Answer):
+        outcome = (event.node, flags | _INDIRECT, event.likelihood_ratio, event.source, b"")
+    entry = (0, event.id, event.revision, event.time, attempt, duration, pack(outcome))
+    return pack((event.course, event.student, entry))
+
+
+def to_version(course: str, student: str, entry: Entry) -> Version:
+    node, flags, number, detail, key = msgspec.msgpack.decode(entry.outcome)
+    fields: dict[str, Any] = {
+        "id": entry.id,
+        "course": course,
+        "student": student,
+        "revision": entry.revision,
+        "voided": bool(flags & _VOIDED),
+    }
+    time, undated = EPOCH + entry.time * MICROSECOND, bool(flags & _UNDATED)
+    if flags & _INDIRECT:
+        fields.update(node=node, likelihood_ratio=number, source=detail)
+    elif flags & _LABEL:
+        fields.update(node=node, mastered=number, judged_at=time, undated=undated)
+    else:
+        fields.update(
+            item=node,
+            answered_at=time,
+            score=number,
+            response=detail,
+            attempt=entry.attempt,
+            duration=entry.duration,
+            undated=undated,
+            manual=bool(flags & _MANUAL),
+            omitted=bool(flags & _OMITTED),
+            mode="practice" if flags & _PRACTICE else "exam",
+        )
+    return Version(KINDS[_kind(flags)].model_validate(fields), key.hex())
+
+
+def kind_and_node(entry: Entry) -> tuple[str, str]:
+    node, flags, *_ = msgspec.msgpack.decode(entry.outcome)
+    return _kind(flags), node
+
+
+def repeats(new: Entry, old: Entry) -> bool:
+    """Whether `new`, which has the id of `old`, adds nothing to it."""
+    if (new.outcome, new.revision, new.attempt, new.duration) != (
+        (old.outcome, old.revision, old.attempt, old.duration)
+    ):
+        return False
+    return new.time == old.time or (
+        new.time > old.time and bool(msgspec.msgpack.decode(new.outcome)[1] & _UNDATED)
+    )
+
+
+def conflicts(new: Entry, old: Entry) -> bool:
+    """Whether `new`, which has the id of `old`, has its revision too, and other content."""
+    if new.revision != old.revision:
+        return False
+    one, other = (msgspec.msgpack.decode(entry.outcome)[:-1] for entry in (new, old))
+    if _kind(one[1]) != _kind(other[1]):
+        return False
+    dated = not one[1] & _UNDATED
+    return (one, new.attempt, new.duration, dated and new.time) != (
+        (other, old.attempt, old.duration, dated and old.time)
+    )
+
+
+def _kind(flags: int) -> str:
+    return "indirect" if flags & _INDIRECT else "label" if flags & _LABEL else "answer"

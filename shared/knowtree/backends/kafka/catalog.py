@@ -1,0 +1,174 @@
+"""The `catalog` topic: one partition of JSON records, which every process folds alike."""
+
+import asyncio
+import secrets
+from bisect import bisect_right
+from typing import Annotated
+
+import msgspec
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from knowtree.backends.erasures import Erasures
+from knowtree.backends.interfaces import Change, Pointer
+from knowtree.backends.kafka import topics
+from knowtree.backends.kafka.cluster import Cluster, answered, stop
+from knowtree.errors import KnowtreeError, newer_format, overtaken
+
+VERSION = 1
+_PROOF = b"\xffthe secret"  # not UTF-8, so no student's marker
+
+
+class _Record(msgspec.Struct, tag=str.lower, kw_only=True):
+    version: int = VERSION
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Layout(_Record):
+    """The first one stands."""
+
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$")]
+    """Tells this log from another under the same prefix."""
+    partitions: int
+    proof: bytes
+
+
+class Published(_Record):
+    """Void unless it replaces the course's pointer as of its own place in the topic."""
+
+    pointer: Pointer
+    replaces: Pointer | None
+
+
+class Erased(_Record):
+    marker: bytes
+
+
+_decode = msgspec.json.Decoder(Layout | Published | Erased).decode
+
+
+class CatalogTopic:
+    """A position is an offset plus one. Other threads may read `changes` and `erasures`."""
+
+    layout: Layout
+    found: dict[str, topics.Found]
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.erasures = Erasures(cluster.settings.secret.get_secret_value())
+        self.position = 0
+        self._layouts: list[Layout] = []
+        self._changes: list[Change] = []
+        self._pointers: dict[str, Pointer] = {}
+        self._moved = asyncio.Condition()
+
+    async def load(self, founding: int = 0) -> None:
+        """Read the catalog to its end. An empty one is founded with so many partitions."""
+        await self._read()
+        proof = self.erasures.digest(_PROOF)
+        if founding and not self._layouts:
+            await self._write(Layout(id=secrets.token_hex(4), partitions=founding, proof=proof))
+            await self._read()
+        if not self._layouts:
+            raise KnowtreeError("the catalog is empty; run `knowtree topics create`")
+        self.layout = self._layouts[0]
+        if self.layout.proof != proof:
+            raise KnowtreeError("KNOWTREE_SECRET is not the one that the topics were created with")
+
+    async def open(self, *, founding: bool = False) -> None:
+        """Load it, and refuse topics that are not as they were created."""
+        self.found = await topics.inspect(self._cluster)
+        await self.load(self.found["evidence"].partitions if founding else 0)
+        for name in ("evidence", "mastery"):
+            if (partitions := self.found[name].partitions) != self.layout.partitions:
+                raise KnowtreeError(
+                    f"the topic {self._cluster.topic(name)} has {partitions} partitions, but "
+                    f"was created with {self.layout.partitions}; move to new topics with "
+                    "`knowtree topics copy`"
+                )
+
+    async def follow(self) -> None:
+        """Take records as they come, until cancelled."""
+        consumer = self._cluster.consumer()
+        try:
+            async with answered():
+                await consumer.start()
+            consumer.assign([partition := TopicPartition(self._cluster.topic("catalog"), 0)])
+            consumer.seek(partition, self.position)
+            while True:
+                try:
+                    self._take(await consumer.getone())
+                except KafkaError:
+                    await asyncio.sleep(1)
+                async with self._moved:
+                    self._moved.notify_all()
+        finally:
+            await stop(consumer.stop())
+
+    async def refresh(self) -> None:
+        await self._reach((await self._cluster.ends("catalog", [0]))[0])
+
+    def changes(self, after: int) -> list[Change]:
+        return self._changes[bisect_right(self._changes, after, key=lambda c: c.position) :]
+
+    async def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
+        await self._reach(await self._write(Published(pointer=pointer, replaces=replaces)))
+        own = [c.pointer for c in self._changes if c.pointer.course == pointer.course]
+        if (replaces, pointer) not in zip([None, *own], own, strict=False):
+            raise overtaken(pointer.course)
+
+    async def erase(self, marker: bytes) -> None:
+        if marker not in self.erasures.markers:
+            await self._reach(await self._write(Erased(marker=marker)))
+
+    async def adopt(self, other: "CatalogTopic") -> None:
+        """Add another catalog's changes and markers, of which this may already have the first."""
+        own, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
+        if own != theirs[: len(own)]:
+            raise KnowtreeError(f"{self._cluster.topic('catalog')} has courses of its own")
+        for marker in other.erasures.markers.keys() - self.erasures.markers.keys():
+            await self._write(Erased(marker=marker))
+        pointers = dict(self._pointers)
+        for pointer in theirs[len(own) :]:
+            await self._write(Published(pointer=pointer, replaces=pointers.get(pointer.course)))
+            pointers[pointer.course] = pointer
+        await self._read()
+
+    async def _write(self, record: _Record) -> int:
+        sent = await self._cluster.send("catalog", {0: [(None, msgspec.json.encode(record), [])]})
+        return sent[0][0] + 1
+
+    async def _reach(self, position: int) -> None:
+        if self.position < position:
+            async with answered(), self._moved:
+                await self._moved.wait_for(lambda: self.position >= position)
+
+    async def _read(self) -> None:
+        async for records in self._cluster.scan(
+            "catalog", await self._cluster.ends("catalog", [0])
+        ):
+            for record in records:
+                if record.offset >= self.position:
+                    self._take(record)
+
+    def _take(self, record: ConsumerRecord) -> None:
+        """A record that is not knowtree's is passed over, since it can never be removed."""
+        position = record.offset + 1
+        try:
+            version = msgspec.json.decode(record.value or b"", type=_Versioned).version
+            if version > VERSION:
+                raise newer_format("the catalog", version, VERSION)
+            found = _decode(record.value)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            found = None
+        if isinstance(found, Layout):
+            self._layouts.append(found)
+        elif isinstance(found, Erased):
+            self.erasures.add(found.marker, position)
+        elif found and self._pointers.get(found.pointer.course) == found.replaces:
+            self._pointers[found.pointer.course] = found.pointer
+            self._changes.append(Change(position, found.pointer, record.timestamp))
+        self.position = position

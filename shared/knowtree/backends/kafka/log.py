@@ -1,0 +1,70 @@
+"""The log as handlers see it: the `evidence` and `catalog` topics."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from knowtree import limits
+from knowtree.backends import entries
+from knowtree.backends.interfaces import Change, Pointer
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster, Outgoing
+from knowtree.contracts.replies import Receipt
+from knowtree.errors import LimitError
+from knowtree.evidence.rules import Version
+
+
+class KafkaLog:
+    """For any thread but the event loop's. A position is an offset plus one."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        catalog: CatalogTopic,
+        past_limit: Callable[[Sequence[Version]], set[int]] = lambda _: set(),
+    ) -> None:
+        self._cluster, self._catalog, self._past_limit = cluster, catalog, past_limit
+        self.erasures = catalog.erasures
+        self._partitions = catalog.layout.partitions
+
+    def append(self, versions: Sequence[Version]) -> list[Receipt]:
+        """A duplicate is logged again, under its original's key, and compaction drops one."""
+        head, digest = entries.head(self._catalog.position), self.erasures.digest
+        refused = self._past_limit(versions)
+        receipts: list[Receipt] = []
+        records: dict[int, list[Outgoing]] = defaultdict(list)
+        waiting: dict[int, list[Receipt]] = defaultdict(list)
+        for n, version in enumerate(versions):
+            body, event = entries.to_body(version), version.event
+            try:
+                limits.check_event(body)
+                if n in refused:
+                    raise LimitError(limits.full_student())
+            except LimitError as error:
+                receipts.append({"status": "rejected", "reason": str(error)})
+                continue
+            partition = entries.partition_of(event.course, event.student, self._partitions)
+            records[partition].append((digest(body), head + body, []))
+            receipts.append({"status": "accepted"})
+            waiting[partition].append(receipts[-1])
+        for partition, offsets in self._cluster.wait(
+            self._cluster.send("evidence", records)
+        ).items():
+            for receipt, offset in zip(waiting[partition], offsets, strict=True):
+                receipt["position"] = offset + 1
+        return receipts
+
+    def end(self, course: str, student: str) -> int:
+        partition = entries.partition_of(course, student, self._partitions)
+        return self._cluster.wait(self._cluster.ends("evidence", [partition]))[partition]
+
+    def refresh(self) -> None:
+        self._cluster.wait(self._catalog.refresh())
+
+    def changes(self, after: int) -> list[Change]:
+        return self._catalog.changes(after)
+
+    def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
+        self._cluster.wait(self._catalog.publish(pointer, replaces))
+
+    def erase(self, student: str) -> None:
+        self._cluster.wait(self._catalog.erase(self.erasures.marker(student)))

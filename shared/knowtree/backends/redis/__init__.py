@@ -1,0 +1,1 @@
+"""The store on Redis: a view of the log, which refills itself."""

@@ -1,0 +1,116 @@
+"""The store as handlers see it. It serves a partition only when Redis lacks nothing once shown."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from knowtree import limits
+from knowtree.backends import entries
+from knowtree.backends.interfaces import History
+from knowtree.backends.kafka import progress
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.redis.partitions import Partitions, State
+from knowtree.errors import CatchingUpError, UnavailableError
+from knowtree.evidence.rules import Version
+
+_WATCH_SECONDS = 1
+
+
+class RedisStore:
+    """For any thread but the event loop's."""
+
+    def __init__(self, redis: Partitions, cluster: Cluster, catalog: CatalogTopic) -> None:
+        self._redis, self._cluster, self._erasures = redis, cluster, catalog.erasures
+        self._all = range(catalog.layout.partitions)
+        self._floors = [0 for _ in self._all]
+        self._checked = -1
+        self._full: set[str] = set()
+
+    async def watch(self) -> None:
+        """Behind a proxy, Redis can fail over with no reconnection to give it away."""
+        while True:
+            with suppress(UnavailableError):
+                for partition, each in (await progress.read(self._cluster, self._all)).items():
+                    self._raise_floor(partition, each.published)
+                self._full = {
+                    m.student for m in await asyncio.to_thread(self._redis.full, self._all)
+                }
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def history(self, course: str, student: str, since: int, until: int | None) -> History:
+        state, stored = self._entries(course, student)
+        position = state.applied if until is None else min(until, state.applied)
+        chosen = (entry for entry in stored if since < entry.position <= position)
+        versions = [entries.to_version(course, student, entry) for entry in chosen]
+        return History(versions, position, state.catalog)
+
+    def answers_to(self, course: str, items: Sequence[str]) -> Iterator[list[Version]]:
+        wanted = {("answer", item) for item in items}
+        # Most entries are passed over on their bytes alone.
+        traces = [entries.pack(item) for item in items]
+        for partition, state in self._redis.states(self._all).items():
+            self._check(partition, state)
+            for members in self._redis.pages(partition, entries.course_ref(course)):
+                state, found = self._redis.read({partition: [m.ref for m in members]})[partition]
+                self._check(partition, state)
+                for (_, student), stored in zip(members, found, strict=True):
+                    if student in self._erasures or not any(t in stored[1] for t in traces):
+                        continue
+                    own = entries.unpack_entries(*stored)
+                    ids = {entry.id for entry in own if entries.kind_and_node(entry) in wanted}
+                    if ids:
+                        yield [entries.to_version(course, student, e) for e in own if e.id in ids]
+
+    def has_erased(self, student: str) -> bool:
+        position = self._erasures.markers.get(self._erasures.marker(student))
+        try:
+            states = self._redis.states(self._all).values()
+        except UnavailableError:
+            return False
+        return position is not None and all(state.erased >= position for state in states)
+
+    def past_limit(self, versions: Sequence[Version]) -> set[int]:
+        """Which of these would be one event too many, by what belief has applied so far."""
+        refused: set[int] = set()
+        known: dict[tuple[str, str], dict[str, set[str]]] = {}
+        for n, (event, _) in enumerate(versions if self._full else ()):
+            if event.student in self._full:
+                if (whose := (event.course, event.student)) not in known:
+                    known[whose] = self._ids(*whose)
+                ids = known[whose][event.kind]
+                if len(ids) < limits.STUDENT_ANSWERS:
+                    ids.add(event.id)
+                elif event.id not in ids:
+                    refused.add(n)
+        return refused
+
+    def _ids(self, course: str, student: str) -> dict[str, set[str]]:
+        ids = defaultdict(set)
+        for entry in self._entries(course, student)[1]:
+            ids[entries.kind_and_node(entry)[0]].add(entry.id)
+        return ids
+
+    def _entries(self, course: str, student: str) -> tuple[State, list[entries.Entry]]:
+        partition = entries.partition_of(course, student, len(self._all))
+        ref = entries.ref_of(course, self._erasures.marker(student))
+        state, [stored] = self._redis.read({partition: [ref]})[partition]
+        self._check(partition, state)
+        return state, [] if student in self._erasures else entries.unpack_entries(*stored)
+
+    def _check(self, partition: int, state: State) -> None:
+        if self._checked != (connections := self._redis.connections):
+            self._cluster.wait(self._read_floors())
+            self._checked = connections
+        if not state.serves(self._floors[partition]):
+            raise CatchingUpError("catching up with the log; ask again shortly")
+        self._raise_floor(partition, state.applied)
+
+    async def _read_floors(self) -> None:
+        known = await progress.read(self._cluster, self._all)
+        for partition, end in (await self._cluster.ends("evidence", self._all)).items():
+            self._raise_floor(partition, known[partition].floor(end))
+
+    def _raise_floor(self, partition: int, position: int) -> None:
+        self._floors[partition] = max(self._floors[partition], position)

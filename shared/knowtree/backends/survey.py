@@ -1,0 +1,49 @@
+"""How far the services have come, as Kafka and Redis tell it."""
+
+import asyncio
+from typing import NamedTuple
+
+from knowtree.backends.kafka import progress
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.redis.partitions import Partitions
+
+
+class Standing(NamedTuple):
+    partition: int
+    state: str
+    end: int
+    applied: int
+    published: int
+    duplicates: int
+    conflicts: int
+
+
+class Survey(NamedTuple):
+    unread: int
+    """Records of `answers` past ingest's committed offsets."""
+    partitions: list[Standing]
+
+
+async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> Survey:
+    """Upstream is read first, so one that finds nothing left to do has missed nothing."""
+    ends = await cluster.ends("answers", range(catalog.found["answers"].partitions))
+    read = await cluster.committed("ingest", "answers", ends)
+    unread = sum(end - max(read[p][0], 0) for p, end in ends.items())
+    await catalog.refresh()
+    changed = max((change.position for change in catalog.changes(0)), default=0)
+    every = range(catalog.layout.partitions)
+    ends = await cluster.ends("evidence", every)
+    known = await progress.read(cluster, every)
+    rows = []
+    for p, state in (await asyncio.to_thread(redis.states, every)).items():
+        doing = {
+            "catching up": not state.serves(known[p].published),
+            "applying": known[p].published < ends[p],
+            "sweeping": known[p].swept < changed,
+            "erasing": state.erased < catalog.erasures.position,
+        }
+        word = next((word for word, is_so in doing.items() if is_so), "current")
+        counts = (state.applied, known[p].published, state.duplicates, state.conflicts)
+        rows.append(Standing(p, word, ends[p], *counts))
+    return Survey(unread, rows)

@@ -1,0 +1,1 @@
+"""Real Kafka and Redis servers, and the distributed services on them, all on loopback."""

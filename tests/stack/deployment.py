@@ -1,0 +1,146 @@
+"""Replicas of `knowtree run` on the servers, under a prefix of their own."""
+
+import os
+import re
+import secrets
+import signal
+import subprocess
+from contextlib import suppress
+
+import httpx
+
+from knowtree import Client
+from knowtree.backends.kafka import topics
+from knowtree.backends.kafka.catalog import CatalogTopic
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.survey import survey
+from knowtree.errors import UnavailableError
+from knowtree.settings import Settings
+from knowtree_cli.backends import opened
+from tests.server import KNOWTREE, knowtree
+from tests.stack.hosts import until
+from tests.stack.platform import Platform
+
+
+class Replica:
+    def __init__(self, service, variables, log):
+        self.service, self.log, self.url = service, log, None
+        self._token = variables["KNOWTREE_TOKEN"]
+        command = [*KNOWTREE, "run", service, "--port", "0", "--grpc-port", "0"]
+        with log.open("wb") as out:
+            self.process = subprocess.Popen(command, env=variables, stdout=out, stderr=out)
+
+    def ready(self):
+        def addresses():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"HTTP on (\S+), gRPC on (\S+)", self.log.read_text())
+
+        if self.url is None:
+            url, self.grpc = until(addresses, self.service, 180).groups()
+            self.metadata = [("authorization", f"Bearer {self._token}")]
+            self.http = httpx.Client(
+                base_url=f"{url}/v1", headers=dict(self.metadata), timeout=30, trust_env=False
+            )
+            self.url = url
+        return self
+
+    def end(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
+class Deployment:
+    def __init__(self, servers, folder, partitions=4, keep_days=7, **settings):
+        self.servers, self.folder = servers, folder
+        folder.mkdir(parents=True, exist_ok=True)
+        self.token, self._plan = secrets.token_hex(16), topics.Plan(partitions, None, keep_days)
+        self.settings = {
+            "prefix": f"kt{secrets.token_hex(4)}",
+            "secret": secrets.token_hex(16),
+            "kafka": servers.kafka.address,
+            "redis": servers.redis.url,
+            "artifacts": str(folder / "artifacts"),
+            "session_seconds": 4,
+            **settings,
+        }
+        self.platform = Platform(servers.kafka.address, self.settings["prefix"])
+        self.replicas, self._logs = [], []
+
+    def __enter__(self):
+        async def create():
+            async with Cluster(self.parsed()) as cluster:
+                await topics.create(cluster, self._plan)
+                await CatalogTopic(cluster).open(founding=True)
+
+        self.platform.wait(create())
+        return self
+
+    def __exit__(self, failure, *_):
+        died = [replica for replica in self.replicas if replica.process.poll() is not None]
+        for replica in self.replicas:
+            replica.end(signal.SIGKILL)
+        self.platform.close()
+        for log in self._logs:
+            assert failure or "Traceback" not in log.read_text(), log.read_text()[-4000:]
+        assert failure or not died, died[0].log.read_text()[-4000:]
+
+    def parsed(self):
+        return Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
+
+    def variables(self, **settings):
+        own = {"token": self.token, **self.settings, **settings}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("KNOWTREE_")}
+        return inherited | {f"KNOWTREE_{name.upper()}": str(value) for name, value in own.items()}
+
+    def run(self, *arguments, check=True, **settings):
+        urls = {"url": "ingest", "belief_url": "belief"}
+        known = {
+            name: self.of(service)[0].url for name, service in urls.items() if self.of(service)
+        }
+        return knowtree(
+            *arguments, check=check, env=self.variables(**known | settings), timeout=120
+        )
+
+    def of(self, service):
+        return [r for r in self.replicas if r.service == service and r.url]
+
+    def client(self):
+        return Client(self.of("ingest")[0].url, self.token, belief_url=self.of("belief")[0].url)
+
+    def scale(self, **counts):
+        """Replicas that are too many are asked to stop, and must exit cleanly."""
+        for service, count in counts.items():
+            for replica in self.of(service)[count:]:
+                self.replicas.remove(replica)
+                assert replica.end() == 0, replica.log.read_text()
+            for _ in range(count - len(self.of(service))):
+                self._logs.append(self.folder / f"{service}-{len(self._logs)}.log")
+                self.replicas.append(Replica(service, self.variables(), self._logs[-1]))
+        for replica in self.replicas:
+            replica.ready()
+        return self
+
+    def kill(self, replica):
+        self.replicas.remove(replica)
+        replica.end(signal.SIGKILL)
+
+    def survey(self):
+        async def look():
+            async with opened(self.parsed()) as backends:
+                return await survey(backends.cluster, backends.topic, backends.redis)
+
+        return self.platform.wait(look())
+
+    def settle(self, seconds=120):
+        """Wait until every acknowledged event and change has reached `mastery`."""
+
+        def is_quiet():
+            for replica in self.replicas:
+                assert replica.process.poll() is None, replica.log.read_text()[-4000:]
+            with suppress(UnavailableError):
+                found = self.survey()
+                if not found.unread and {each.state for each in found.partitions} == {"current"}:
+                    return found
+            return None
+
+        return until(is_quiet, "the services to go quiet", seconds)

@@ -1,0 +1,88 @@
+"""Runs a server's command: in a container where a Docker engine answers, else as a process."""
+
+import os
+import random
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+from tests.stack import programs
+
+
+def free_port():
+    """Below the ephemeral range, so that no client takes it while its server restarts."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", _port())) as listener:
+            return listener.getsockname()[1]
+
+
+def _port():
+    return random.SystemRandom().randrange(15000, 22000)
+
+
+def until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} seconds for {what}")
+        time.sleep(0.1)
+    return found
+
+
+class Process:
+    bind = "127.0.0.1"
+
+    def __init__(self, folder, image, ports):
+        self._folder, self._process = folder, None
+
+    def start(self, script):
+        with (self._folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(
+                ["sh", "-ec", script], cwd=self._folder, stdout=log, stderr=log
+            )
+
+    def check(self):
+        if self._process.poll() is not None:
+            raise RuntimeError((self._folder / "log").read_text()[-3000:])
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+
+class Container:
+    """The folder is mounted at its own path, so the same script serves."""
+
+    bind = "0.0.0.0"
+
+    def __init__(self, folder, image, ports):
+        self._folder, self._image, self._ports, self._container = folder, image, ports, None
+
+    def start(self, script):
+        from testcontainers.core.container import DockerContainer
+
+        folder = str(self._folder)
+        container = DockerContainer(self._image).with_command([script])
+        container.with_kwargs(entrypoint=["sh", "-ec"], user=os.getuid(), working_dir=folder)
+        container.with_volume_mapping(folder, folder, "rw")
+        for port in self._ports:
+            container.with_bind_ports(port, ("127.0.0.1", port))
+        self._container = container.start()
+
+    def check(self):
+        running = self._container.get_wrapped_container()
+        running.reload()
+        if running.status == "exited":
+            raise RuntimeError(running.logs().decode()[-3000:])
+
+    def kill(self):
+        if self._container:
+            self._container.stop(force=True)
+            self._container = None
+
+
+def host(folder, image, ports):
+    folder.mkdir(parents=True, exist_ok=True)
+    return (Container if programs.has_docker() else Process)(folder, image, ports)
