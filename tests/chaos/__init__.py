@@ -1,0 +1,1 @@
+"""Faults under a stream of simulated answers, and a verifier that shares no state with it."""

@@ -1,0 +1,38 @@
+"""`make chaos`: faults in an order drawn from a seed, while simulated events stream in."""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.chaos.faults import FAULTS
+from tests.chaos.traffic import Traffic, verified
+from tests.stack.deployment import Deployment
+from tests.stack.servers import running
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+parser.add_argument("--events", type=int, default=1_000_000)
+seed, events = (options := parser.parse_args()).seed, options.events
+print(f"Seed {seed}, {events:,} simulated events", flush=True)
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    running(Path(folder)) as servers,
+    Deployment(servers, Path(folder), partitions=6, cache_mb=16) as deployment,
+    Traffic(deployment.scale(ingest=2, belief=2), seed, 500, 75, events // 100) as traffic,
+):
+    traffic.limit, rng, start = events, random.Random(seed), time.monotonic()
+    while traffic.sent < events:
+        for name in rng.sample(sorted(FAULTS), len(FAULTS)):
+            print(f"{time.monotonic() - start:5.0f} s {traffic.sent:>10,}  {name}", flush=True)
+            FAULTS[name](traffic)
+        with traffic.flowing():
+            traffic.flow(1000 if events - traffic.sent < events / 3 else 0)
+    deployment.settle(900)
+    print(f"{traffic.reads:,} profiles read during the faults lacked nothing shown before.")
+    done = verified(deployment)
+    print(done.stdout + done.stderr, end="")
+sys.exit(done.returncode)

@@ -1,0 +1,42 @@
+"""Two replicas of each service under simulated answers. Each test checks every student so far."""
+
+import json
+
+import pytest
+
+from tests.builders import event
+from tests.chaos.faults import FAULTS
+from tests.chaos.traffic import Traffic, verified
+from tests.stack.deployment import Deployment
+
+
+@pytest.fixture(scope="module")
+def traffic(servers, tmp_path_factory):
+    with (
+        Deployment(servers, tmp_path_factory.mktemp("faults"), cache_mb=1) as deployment,
+        Traffic(deployment.scale(ingest=2, belief=2), 1, 30, 30, rate=600) as flowing,
+    ):
+        with flowing.flowing():
+            flowing.flow(10)
+        yield flowing
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_profiles_and_mastery_equal_an_offline_diagnosis_after(traffic, fault):
+    reads = traffic.reads
+    FAULTS[fault](traffic)
+    traffic.deployment.settle()
+    done = verified(traffic.deployment)
+    assert done.returncode == 0, done.stderr
+    traffic.check()
+    assert traffic.reads > reads
+
+
+def test_the_verifier_notices_a_lost_answer(traffic):
+    lost = event("q0", 10**5, course="chaos", student="class0-student0", response="d")
+    journal = traffic.deployment.folder / "acknowledged.jsonl"
+    kept = journal.read_bytes()
+    journal.write_bytes(kept + json.dumps(lost).encode())
+    done = verified(traffic.deployment)
+    journal.write_bytes(kept)
+    assert done.returncode == 1 and "class0-student0: the profile has" in done.stderr
