@@ -53,7 +53,7 @@ class Deployment:
     def __init__(self, servers, folder, partitions=4, keep_days=7, **settings):
         self.servers, self.folder = servers, folder
         folder.mkdir(parents=True, exist_ok=True)
-        self.token, self._plan = secrets.token_hex(16), topics.Plan(partitions, None, keep_days)
+        self.token, self.plan = secrets.token_hex(16), topics.Plan(partitions, None, keep_days)
         self.settings = {
             "prefix": f"kt{secrets.token_hex(4)}",
             "secret": secrets.token_hex(16),
@@ -69,7 +69,7 @@ class Deployment:
     def __enter__(self):
         async def create():
             async with Cluster(self.parsed()) as cluster:
-                await topics.create(cluster, self._plan)
+                await topics.create(cluster, self.plan)
                 await CatalogTopic(cluster).open(founding=True)
 
         self.platform.wait(create())
