@@ -9,13 +9,15 @@ from knowtree.network.kernels.layout import (
     ENTRIES,
     LIKELIHOOD,
     MESSAGE,
+    OUTSIDE,
     POSTERIOR,
+    PRODUCT,
     ROWS,
     Histories,
     Network,
     State,
 )
-from knowtree.network.kernels.messages import exponentiate, outside, send_down, send_up
+from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.updates import admit_all
 
@@ -112,7 +114,8 @@ def expect(
         base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
         for r in range(rows):
             for k in range(levels):
-                vectors[r, BELOW, k], vectors[r, MESSAGE, k] = 0.0, 1.0
+                vectors[r, BELOW, k] = 0.0
+                vectors[r, PRODUCT, k] = vectors[r, MESSAGE, k] = 1.0
         for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
             r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
             for k in range(levels):
@@ -120,7 +123,8 @@ def expect(
         for r in range(rows - 1, -1, -1):
             for k in range(levels):
                 vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
-            total += exponentiate(vectors, r)
+            top, most = exponentiate(vectors, r)
+            total += top + math.log(most)
             send_up(transition, sample.node[base + r], vectors, r, sample.parent[base + r])
         if rows:
             total += math.log(vectors[0, MESSAGE, 0])
@@ -128,7 +132,7 @@ def expect(
             node, parent = sample.node[base + r], sample.parent[base + r]
             send_down(transition, node, vectors, r, parent)
             for i in range(levels):
-                weight = outside(vectors, r, parent, i)
+                weight = vectors[r, OUTSIDE, i]
                 for j in range(levels):
                     pairs[node, i, j] += weight * vectors[r, LIKELIHOOD, j]
         for o in range(sample.first_observation[s], sample.first_observation[s + 1]):

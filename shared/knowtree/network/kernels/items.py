@@ -55,8 +55,10 @@ def answer_ratio(network: Network, entry: Any) -> float:
         cannot, can = pattern_likelihood(network, index, entry.pattern)
         return can / cannot
     cannot, can = network.whole[index, 0], network.whole[index, 1]
-    ratio: float = (can / cannot) ** entry.score * ((1 - can) / (1 - cannot)) ** (1 - entry.score)
-    return ratio
+    right, wrong = can / cannot, (1 - can) / (1 - cannot)
+    if entry.score in (0.0, 1.0):
+        return float(right if entry.score else wrong)
+    return float(right**entry.score * wrong ** (1 - entry.score))
 
 
 @inner

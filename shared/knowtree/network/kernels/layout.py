@@ -92,13 +92,15 @@ ENTRY = np.dtype(
 NEVER = -(2**62)
 
 # The vectors over levels that each row has.
-BELOW = 0  # log likelihood from child branches, or from hints on items
-LIKELIHOOD = 1  # of everything beneath and at the node, scaled to a maximum near 1
-MESSAGE = 2  # that likelihood as a function of the parent's level
-POSTERIOR = 3
-CLOSED = 4  # weighted log likelihood of wrong answers; of right ones at CLOSED + 1
-OPEN = 6  # the same for the latest sitting, whose answers do not fade each other
-VECTORS = 8
+BELOW = 0  # log likelihood from hints on items, and what has been moved out of PRODUCT
+PRODUCT = 1  # of the messages from child branches
+LIKELIHOOD = 2  # of everything beneath and at the node, scaled to a maximum near 1
+MESSAGE = 3  # that likelihood as a function of the parent's level
+OUTSIDE = 4  # the parent's posterior, with this row's own message divided out
+POSTERIOR = 5
+CLOSED = 6  # weighted log likelihood of wrong answers; of right ones at CLOSED + 1
+OPEN = 8  # the same for the latest sitting, whose answers do not fade each other
+VECTORS = 10
 
 ROWS, ENTRIES, MASK = range(3)
 

@@ -7,6 +7,7 @@ from knowtree.network.kernels.layout import (
     MASK,
     MESSAGE,
     NEVER,
+    PRODUCT,
     ROWS,
     VECTORS,
     Network,
@@ -78,7 +79,7 @@ def _new_row(state: State, node: int, parent: int) -> int:
     row.log_ratio, row.labelled = 0.0, False
     for vector in range(VECTORS):
         for k in range(state.vectors.shape[2]):
-            state.vectors[r, vector, k] = vector in (LIKELIHOOD, MESSAGE)
+            state.vectors[r, vector, k] = vector in (PRODUCT, LIKELIHOOD, MESSAGE)
     return r
 
 
