@@ -56,9 +56,9 @@ def deployed(
             client.erase("someone else")
         deployment.settle()
         yield deployment
-    topics = [deployment.platform.topic(name) for name in ("answers", "evidence", "mastery")]
-    with Deployment(servers, folder) as tidy:
-        tidy.platform.administer(lambda admin: admin.delete_topics(topics))
+        deployment.scale(ingest=0, belief=0)
+        topics = [deployment.platform.topic(name) for name in ("answers", "evidence", "mastery")]
+        deployment.platform.administer(lambda admin: admin.delete_topics(topics))
 
 
 def plain_rate(deployment: Deployment) -> float:

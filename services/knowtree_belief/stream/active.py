@@ -5,8 +5,8 @@ from knowtree.backends.entries import Entry
 from knowtree.backends.redis.partitions import Stored, Write
 from knowtree_belief.stream.marking import Mark, Marks, pack_answer
 
-_OVERHEAD = 750
-_EARLIEST = (-(2**63), "")
+_OVERHEAD = 900
+_EARLIEST = -(2**63)
 
 
 class Active:
@@ -29,9 +29,9 @@ class Active:
         self.count, self.joined = stored
 
     def resize(self) -> int:
-        """Return by how many bytes it has grown."""
+        """Return by how many bytes it has grown. A third is added for the allocator's waste."""
         held = len(self.joined) + len(self.answers) + len(self.hints) + len(self.verdicts)
-        before, self.size = self.size, _OVERHEAD + held + 100 * len(self.attempts or ())
+        before, self.size = self.size, _OVERHEAD + held * 4 // 3 + 100 * len(self.attempts or ())
         return self.size - before
 
     def add(self, new: list[Entry], write: Write) -> list[Entry]:
@@ -39,20 +39,20 @@ class Active:
         # An id whose bytes are nowhere in the history is new, which spares unpacking it.
         if len(new) > 1 or entries.pack(new[0].id) in self.joined:
             new = self._without_duplicates(new, write)
-        packed = list(map(entries.pack, new))
-        write.entries += packed
-        write.refs += [self.ref] * len(new)
-        self.joined += b"".join(packed)
-        self.count += len(new)
+        marks = self.marks
         for entry in new:
+            write.entries.append(packed := entries.pack(entry))
+            write.refs.append(self.ref)
+            self.joined += packed
             self.position = entry.position
-            if self.marks is not None:
-                mark = self.marks[entry.outcome]
-                if mark.counts and (entry.time, entry.id) > self.latest:
+            if marks is not None:
+                mark = marks[entry.outcome]
+                if mark.counts and entry.time > self.latest:
                     self.answers += self._packed(entry, mark)
-                    self.latest = (entry.time, entry.id)
+                    self.latest = entry.time
                 else:
-                    self.marks = None
+                    marks = self.marks = None
+        self.count += len(new)
         return new
 
     def mark(self, marks: Marks) -> None:
@@ -62,7 +62,7 @@ class Active:
         if own:
             answers, self.hints = marks.settle(self.student, own)
             self.answers = b"".join([self._packed(entry, mark) for entry, mark in answers])
-            self.latest = (answers[-1][0].time, answers[-1][0].id) if answers else _EARLIEST
+            self.latest = answers[-1][0].time if answers else _EARLIEST
             self.position = own[-1].position
 
     def _packed(self, entry: Entry, mark: Mark) -> bytes:
