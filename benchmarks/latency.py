@@ -1,6 +1,7 @@
 """From a simulated answer to its `mastery` event, beside a relay that only copies it twice."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import tempfile
@@ -75,6 +76,7 @@ def relayed(servers: Servers, folder: Path, values: list[bytes], rate: float) ->
 def main() -> None:
     model, rows = trial.fitted(), []
     values = stream.interleaved(model, _STUDENTS, 6)
+    gc.disable()  # a collection here would be counted as delay
     with tempfile.TemporaryDirectory() as name, running(folder := Path(name)) as servers:
         with stream.deployed(servers, folder, model) as deployment:
             top = len(values) / stream.worked_off(deployment, values).seconds
@@ -84,5 +86,6 @@ def main() -> None:
             bare = relayed(servers, folder, values, rate)
             figures = (f"{figure:.1f}" for figure in (*ours, *bare, ours[1] / bare[1]))
             rows.append((f"{rate:,.0f}", *figures))
+    gc.enable()
     header = ["answers a second", "median ms", "p99 ms", "relay's median", "relay's p99", "ratio"]
     show_table(header, rows)

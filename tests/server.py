@@ -50,8 +50,8 @@ class Server:
         self.process.terminate()
         self.process.wait(30)
 
-    def run(self, *arguments, check=True):
-        return knowtree(*arguments, "--data", self.data, check=check)
+    def run(self, *arguments, **options):
+        return knowtree(*arguments, "--data", self.data, **options)
 
     def put(self, path, content=b"", **query):
         return self.http.put(path, content=content, params=query)

@@ -41,6 +41,15 @@ class Platform:
 
         return self.wait(produce())
 
+    def produce_as(self, send, **options):
+        """Run `send` with a producer of other settings."""
+
+        async def produce():
+            async with AIOKafkaProducer(**self._options, **options) as producer:
+                return await send(producer, self.topic("answers"))
+
+        return self.wait(produce())
+
     def read(self, name, each=None):
         """All that a topic holds now: returned, or handed to `each` record by record."""
         found = []

@@ -1,0 +1,110 @@
+"""The stream's own path from entries to `mastery` events, against `Belief`."""
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from knowtree import Verdicts
+from knowtree.backends import entries
+from knowtree.backends.interfaces import Change, Pointer
+from knowtree.backends.redis.partitions import Write
+from knowtree.evidence.rules import checked
+from knowtree_belief.stream import judging
+from knowtree_belief.stream.active import Active
+from knowtree_belief.stream.judging import Judge
+from tests import strategies
+from tests.builders import answer, bank, believing, fading_model
+
+
+class Following:
+    """One student, as the stream holds them."""
+
+    def __init__(self, model):
+        self.judge = Judge(model, Change(1, Pointer("course", 1, "", 0, "", False)))
+        self.student, self.write, self.position = (
+            Active("course", "s", b"", b""),
+            Write("", 0, 0),
+            0,
+        )
+        self.student.mark(self.judge.marks)
+
+    def evict(self):
+        stored = (self.student.count, self.student.joined)
+        self.student = Active("course", "s", b"", b"")
+        self.student.fill(stored)
+        self.judge.judge([self.student])
+
+    def step(self, events, complete=False):
+        new = []
+        for event in events:
+            body = entries.to_body(checked(event, self.judge.model.course))
+            new.append(msgspec.msgpack.decode(body, type=entries.Logged).entry)
+            new[-1].position = self.position = self.position + 1
+        touched = [self.judge.marks[e.outcome].node for e in self.student.add(new, self.write)]
+        return [text for _, text in self.judge.report([self.student], [complete], [touched])]
+
+
+def verdicts_of(belief):
+    tested = [node for node in belief.profile() if node["verdict"] != "untested"]
+    return {(node["kind"], node["node"]): node["verdict"] for node in tested}
+
+
+def held(fold):
+    return next((standing.verdicts for standing in fold.standings().values()), {})
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_the_fold_equals_the_belief_after_every_step(data):
+    model = data.draw(strategies.models())
+    ids, revisions = st.sampled_from("abcdefgh"), st.sampled_from([0, 0, 1])
+    makers = [strategies.answers] * 3 + [strategies.hints]
+    stream, fold, seen = Following(model), Verdicts(), []
+    for _ in range(data.draw(st.integers(1, 8))):
+        events = []
+        for _ in range(data.draw(st.integers(1, 3))):
+            make = data.draw(st.sampled_from(makers))
+            event = data.draw(make(model.course, data.draw(ids), data.draw(revisions)))
+            void = event.model_copy(update={"voided": True})
+            events.append(data.draw(st.sampled_from([event, event, event, void, *seen[-1:]])))
+        seen += events
+        if data.draw(st.booleans()):
+            stream.evict()
+        belief = believing(model, seen)
+        truth = {(node["kind"], node["node"]): node["probability"] for node in belief.profile()}
+        for text in stream.step(events, complete=data.draw(st.booleans())):
+            for node in fold.add(b"s", text).nodes:
+                if node.probability is not None:
+                    assert node.probability == pytest.approx(truth[node.kind, node.node], abs=1e-9)
+        assert held(fold) == verdicts_of(belief)
+
+
+def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
+    stream, fold = Following(fading_model(bank(5))), Verdicts()
+    fold.add(b"s", *stream.step([answer("B0")]))
+    event = fold.add(b"s", *stream.step([answer("A0", 1)]))
+    assert [node.node for node in event.nodes] == ["(course)", "T", "T > A", "A0"]
+    assert (event.position, event.complete, stream.step([answer("B0")])) == (2, False, [])
+    stream.step([answer("B0", correct=False), answer("B0", revision=1)])
+    assert (stream.write.duplicates, stream.write.conflicts) == (1, 1)
+
+
+def test_an_event_too_large_for_a_record_goes_in_parts_that_add_up(monkeypatch):
+    monkeypatch.setattr(judging, "_LARGEST", 1000)
+    model, fold = fading_model(bank(30)), Verdicts()
+    events = [answer(f"A{n}", n, correct=n % 2 == 0) for n in range(30)]
+    parts = Following(model).step(events, complete=True)
+    for part in parts:
+        fold.add(b"s", part)
+    assert len(parts) > 3 and max(map(len, parts)) <= 1000
+    assert held(fold) == verdicts_of(believing(model, events))
+
+
+def test_the_fold_ignores_an_older_event_and_never_takes_back_an_erased_student():
+    stream, fold = Following(fading_model(bank(5))), Verdicts()
+    [older] = stream.step([answer("A0")])
+    [newer] = stream.step([answer("A0", voided=True, revision=1)], complete=True)
+    assert fold.add(b"s", newer) and fold.add(b"s", older) is None and held(fold) == {}
+    fold.add(b"s", None)
+    assert fold.add(b"s", newer) is None and fold.standings() == {}
