@@ -4,11 +4,13 @@ import asyncio
 import codecs
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import ConsumerStoppedError
 from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
 from faststream.message import StreamMessage
@@ -29,6 +31,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, ingest: Ingest) -> None:
         self._cluster, self._ingest = cluster, ingest
         self._done: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
         self._fault: Exception | None = None
         self._broker = KafkaBroker(
             cluster.settings.kafka,
@@ -44,8 +47,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
             cluster.topic("answers"),
             batch=True,
             max_records=_BATCH,
-            # FastStream also sleeps this long after a poll that finds nothing.
-            batch_timeout_ms=10,
+            batch_timeout_ms=int(1000 * _TICK_SECONDS),
             ack_policy=AckPolicy.MANUAL,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
@@ -63,6 +65,8 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             async with answered(60):
                 await self._broker.start()
+            consumer: Any = self._subscriber.consumer
+            consumer.getmany = partial(self._poll, consumer.getmany)
             while not stopping.is_set():
                 await asyncio.sleep(_TICK_SECONDS)
                 if self._fault:
@@ -76,10 +80,30 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         await self._commit()
-        self._done.clear()
+        self._done, self._committed = {}, {}
 
     async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         _log.info("reading answers partitions %s", sorted(place.partition for place in assigned))
+
+    async def _poll(self, getmany: Callable[..., Awaitable[Any]], **limits: int) -> Any:
+        """FastStream would sleep after an empty poll, and go on after one that failed, though
+        aiokafka may by then have moved past records that it never returned."""
+        consumer: Any = self._subscriber.consumer
+        while self._fault is None and self._subscriber.running:
+            try:
+                if fetched := await getmany(**limits):
+                    return fetched
+            except ConsumerStoppedError:
+                raise
+            except Exception as error:
+                self._fault = UnavailableError(f"cannot read the answers topic: {error!r}")
+                break
+            # Transaction markers take up offsets, and would otherwise show as a lag for ever.
+            with suppress(UnavailableError):
+                async with answered(_TICK_SECONDS):
+                    for place in consumer.assignment():
+                        self._done[place] = await consumer.position(place)
+        return {}
 
     async def _handle(self, records: Sequence[ConsumerRecord]) -> None:
         """FastStream would go on to the next batch after an exception, so none is let out."""
@@ -107,11 +131,11 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
         """A commit that fails costs only duplicates."""
         consumer: Any = self._subscriber.consumer
         done = {place: end for place, end in self._done.items() if place in consumer.assignment()}
-        with suppress(UnavailableError):
-            async with answered(3):
-                if done:
+        if done and done != self._committed:
+            with suppress(UnavailableError):
+                async with answered(3):
                     await consumer.commit(done)
-            self._done = {p: end for p, end in self._done.items() if end != done.get(p)}
+                self._committed = done
 
 
 async def _unparsed(records: Sequence[ConsumerRecord]) -> StreamMessage[Sequence[ConsumerRecord]]:

@@ -1,5 +1,6 @@
 """How the distributed services reach Kafka, Redis and the artifact store."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
@@ -8,6 +9,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from knowtree.errors import KnowtreeError
 
 _PREFIX = "KNOWTREE_"
+_ADDRESS = re.compile(
+    r"\s*([\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:]+\])(:[0-5]?\d{1,4}|:6[0-5]\d{3})?\s*"
+)
 
 
 class Settings(BaseSettings):
@@ -35,6 +39,8 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
+        if not all(_ADDRESS.fullmatch(address) for address in self.kafka.split(",")):
+            raise ValueError("KNOWTREE_KAFKA must be host:port, or several with commas between")
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("give both KNOWTREE_KAFKA_USERNAME and KNOWTREE_KAFKA_PASSWORD")
         if not self.kafka_tls and (self.kafka_ca or self.kafka_certificate):

@@ -1,5 +1,7 @@
 """A student whose evidence is in memory: the entries as Redis has them, and as the kernels do."""
 
+import msgspec
+
 from knowtree.backends import entries
 from knowtree.backends.entries import Entry
 from knowtree.backends.redis.partitions import Stored, Write
@@ -9,21 +11,24 @@ _OVERHEAD = 900
 _EARLIEST = -(2**63)
 
 
-class Active:
-    """`answers`, `hints` and `verdicts` hold only under `marks`, and only if that is not None."""
+class Active(msgspec.Struct, eq=False, gc=False):
+    """Out of the garbage collector's sight, since each pass over the cache would stall a step."""
 
-    __slots__ = (
-        *("answers", "attempts", "count", "course", "hints", "joined", "latest", "marker"),
-        *("marks", "position", "ref", "size", "student", "verdicts"),
-    )
-
-    def __init__(self, course: str, student: str, marker: bytes, ref: bytes) -> None:
-        self.course, self.student, self.marker, self.ref = course, student, marker, ref
-        self.count = self.position = self.size = 0
-        self.joined = self.answers = self.hints = self.verdicts = b""
-        self.marks: Marks | None = None
-        self.attempts: dict[str, int] | None = None
-        self.latest = _EARLIEST
+    course: str
+    student: str
+    marker: bytes
+    ref: bytes
+    count: int = 0
+    joined: bytes = b""
+    position: int = 0
+    size: int = 0
+    marks: Marks | None = None
+    """The fields below hold only under these, and only if they are not None."""
+    answers: bytes = b""
+    hints: bytes = b""
+    attempts: dict[str, int] | None = None
+    latest: int = _EARLIEST
+    verdicts: bytes = b""
 
     def fill(self, stored: Stored) -> None:
         self.count, self.joined = stored

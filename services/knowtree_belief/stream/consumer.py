@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-from contextlib import suppress
 from time import monotonic
 
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
 
 from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.catalog import CatalogTopic
@@ -72,24 +70,26 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _turn(self) -> None:
         """The poll is outside the lock, because it waits for a rebalance to end."""
-        fetched: dict[TopicPartition, list[ConsumerRecord]] | None = None
         busy = any(map(self._owes_sweep, self._leases.held.values()))
-        with suppress(KafkaError, TimeoutError):
-            async with asyncio.timeout(2):
+        try:
+            async with answered(3):
                 fetched = await self._consumer.getmany(
                     timeout_ms=0 if busy else 50, max_records=self._records
                 )
-        async with self._stepping:
-            try:
-                if fetched is None:
-                    raise UnavailableError("waiting for Kafka to assign partitions")
-                await self._step(fetched)
-                return
-            except UnavailableError as error:
-                _log.warning("%s; trying again", error)
-                self._leases.drop()
-                self._applier.forget()
+        except UnavailableError as error:
+            self._give_up(error)
+        else:
+            async with self._stepping:
+                try:
+                    return await self._step(fetched)
+                except UnavailableError as error:
+                    self._give_up(error)
         await asyncio.sleep(2 * _TICK_SECONDS)
+
+    def _give_up(self, error: UnavailableError) -> None:
+        _log.warning("%s; trying again", error)
+        self._leases.drop()
+        self._applier.forget()
 
     async def _step(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS

@@ -13,7 +13,7 @@ from knowtree.backends.redis.partitions import Partitions, lost
 from knowtree.errors import UnavailableError
 from knowtree_belief.stream.lease import Lease
 
-_AHEAD = 1000
+_AHEAD = 4000
 """How far the bound is kept ahead, so that most steps need no commit before they publish."""
 
 
