@@ -39,7 +39,8 @@ async def opened(settings: Settings) -> AsyncIterator[Backends]:
     async with Cluster(settings) as cluster:
         topic = CatalogTopic(cluster)
         await topic.open()
-        with closing(Partitions(settings, topic.layout.id)) as redis:
+        redis = Partitions(settings, topic.layout.id)
+        with closing(redis.connection):
             store = RedisStore(redis, cluster, topic)
             log = KafkaLog(cluster, topic, store.past_limit)
             try:

@@ -41,7 +41,7 @@ def run(service: str, endpoint: Endpoint, token: str, cache_bytes: int) -> None:
 async def _ingest(backends: Backends, front: Front) -> AnswerStream:
     """Answers are taken even while Redis is away."""
     try:
-        await asyncio.to_thread(backends.redis.check)
+        await asyncio.to_thread(backends.redis.connection.check)
     except UnavailableError as error:
         logging.getLogger("knowtree_ingest").warning("%s; starting without it", error)
     catalog, worker, reader = backends.catalog(), Worker(), Worker()
@@ -57,7 +57,7 @@ async def _ingest(backends: Backends, front: Front) -> AnswerStream:
 async def _belief(backends: Backends, front: Front, cache_bytes: int) -> EvidenceStream:
     """A quarter of the cache is for queries, and the rest for the stream."""
     cluster, topic, log, redis, store, _ = backends
-    await asyncio.to_thread(redis.check)
+    await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
     front.add_belief(Students(backends.catalog(), log, store, Worker(), cache_bytes // 4))

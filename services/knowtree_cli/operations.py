@@ -78,7 +78,10 @@ async def list_rejected(out: Path | None) -> None:
                 if not records.is_of_erased(each.value, catalog.erasures)
             ]
     schema = dict.fromkeys(("source", "time", "reason", "value"), pl.String)
-    results.put_table(pl.DataFrame(rows, schema, orient="row"), out, "rejected events")
+    table = pl.DataFrame(rows, schema, orient="row")
+    if results.is_for_reading(out):
+        table = table.with_columns(pl.col("value").str.head(200))
+    results.put_table(table, out, "rejected events")
 
 
 async def redrive(sources: list[str] | None, read_as: str | None) -> int:

@@ -84,6 +84,11 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         _log.info("reading answers partitions %s", sorted(place.partition for place in assigned))
+        with suppress(UnavailableError):
+            read = await self._cluster.committed("ingest", "answers", (p for _, p in assigned))
+            for p, first in (await self._cluster.starts("answers", read)).items():
+                if (expired := first - max(read[p][0], 0)) > 0:
+                    _log.error("%d records of answers partition %d expired unread", expired, p)
 
     async def _poll(self, getmany: Callable[..., Awaitable[Any]], **limits: int) -> Any:
         """FastStream would sleep after an empty poll, and go on after one that failed, though

@@ -6,7 +6,7 @@ from itertools import pairwise
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.interfaces import Change, Log, Pointer
 from knowtree.course.tree import Course
-from knowtree.errors import ConflictError, NotFoundError, quoted
+from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, UnavailableError, quoted
 from knowtree.files import stored
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
@@ -128,11 +128,15 @@ class Catalog:
             self._live[course] = model
 
     def _read(self, course_artifact: str, parameter_artifact: str) -> Model:
-        course = stored.parse_course(self._artifacts.get(course_artifact), course_artifact)
-        if not parameter_artifact:
-            return Model(course)
-        content = self._artifacts.get(parameter_artifact)
-        return Model(course, stored.parse_parameters(content, parameter_artifact))
+        """One that a later release wrote is an outage here, and no fault of any event's."""
+        try:
+            course = stored.parse_course(self._artifacts.get(course_artifact), course_artifact)
+            if not parameter_artifact:
+                return Model(course)
+            content = self._artifacts.get(parameter_artifact)
+            return Model(course, stored.parse_parameters(content, parameter_artifact))
+        except KnowtreeError as error:
+            raise UnavailableError(str(error)) from error
 
 
 def _same_model(one: Pointer, other: Pointer) -> bool:

@@ -1,6 +1,7 @@
 """`make chaos`: faults in an order drawn from a seed, while simulated events stream in."""
 
 import argparse
+import logging
 import random
 import sys
 import tempfile
@@ -16,6 +17,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 parser.add_argument("--events", type=int, default=1_000_000)
 seed, events = (options := parser.parse_args()).seed, options.events
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 print(f"Seed {seed}, {events:,} simulated events", flush=True)
 
 with (

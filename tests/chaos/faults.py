@@ -122,6 +122,14 @@ def restore_an_older_snapshot_while_idle(traffic):
 
 
 @fault
+def rewind_the_committed_offsets(traffic):
+    traffic.deployment.scale(belief=0)
+    traffic.deployment.platform.rewind("belief", "evidence", traffic.deployment.plan.partitions)
+    with traffic.flowing():
+        traffic.deployment.scale(belief=2)
+
+
+@fault
 def change_the_model_and_a_key_mid_stream(traffic):
     with traffic.flowing():
         traffic.change_model()

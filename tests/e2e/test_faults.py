@@ -32,6 +32,22 @@ def test_profiles_and_mastery_equal_an_offline_diagnosis_after(traffic, fault):
     assert traffic.reads > reads
 
 
+def test_the_services_stop_cleanly_while_the_broker_is_away(traffic):
+    deployment = traffic.deployment
+    with traffic.flowing():
+        deployment.servers.kafka.kill()
+        try:
+            stopping = [deployment.of(service)[1] for service in ("ingest", "belief")]
+            for replica in stopping:
+                replica.process.terminate()
+                deployment.replicas.remove(replica)
+            assert [replica.process.wait(30) for replica in stopping] == [0, 0]
+        finally:
+            deployment.servers.kafka.start()
+    deployment.settle()
+    assert (done := verified(deployment)).returncode == 0, done.stderr
+
+
 def test_the_verifier_notices_a_lost_answer(traffic):
     lost = event("q0", 10**5, course="chaos", student="class0-student0", response="d")
     journal = traffic.deployment.folder / "acknowledged.jsonl"

@@ -8,8 +8,10 @@ from contextlib import closing
 import pytest
 
 import knowtree
+from knowtree.backends.erasures import ErasureFile
 from tests.builders import ROOT, event
 from tests.server import Server
+from tests.stack.deployment import Deployment
 
 STORED = ROOT / "tests" / "fixtures" / "format-1"
 
@@ -31,3 +33,35 @@ def test_a_data_folder_and_a_model_of_format_1_open_whole(tmp_path):
         knowtree.load(STORED / "model.json").parameters
         == knowtree.load(tmp_path / "live.json").parameters
     )
+
+
+def test_erasure_markers_of_format_1_still_hold():
+    erasures = ErasureFile(STORED / "erasures.json")
+    assert "erased" in erasures and "s" not in erasures
+
+
+def test_kafka_topics_of_format_1_open_whole(servers, tmp_path):
+    """They hold the same events as the data folder, and an erased student's."""
+    stored = json.loads((STORED / "topics.json").read_text())
+    expected = json.loads((STORED / "replies.json").read_text())["profile"]
+    settings = {"secret": stored["secret"], "artifacts": str(STORED / "artifacts")}
+    with Deployment(servers, tmp_path, partitions=3, founded=False, **settings) as deployment:
+        for name, partition, key, value, headers in stored["records"]:
+            deployment.platform.produce(
+                [bytes.fromhex(value)],
+                name,
+                partition=partition,
+                key=key and bytes.fromhex(key),
+                headers=[(header, text.encode()) for header, text in headers],
+            )
+        deployment.platform.rewind("belief", "evidence", 3, stored["note"])
+        with deployment.scale(ingest=1, belief=1).client() as client:
+            deployment.settle()
+            profile = client.profile("course", "s")
+            assert profile.pop("nodes") == [pytest.approx(node) for node in expected.pop("nodes")]
+            assert profile | {"position": 0} == expected | {"position": 0}
+            assert client.export("erased")["events"] == []
+        assert (
+            "a/0/7,2026-03-02T09:00:00+00:00,a reason,{"
+            in deployment.run("rejected", "list").stdout
+        )

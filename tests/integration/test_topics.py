@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from aiokafka.admin import NewPartitions
+from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from knowtree import Answer, Verdicts
 from tests.builders import EXAMPLE, event
 from tests.stack.deployment import Deployment
+from tests.stack.hosts import until
 
 
 @pytest.fixture
@@ -68,6 +69,50 @@ def test_a_redis_that_evicts_is_refused(deployment, servers):
         assert "set it to noeviction" in refusal(deployment)
     finally:
         servers.redis.client.config_set("maxmemory-policy", "noeviction")
+
+
+def test_replicas_beyond_the_partitions_stand_by_and_answer_queries(servers, tmp_path):
+    with Deployment(servers, tmp_path, partitions=1) as crowded:
+        with crowded.scale(ingest=2, belief=2).client() as client:
+            client.publish_course("course", EXAMPLE.read_bytes())
+        crowded.platform.produce([json.dumps(event("bis-1")).encode()])
+        for replica in crowded.replicas[::2]:
+            logs = [each.log for each in crowded.of(replica.service)]
+            until(lambda logs=logs: any("partitions []" in log.read_text() for log in logs), "it")
+        crowded.settle()
+        for replica in crowded.of("belief"):
+            reply = replica.http.get("profile", params={"course": "course", "student": "s"})
+            assert reply.json()["nodes"][0]["answers"] == 1
+        crowded.scale(ingest=0, belief=0)
+
+
+def test_answers_that_expired_unread_are_reported(deployment):
+    platform = deployment.platform
+    platform.produce([b"{}"] * 3, partition=1)
+    expired = {platform.place("answers", 1): RecordsToDelete(2)}
+    platform.administer(lambda admin: admin.delete_records(expired))
+    [ingest] = deployment.scale(ingest=1).replicas
+    until(lambda: "2 records of answers partition 1 expired" in ingest.log.read_text(), "it", 20)
+
+
+def test_rewinding_belief_publishes_every_student_again(deployment):
+    def standings(records):
+        fold = Verdicts()
+        for record in records:
+            fold.add(record.key, record.value)
+        return fold.standings()
+
+    with deployment.scale(ingest=1, belief=1).client() as client:
+        client.publish_course("course", EXAMPLE.read_bytes())
+        for item in ("bis-1", "rk-1"):
+            client.submit(Answer(**event(item, student=s)) for s in "abcd")
+            deployment.settle()
+    before = deployment.scale(belief=0).platform.read("mastery")
+    deployment.platform.rewind("belief", "evidence", 2)
+    deployment.scale(belief=1).settle()
+    seen = {(record.partition, record.offset) for record in before}
+    after = [r for r in deployment.platform.read("mastery") if (r.partition, r.offset) not in seen]
+    assert standings(after) == standings(before) and len(standings(before)) == 4
 
 
 def test_added_partitions_are_refused_and_a_copy_grows_the_log(deployment, servers, tmp_path):

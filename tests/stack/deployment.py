@@ -50,8 +50,8 @@ class Replica:
 
 
 class Deployment:
-    def __init__(self, servers, folder, partitions=4, keep_days=7, **settings):
-        self.servers, self.folder = servers, folder
+    def __init__(self, servers, folder, partitions=4, keep_days=7, founded=True, **settings):
+        self.servers, self.folder, self._founded = servers, folder, founded
         folder.mkdir(parents=True, exist_ok=True)
         self.token, self.plan = secrets.token_hex(16), topics.Plan(partitions, None, keep_days)
         self.settings = {
@@ -70,7 +70,8 @@ class Deployment:
         async def create():
             async with Cluster(self.parsed()) as cluster:
                 await topics.create(cluster, self.plan)
-                await CatalogTopic(cluster).open(founding=True)
+                if self._founded:
+                    await CatalogTopic(cluster).open(founding=True)
 
         self.platform.wait(create())
         return self

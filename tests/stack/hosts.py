@@ -67,8 +67,8 @@ class Container:
         container = DockerContainer(self._image).with_command([script])
         container.with_kwargs(entrypoint=["sh", "-ec"], user=os.getuid(), working_dir=folder)
         container.with_volume_mapping(folder, folder, "rw")
-        for port in self._ports:
-            container.with_bind_ports(port, ("127.0.0.1", port))
+        # Docker takes an address with a port, which `with_bind_ports` cannot pass on.
+        container.ports = {port: ("127.0.0.1", port) for port in self._ports}
         self._container = container.start()
 
     def check(self):

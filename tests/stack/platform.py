@@ -70,6 +70,18 @@ class Platform:
         self.wait(read())
         return found
 
+    def rewind(self, service, name, partitions, note=""):
+        """As `kafka-consumer-groups --reset-offsets --to-earliest` does to a stopped group."""
+        starts = {self.place(name, partition): (0, note) for partition in range(partitions)}
+
+        async def rewind():
+            group = {"group_id": self.topic(service), "enable_auto_commit": False}
+            async with AIOKafkaConsumer(**self._options, **group) as consumer:
+                consumer.assign(list(starts))
+                await consumer.commit(starts)
+
+        self.wait(rewind())
+
     def administer(self, call):
         async def administer():
             admin = AIOKafkaAdminClient(**self._options)

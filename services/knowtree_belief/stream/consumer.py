@@ -81,7 +81,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         else:
             async with self._stepping:
                 try:
-                    return await self._step(fetched)
+                    await self._step(fetched)
+                    return
                 except UnavailableError as error:
                     self._give_up(error)
         await asyncio.sleep(2 * _TICK_SECONDS)

@@ -33,15 +33,16 @@ class Eraser:
             await self._cluster.send("evidence", {p: _tombstones(own) for p, own in keys.items()})
 
     async def erase(self, lease: Lease, markers: int, until: int) -> None:
-        """Clear all before the position `until`. Past it, the stream knew of these markers."""
+        """Clear all before the position `until`. The stream does the rest, and is waited for."""
+        [end] = (await self._cluster.ends("evidence", [lease.partition])).values()
         async with self._turn:
             await asyncio.to_thread(self._clear_redis, lease.partition)
             async for records in self._cluster.scan("evidence", {lease.partition: until}):
                 await self.bury(await asyncio.to_thread(self._of_erased, records))
-            await asyncio.to_thread(
-                self._redis.set, lease.partition, lease.owner, "erased", markers
-            )
-            lease.erased = markers
+        while lease.start < end:
+            await asyncio.sleep(0.1)
+        await asyncio.to_thread(self._redis.set, lease.partition, lease.owner, "erased", markers)
+        lease.erased = markers
 
     async def nudge(self, lease: Lease) -> None:
         """Kafka compacts only closed segments, and closes one only when another record comes."""

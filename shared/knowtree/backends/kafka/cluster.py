@@ -115,7 +115,7 @@ class Cluster:
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
         """For handlers, which run on other threads than the event loop's."""
-        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result(3 * _WAIT_SECONDS)
 
     async def send(
         self, name: str, records: Mapping[int, Sequence[Outgoing]]
@@ -144,13 +144,18 @@ class Cluster:
             offsets += range(first.offset, first.offset + batch.record_count())
         return offsets
 
+    async def starts(self, name: str, partitions: Iterable[int]) -> dict[int, int]:
+        """The first offset that retention has left in each partition."""
+        return await self._listed(self._offsets.beginning_offsets, name, partitions)
+
     async def ends(self, name: str, partitions: Iterable[int]) -> dict[int, int]:
         """The offset that each partition's next record will get."""
-        asked = [TopicPartition(self.topic(name), partition) for partition in partitions]
+        return await self._listed(self._offsets.end_offsets, name, partitions)
+
+    async def _listed(self, ask: Any, name: str, partitions: Iterable[int]) -> dict[int, int]:
         async with answered():
-            return {
-                tp.partition: end for tp, end in (await self._offsets.end_offsets(asked)).items()
-            }
+            found = await ask([TopicPartition(self.topic(name), p) for p in partitions])
+        return {place.partition: offset for place, offset in found.items()}
 
     async def committed(
         self, service: str, name: str, partitions: Iterable[int]

@@ -9,18 +9,14 @@ PREFIX ends in the format version. A release with another one refills Redis from
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
-import redis
-from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException
-from redis.retry import Retry
 
 from knowtree.backends.redis import scripts
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.backends.redis.connection import Connection
+from knowtree.errors import UnavailableError
 from knowtree.settings import Settings
 
 VERSION = 1
@@ -70,43 +66,7 @@ class Write:
 class Partitions:
     def __init__(self, settings: Settings, log_id: str) -> None:
         self._prefix = f"{settings.prefix}:{VERSION}:{{{log_id}.%d}}:".encode()
-        self.connections = 0
-        """How many have been made. Each may be to a Redis that has lost writes."""
-        options: dict[str, Any] = {"ssl_ca_certs": settings.redis_ca} if settings.redis_ca else {}
-        client = redis.RedisCluster if settings.redis_cluster else redis.Redis
-        try:
-            with _guarded():
-                self._redis: Any = client.from_url(
-                    settings.redis.get_secret_value(),
-                    socket_timeout=5,
-                    retry=Retry(NoBackoff(), 1 if settings.redis_cluster else 0),
-                    redis_connect_func=self._connected,
-                    **options,
-                )
-        except ValueError:
-            raise KnowtreeError("KNOWTREE_REDIS must be a redis:// or rediss:// address") from None
-
-    def _connected(self, connection: Any) -> None:
-        self.connections += 1
-        connection.on_connect()
-
-    def close(self) -> None:
-        self._redis.close()
-
-    def check(self) -> None:
-        """Keys have no expiry, so only an `allkeys` policy could evict one."""
-        with _guarded():
-            clustered = isinstance(self._redis, redis.RedisCluster)
-            nodes = self._redis.get_primaries() if clustered else []
-            clients = [node.redis_connection for node in nodes] or [self._redis]
-            for info in [client.info() for client in clients]:
-                if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
-                    raise KnowtreeError(
-                        f"Redis has maxmemory-policy {policy}, which would drop students' "
-                        "evidence; set it to noeviction"
-                    )
-                if info.get("cluster_enabled") and not clustered:
-                    raise KnowtreeError("Redis is a cluster; set KNOWTREE_REDIS_CLUSTER=true")
+        self.connection = Connection(settings)
 
     def read(self, refs: Mapping[int, Sequence[bytes]]) -> dict[int, tuple[State, list[Stored]]]:
         """A partition's state and its students are read at one instant."""
@@ -120,9 +80,7 @@ class Partitions:
         return {p: state for p, (state, _) in self.read(dict.fromkeys(partitions, ())).items()}
 
     def claim(self, partitions: Sequence[int], owner: str) -> dict[int, State]:
-        with _guarded():
-            for partition in partitions:
-                self._redis.hset(*self._keys(partition, b"state"), "owner", owner)
+        self.connection.run(("HSET", *self._keys(p, b"state"), "owner", owner) for p in partitions)
         return self.states(partitions)
 
     def set(self, partition: int, owner: str, name: str, value: int) -> None:
@@ -142,9 +100,8 @@ class Partitions:
     def roster(self, partition: int, course: bytes = b"", after: bytes = b"") -> list[Member]:
         """The next few students by ref, of one course or of all. No UTF-8 has the byte 0xff."""
         low = b"(%b\xff" % after if after > course else b"[" + course
-        with _guarded():
-            key = self._keys(partition, b"roster")[0]
-            members = self._redis.zrangebylex(key, low, b"(%b\xff" % course, 0, _PAGE)
+        span = (*self._keys(partition, b"roster"), low, b"(%b\xff" % course)
+        [members] = self.connection.run([("ZRANGEBYLEX", *span, "LIMIT", 0, _PAGE)])
         return list(map(_member, members))
 
     def pages(self, partition: int, course: bytes = b"") -> Iterator[list[Member]]:
@@ -154,10 +111,8 @@ class Partitions:
             after = members[-1].ref
 
     def full(self, partitions: range) -> list[Member]:
-        with _guarded(), self._redis.pipeline(transaction=False) as pipeline:
-            for partition in partitions:
-                pipeline.smembers(*self._keys(partition, b"full"))
-            return [_member(member) for members in pipeline.execute() for member in members]
+        found = self.connection.run(("SMEMBERS", *self._keys(p, b"full")) for p in partitions)
+        return [_member(member) for members in found for member in members]
 
     def forget(self, partition: int, members: Sequence[Member]) -> None:
         keys = self._keys(partition, b"roster", b"full", *(member.ref for member in members))
@@ -167,25 +122,13 @@ class Partitions:
         return list(map((self._prefix % partition).__add__, names))
 
     def _run(self, calls: Sequence[tuple[str, list[bytes], Sequence[object]]]) -> list[Any]:
-        with _guarded(), self._redis.pipeline(transaction=False) as pipeline:
-            for script, keys, arguments in calls:
-                pipeline.execute_command("EVAL", script, len(keys), *keys, *arguments)
-            replies: list[Any] = pipeline.execute()
-            return replies
+        return self.connection.run(
+            ("EVAL", lua, len(keys), *keys, *rest) for lua, keys, rest in calls
+        )
 
 
 def lost() -> UnavailableError:
     return UnavailableError("Redis has lost writes, or another worker has taken a partition")
-
-
-@contextmanager
-def _guarded() -> Iterator[None]:
-    try:
-        yield
-    except (redis.RedisError, RedisClusterException) as error:
-        # A pipeline's error starts by quoting its command, which holds evidence.
-        cause = str(error).rpartition("caused error: ")[2]
-        raise UnavailableError(f"Redis failed: {cause}") from None
 
 
 def _kept(replies: list[int]) -> None:

@@ -100,7 +100,7 @@ class RedisStore:
         return state, [] if student in self._erasures else entries.unpack_entries(*stored)
 
     def _check(self, partition: int, state: State) -> None:
-        if self._checked != (connections := self._redis.connections):
+        if self._checked != (connections := self._redis.connection.made):
             self._cluster.wait(self._read_floors())
             self._checked = connections
         if not state.serves(self._floors[partition]):
