@@ -3,11 +3,14 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import knowtree
 from tests.builders import ROOT, from_yaml
 from tests.server import Server
+from tests.stack import programs
 
 
 def blocks(page, language):
@@ -31,6 +34,21 @@ def test_the_python_page(clone, capsys):
 def test_the_yaml_course():
     imported = from_yaml(blocks("files.md", "yaml"))
     assert (list(imported.model.course.items), imported.notes) == (["lin-1", "lin-2", "lin-3"], [])
+
+
+def test_the_kafka_and_client_pages(clone, services, monkeypatch, capsys):
+    ingest, belief = services.of("ingest")[0], services.of("belief")[0]
+    variables = services.variables(url=ingest.url, belief_url=belief.url, ingest_grpc=ingest.grpc)
+    path = f"{Path(programs.needed('grpcurl')).parent}{os.pathsep}{os.environ['PATH']}"
+    for name, value in (variables | {"PATH": path, "no_proxy": "127.0.0.1"}).items():
+        monkeypatch.setenv(name, value)
+    shown = subprocess.check_output(["bash", "-ec", blocks("kafka.md", "sh")], text=True)
+    assert '"verdict":"mastered","answers":1' in shown
+    exec(blocks("kafka.md", "python"), {})
+    assert "('item', 'bis-1'): 'mastered'" in capsys.readouterr().out
+    assert knowtree.Verdicts().add(b"key", blocks("kafka.md", "json").encode()).position == 17
+    exec(blocks("client.md", "python"), {})
+    assert capsys.readouterr().out.startswith("uncertain 0.")
 
 
 def test_the_curl_examples(clone):

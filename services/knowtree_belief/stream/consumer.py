@@ -44,7 +44,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._eraser = Eraser(cluster, topic, redis)
         self._worker = Worker()
         self._stepping = asyncio.Lock()
-        self._records, self._ticked = _MOST_RECORDS, 0.0
+        self._records, self._ticked = 100, 0.0
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, finish the step in progress, commit, and leave the group."""

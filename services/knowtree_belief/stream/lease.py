@@ -32,7 +32,7 @@ class Lease:
         """Compaction keeps a duplicate's last copy, so a refill is whole only at the log's end."""
         refilling = state.applied < progress.published
         floor = max(state.floor or 0, end if refilling else progress.floor(end))
-        progress.bound = doubt = max(floor, state.applied, progress.bound or 0)
+        progress.bound = doubt = max(floor, state.applied)
         return cls(
             partition, state.owner, progress, state.applied, floor, doubt, refilling, state.erased
         )

@@ -105,6 +105,8 @@ class RedisStore:
             self._checked = connections
         if not state.serves(self._floors[partition]):
             raise CatchingUpError("catching up with the log; ask again shortly")
+        if state.erased > self._erasures.position:
+            raise CatchingUpError("catching up with the catalog; ask again shortly")
         self._raise_floor(partition, state.applied)
 
     async def _read_floors(self) -> None:

@@ -1,0 +1,113 @@
+"""Belief's steps on a real Redis, in orders that a fault only sometimes brings about."""
+
+import secrets
+from contextlib import closing
+
+import pytest
+from aiokafka import ConsumerRecord
+
+from knowtree import Verdicts
+from knowtree.backends import entries
+from knowtree.backends.artifacts import Artifacts
+from knowtree.backends.kafka.progress import Progress
+from knowtree.backends.redis.partitions import Partitions, State
+from knowtree.backends.sqlite import SqliteBackend
+from knowtree.catalog import Catalog
+from knowtree.errors import UnavailableError
+from knowtree.evidence.rules import Version
+from knowtree.network.parameters import Parameters
+from knowtree.settings import Settings
+from knowtree_belief.stream.applying import Applier, Batch
+from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.sweeping import Sweeper
+from tests.builders import answer, bank, believing, fading_model
+
+FORGETFUL = Parameters(fade=(2.0, 2.0))
+
+
+class Steps:
+    """One partition's worker, without Kafka."""
+
+    def __init__(self, log, catalog, redis):
+        self.catalog, self.redis, self._erasures = catalog, redis, log.erasures
+        self.applier = Applier(catalog, log.erasures, redis, 2**24)
+        self.sweeper = Sweeper(self.applier, log.erasures, redis)
+        state = redis.claim([0], "first")[0]
+        self.lease = Lease.taken(0, state, Progress(bound=0, swept=catalog.position), 0)
+        self.fold, self.events = Verdicts(), []
+
+    def apply(self, events):
+        records = []
+        for offset, event in enumerate(events, self.lease.applied):
+            body = entries.to_body(Version(event))
+            key, value = self._erasures.digest(body), entries.head(1) + body
+            records.append(ConsumerRecord("", 0, offset, 0, 0, key, value, None, 0, 0, ()))
+        end = self.lease.applied + len(events)
+        self._take(self.applier.apply([Batch(self.lease, records, end)]).mastery[0])
+        self.lease.applied = end
+        self.events += events
+
+    def sweep(self):
+        events, self.lease.progress = self.sweeper.step(self.lease)
+        self._take(events)
+        return len(events)
+
+    def _take(self, events):
+        for key, value, _ in events:
+            self.fold.add(key, value)
+
+    def is_right(self, student):
+        own = [event for event in self.events if event.student == student]
+        nodes = believing(self.catalog.model("course"), own).profile()
+        tested = {(n["kind"], n["node"]): n["verdict"] for n in nodes if n["answers"]}
+        return self.fold.standings()["course", student].verdicts == tested
+
+
+@pytest.fixture
+def steps(servers, tmp_path):
+    redis = Partitions(Settings(secret="s" * 32, redis=servers.redis.url), secrets.token_hex(4))
+    with closing(SqliteBackend(tmp_path / "log")) as log, closing(redis.connection):
+        catalog = Catalog(log, Artifacts(tmp_path))
+        catalog.create(fading_model(bank(12)).course, None, 0)
+        yield Steps(log, catalog, redis)
+
+
+def late_bloomer(student):
+    """Not mastered under the priors, and better than that once wrong answers fade."""
+    return [answer(f"A{n}", n, student=student, correct=n >= 8) for n in range(12)]
+
+
+def test_an_answer_that_comes_before_the_sweep_carries_the_models_effect(steps):
+    steps.apply(late_bloomer("s"))
+    steps.catalog.change_parameters("course", FORGETFUL, 0)
+    assert not steps.is_right("s")
+    steps.apply([answer("B0", 20)])
+    assert steps.is_right("s")
+
+
+def test_a_sweep_resumes_from_its_cursor_and_outlasts_other_changes(steps):
+    students = [f"s{n}" for n in range(700)]
+    steps.apply([event for student in students for event in late_bloomer(student)])
+    steps.catalog.change_parameters("course", FORGETFUL, 0)
+    first = steps.sweep()
+    steps.catalog.pin("course", True)
+    assert (first, steps.sweep(), steps.sweep(), steps.lease.progress.swept) == (500, 200, 0, 2)
+    assert (steps.sweep(), steps.lease.progress.swept) == (0, 3)
+    assert all(map(steps.is_right, students[::50]))
+
+
+def test_a_worker_that_has_lost_its_partition_can_neither_write_nor_sweep(steps):
+    steps.apply(late_bloomer("s"))
+    steps.catalog.change_parameters("course", FORGETFUL, 0)
+    before = steps.redis.claim([0], "second")
+    for step in (steps.sweep, lambda: steps.apply([answer("B0", 20)])):
+        with pytest.raises(UnavailableError, match="another worker"):
+            step()
+    assert steps.redis.states([0]) == before
+
+
+def test_a_refill_is_served_only_at_the_logs_end_where_compaction_may_have_moved_an_answer():
+    refill = Lease.taken(0, State(applied=40), Progress(published=100, bound=110), end=500)
+    resumed = Lease.taken(0, State(applied=105), Progress(published=100, bound=110), end=500)
+    assert (refill.start, refill.floor, refill.doubt) == (40, 500, 500)
+    assert (resumed.start, resumed.floor, resumed.doubt) == (100, 110, 110)
