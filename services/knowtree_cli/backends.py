@@ -42,7 +42,7 @@ async def opened(settings: Settings) -> AsyncIterator[Backends]:
         redis = Partitions(settings, topic.layout.id)
         with closing(redis.connection):
             store = RedisStore(redis, cluster, topic)
-            log = KafkaLog(cluster, topic, store.past_limit)
+            log = KafkaLog(cluster, topic, store.limiter)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     watchers = [tasks.create_task(c) for c in (topic.follow(), store.watch())]

@@ -2,10 +2,10 @@
 
 from codecs import BOM_UTF8
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
-from itertools import repeat
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -72,26 +72,28 @@ class Ingest:
                     request.receipts.set_exception(error)
 
     def _write(self, requests: list[_Request]) -> None:
+        """Each event is logged as it is checked, so that few are in memory at once."""
         self._catalog.refresh()
-        ready = []
-        for request in requests:
-            try:
-                ready.append((request, self._check(request)))
-            except Exception as error:
-                request.receipts.set_exception(error)
-        logged = iter(self._log.append([v for _, vs in ready for v in vs if type(v) is Version]))
-        for request, results in ready:
-            request.receipts.set_result(
-                [r if isinstance(r, dict) else next(logged) for r in results]
-            )
+        results: list[list[Receipt | None]] = [[] for _ in requests]
+        logged = iter(self._log.append(chain.from_iterable(map(self._taken, requests, results))))
+        for request, own in zip(requests, results, strict=True):
+            receipts = [result or next(logged) for result in own]
+            if not request.receipts.done():
+                request.receipts.set_result(receipts)
 
-    def _check(self, request: _Request) -> list[Version | Receipt]:
-        """An outage is raised, never turned into a rejection."""
+    def _taken(self, request: _Request, results: list[Receipt | None]) -> Iterator[Version]:
+        """A request that fails takes no other with it."""
+        try:
+            yield from self._check(request, results)
+        except Exception as error:
+            request.receipts.set_exception(error)
+
+    def _check(self, request: _Request, results: list[Receipt | None]) -> Iterator[Version]:
+        """Add a rejection, or None, for each document. An outage is raised, never a rejection."""
         kind, documents, times, _ = request
         catalog, erased, validator = self._catalog, self.erasures, kind.__pydantic_validator__
         latest = datetime.now(UTC) + limits.CLOCK_SKEW
         time_field = None if issubclass(kind, Indirect) else kind.time_field
-        results: list[Version | Receipt] = []
         for document, came in zip(documents, times or repeat(catalog.last_time), strict=False):
             try:
                 if isinstance(document, bytes):
@@ -105,14 +107,16 @@ class Ingest:
                     raise KnowtreeError(f"{time_field} is in the future")
                 course = catalog.model(event.course).course
                 then = catalog.course_when(course.id, came) if came < catalog.last_time else None
-                results.append(checked(event, course, then))
+                version = checked(event, course, then)
             except UnavailableError:
                 raise
             except KnowtreeError as error:
                 results.append({"status": "rejected", "reason": str(error)})
             except ValidationError as error:
                 results.append({"status": "rejected", "reason": explained(error)})
-        return results
+            else:
+                results.append(None)
+                yield version
 
 
 def check_count(events: int) -> None:

@@ -18,6 +18,7 @@ class Active(msgspec.Struct, eq=False, gc=False):
     student: str
     marker: bytes
     ref: bytes
+    partition: int = 0
     count: int = 0
     joined: bytes = b""
     position: int = 0

@@ -3,6 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from sys import intern
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
@@ -17,6 +18,10 @@ from knowtree.catalog import Catalog
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
+
+_CHUNK = 300
+"""So many records' objects stay in the processor's cache from one pass over them to the next."""
+_NO_HEADERS: list[tuple[str, bytes]] = []
 
 
 class Batch(NamedTuple):
@@ -69,56 +74,41 @@ class Applier:
         return self._judges[course]
 
     def apply(self, batches: Sequence[Batch]) -> Outcome:
-        outcome, missing = Outcome(), defaultdict[int, list[Active]](list)
-        gathered = [
-            self._gather(batch, missing[batch.lease.partition], outcome) for batch in batches
-        ]
-        self._fill({partition: own for partition, own in missing.items() if own})
-        courses = {student.course for new in gathered for student in new}
-        judges = {course: self.judge_of(course) for course in courses}
-        leases = [batch.lease for batch in batches]
-        self._judge_as_published(judges, leases, gathered)
-        reports: dict[str, list[tuple[Active, bool, list[int], int]]] = {c: [] for c in courses}
-        writes = {}
-        for (lease, _, end), new in zip(batches, gathered, strict=True):
-            write = Write(lease.owner, lease.applied, max(lease.applied, end))
-            writes[lease.partition] = write
-            for student, own in new.items():
-                judge = judges[student.course]
-                complete = (
-                    own[0].position <= lease.doubt or judge.change.position > lease.progress.swept
-                )
-                added = self._add(student, own, write)
-                if (added or complete) and not lease.refilling:
-                    touched = [judge.marks[entry.outcome].node for entry in added]
-                    reports[student.course].append((student, complete, touched, lease.partition))
+        """Nothing of the outcome may be published unless this returns."""
+        outcome = Outcome()
+        writes = {
+            lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
+            for lease, _, end in batches
+        }
+        leases = {batch.lease.partition: batch.lease for batch in batches}
+        records = [r for batch in batches for r in batch.records if r.value is not None]
+        newest = max((record.value[: entries.HEAD] for record in records), default=b"")
+        if newest > entries.head(self.catalog.position):
+            self.catalog.refresh()
+        for at in range(0, len(records), _CHUNK):
+            self._apply(self._gather(records[at : at + _CHUNK], outcome), leases, writes, outcome)
         self._redis.apply(writes, self.catalog.position)
-        for course, rows in reports.items():
-            if rows:
-                students, completes, paths, partitions = zip(*rows, strict=True)
-                for n, event in judges[course].report(students, completes, paths):
-                    outcome.mastery[partitions[n]].append((students[n].ref, event, []))
-        self._trim(gathered, outcome)
+        while self._held > self._capacity:
+            self._held -= self._cache.popitem(last=False)[1].size
         return outcome
 
-    def _gather(
-        self, batch: Batch, missing: list[Active], outcome: Outcome
-    ) -> dict[Active, list[Entry]]:
-        """Each student's entries, in the log's order. Tombstones are passed over."""
-        records = [record for record in batch.records if record.value is not None]
-        erasures, cache, new = self._erasures, self._cache, defaultdict(list)
-        needed = b""
+    def _gather(self, records: list[ConsumerRecord], outcome: Outcome) -> dict[Active, list[Entry]]:
+        """Each student's entries, in the log's order. Any who is not cached is read from Redis."""
+        erasures, cache = self._erasures, self._cache
+        new, missing = defaultdict(list), defaultdict(list)
         for record in records:
             if (logged := entries.read(record.key, record.value, erasures)) is None:
                 outcome.foreign.append(record)
                 continue
-            needed = max(needed, record.value[: entries.HEAD])
             whose = (logged.course, logged.student)
             if (student := cache.get(whose)) is None:
                 marker = erasures.marker(logged.student)
-                student = Active(*whose, marker, entries.ref_of(logged.course, marker))
+                course = intern(logged.course)
+                ref = entries.ref_of(course, marker)
+                student = Active(course, logged.student, marker, ref, record.partition)
                 if marker not in erasures.markers:
-                    missing.append(cache.setdefault(whose, student))
+                    cache[course, logged.student] = student
+                    missing[record.partition].append(student)
             else:
                 cache.move_to_end(whose)
             if student.marker in erasures.markers:
@@ -126,52 +116,53 @@ class Applier:
                 continue
             logged.entry.position = record.offset + 1
             new[student].append(logged.entry)
-        if int.from_bytes(needed[1:]) > self.catalog.position:
-            self.catalog.refresh()
-        return new
-
-    def _fill(self, missing: dict[int, list[Active]]) -> None:
-        refs = {partition: [s.ref for s in own] for partition, own in missing.items()}
+        refs = {partition: [student.ref for student in own] for partition, own in missing.items()}
         for partition, (_, found) in (self._redis.read(refs) if refs else {}).items():
             for student, stored in zip(missing[partition], found, strict=True):
                 student.fill(stored)
+        return new
 
-    def _judge_as_published(
+    def _apply(
         self,
-        judges: dict[str, Judge],
-        leases: list[Lease],
-        gathered: list[dict[Active, list[Entry]]],
+        new: dict[Active, list[Entry]],
+        leases: dict[int, Lease],
+        writes: dict[int, Write],
+        outcome: Outcome,
     ) -> None:
-        """What was last published is a function of the entries, so it need not be stored."""
-        unknown = defaultdict(list)
-        for lease, new in zip(leases, gathered, strict=True):
-            for student in new:
-                judge = judges[student.course]
-                if lease.refilling:
-                    student.marks = None
-                elif student.marks is not judge.marks:
-                    if student.count:
-                        unknown[judge].append(student)
-                    else:
-                        student.mark(judge.marks)
-        for judge, students in unknown.items():
-            judge.judge(students)
+        by_course = defaultdict(list)
+        for student, own in new.items():
+            if leases[student.partition].refilling:
+                student.marks = None
+                _add(student, own, writes[student.partition])
+            else:
+                by_course[student.course].append(student)
+        for course, students in by_course.items():
+            judge = self.judge_of(course)
+            judge.recall(students)
+            marks, changed = judge.marks, judge.change.position
+            told, completes, touched = [], [], []
+            for student in students:
+                lease, own = leases[student.partition], new[student]
+                complete = own[0].position <= lease.doubt or changed > lease.progress.swept
+                if (added := _add(student, own, writes[student.partition])) or complete:
+                    told.append(student)
+                    completes.append(complete)
+                    touched.append([marks[entry.outcome].node for entry in added])
+            for student, event in judge.report(told, completes, touched):
+                outcome.mastery[student.partition].append((student.ref, event, _NO_HEADERS))
+        self._held += sum(map(Active.resize, new))
+        outcome.entries += sum([student.count for student in new])
 
-    def _add(self, student: Active, own: list[Entry], write: Write) -> list[Entry]:
-        if own[0].position <= write.start:
-            own = [entry for entry in own if entry.position > write.start]
-            if not own:
-                return own
-        if not student.count:
-            write.joined.append(Member(student.ref, student.student))
-        added = student.add(own, write)
-        if student.count >= limits.STUDENT_ANSWERS:
-            write.full.append(Member(student.ref, student.student))
-        return added
 
-    def _trim(self, gathered: list[dict[Active, list[Entry]]], outcome: Outcome) -> None:
-        for new in gathered:
-            self._held += sum(map(Active.resize, new))
-            outcome.entries += sum(student.count for student in new)
-        while self._held > self._capacity:
-            self._held -= self._cache.popitem(last=False)[1].size
+def _add(student: Active, own: list[Entry], write: Write) -> list[Entry]:
+    """Those that Redis has already are being read again only to be published."""
+    if own[0].position <= write.start:
+        own = [entry for entry in own if entry.position > write.start]
+        if not own:
+            return own
+    if not student.count:
+        write.joined.append(Member(student.ref, student.student))
+    added = student.add(own, write)
+    if student.count >= limits.STUDENT_ANSWERS:
+        write.full.append(Member(student.ref, student.student))
+    return added

@@ -49,6 +49,19 @@ class Judge:
             student.verdicts = own
         return Lists(reached.first, codes), reached.mastery
 
+    def recall(self, students: Sequence[Active]) -> None:
+        """Make sure of `verdicts`. What was last published is a function of the entries, so it
+        need not be stored."""
+        marks, unknown = self.marks, []
+        for student in students:
+            if student.marks is not marks:
+                if student.count:
+                    unknown.append(student)
+                else:
+                    student.mark(marks)
+        if unknown:
+            self.judge(unknown)
+
     def renumbered(self, codes: Lists, other: "Judge") -> list[bytes]:
         """Another model's codes, under this one's node numbers."""
         course = self.model.course
@@ -65,8 +78,10 @@ class Judge:
         students: Sequence[Active],
         complete: Sequence[bool],
         touched: Sequence[Sequence[int]],
-    ) -> Iterator[tuple[int, bytes]]:
-        """Yield (place in `students`, event): what differs from each one's `verdicts`, or all."""
+    ) -> Iterator[tuple[Active, bytes]]:
+        """Yield each student's event: what differs from their `verdicts`, or else all."""
+        if not students:
+            return
         was = [b"" if whole else s.verdicts for s, whole in zip(students, complete, strict=True)]
         before = _lists(was, _CODE)
         after, mastery = self.judge(students)
@@ -90,9 +105,9 @@ class Judge:
                     nodes[first[n] : first[n + 1]],
                 )
                 if len(text := _encode(event)) <= _LARGEST:
-                    yield n, text
+                    yield student, text
                 else:
-                    yield from ((n, part) for part in _in_parts(event))
+                    yield from ((student, part) for part in _in_parts(event))
 
     def _nodes(self, places: Array, codes: Array, mastery: Array) -> list[NodeMastery]:
         """msgspec writes NaN as null."""

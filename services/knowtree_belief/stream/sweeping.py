@@ -67,9 +67,8 @@ class Sweeper:
             were = [judge.renumbered(past.judge(students)[0], past) for past in pasts]
             judge.judge(students)
             students = [s for n, s in enumerate(students) if any(w[n] != s.verdicts for w in were)]
-        if students:
-            for n, event in judge.report(students, [True] * len(students), [[]] * len(students)):
-                yield students[n].ref, event, []
+        for student, event in judge.report(students, [True] * len(students), [[]] * len(students)):
+            yield student.ref, event, []
 
     def _stored(self, lease: Lease, members: list[Member]) -> list[tuple[int, bytes]]:
         refs = [member.ref for member in members]

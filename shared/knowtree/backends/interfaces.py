@@ -42,7 +42,7 @@ class Log(Protocol):
     @property
     def erasures(self) -> Erasures: ...
 
-    def append(self, versions: Sequence[Version]) -> list[Receipt]:
+    def append(self, versions: Iterable[Version]) -> list[Receipt]:
         """Return once all are durable. Positions start at 1."""
 
     def end(self, course: str, student: str) -> int:

@@ -66,7 +66,7 @@ class SqliteBackend:
     def close(self) -> None:
         self._db.close()
 
-    def append(self, versions: Sequence[Version]) -> list[Receipt]:
+    def append(self, versions: Iterable[Version]) -> list[Receipt]:
         """A duplicate gets the position of its original."""
         added: list[Record] = []
         tallies: dict[tuple[str, str, str], int] = {}

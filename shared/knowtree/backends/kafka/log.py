@@ -1,13 +1,14 @@
 """The log as handlers see it: the `evidence` and `catalog` topics."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from knowtree import limits
 from knowtree.backends import entries
 from knowtree.backends.interfaces import Change, Pointer
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster, Outgoing
+from knowtree.contracts.events import Event
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import LimitError
 from knowtree.evidence.rules import Version
@@ -20,24 +21,24 @@ class KafkaLog:
         self,
         cluster: Cluster,
         catalog: CatalogTopic,
-        past_limit: Callable[[Sequence[Version]], set[int]] = lambda _: set(),
+        limiter: Callable[[], Callable[[Event], bool] | None],
     ) -> None:
-        self._cluster, self._catalog, self._past_limit = cluster, catalog, past_limit
+        self._cluster, self._catalog, self._limiter = cluster, catalog, limiter
         self.erasures = catalog.erasures
         self._partitions = catalog.layout.partitions
 
-    def append(self, versions: Sequence[Version]) -> list[Receipt]:
+    def append(self, versions: Iterable[Version]) -> list[Receipt]:
         """A duplicate is logged again, under its original's key, and compaction drops one."""
         head, digest = entries.head(self._catalog.position), self.erasures.digest
-        refused = self._past_limit(versions)
+        is_too_many = self._limiter()
         receipts: list[Receipt] = []
         records: dict[int, list[Outgoing]] = defaultdict(list)
         waiting: dict[int, list[Receipt]] = defaultdict(list)
-        for n, version in enumerate(versions):
+        for version in versions:
             body, event = entries.to_body(version), version.event
             try:
                 limits.check_event(body)
-                if n in refused:
+                if is_too_many and is_too_many(event):
                     raise LimitError(limits.full_student())
             except LimitError as error:
                 receipts.append({"status": "rejected", "reason": str(error)})

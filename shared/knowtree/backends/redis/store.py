@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 from knowtree import limits
 from knowtree.backends import entries
@@ -12,6 +13,7 @@ from knowtree.backends.kafka import progress
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.redis.partitions import Partitions, State
+from knowtree.contracts.events import Event
 from knowtree.errors import CatchingUpError, UnavailableError
 from knowtree.evidence.rules import Version
 
@@ -71,20 +73,19 @@ class RedisStore:
             return False
         return position is not None and all(state.erased >= position for state in states)
 
-    def past_limit(self, versions: Sequence[Version]) -> set[int]:
-        """Which of these would be one event too many, by what belief has applied so far."""
-        refused: set[int] = set()
-        known: dict[tuple[str, str], dict[str, set[str]]] = {}
-        for n, (event, _) in enumerate(versions if self._full else ()):
-            if event.student in self._full:
-                if (whose := (event.course, event.student)) not in known:
-                    known[whose] = self._ids(*whose)
-                ids = known[whose][event.kind]
-                if len(ids) < limits.STUDENT_ANSWERS:
-                    ids.add(event.id)
-                elif event.id not in ids:
-                    refused.add(n)
-        return refused
+    def limiter(self) -> Callable[[Event], bool] | None:
+        """For one batch: whether an event is one too many, by what belief has applied so far."""
+        ids_of = cache(self._ids)
+
+        def is_too_many(event: Event) -> bool:
+            if event.student not in self._full:
+                return False
+            ids = ids_of(event.course, event.student)[event.kind]
+            if len(ids) < limits.STUDENT_ANSWERS:
+                ids.add(event.id)
+            return event.id not in ids
+
+        return is_too_many if self._full else None
 
     def _ids(self, course: str, student: str) -> dict[str, set[str]]:
         ids = defaultdict(set)
