@@ -34,7 +34,7 @@ class Steps:
         self.sweeper = Sweeper(self.applier, log.erasures, redis)
         state = redis.claim([0], "first")[0]
         self.lease = Lease.taken(0, state, Progress(bound=0, swept=catalog.position), 0)
-        self.fold, self.events = Verdicts(), []
+        self.fold, self.events, self.published = Verdicts(), [], 0
 
     def apply(self, events):
         records = []
@@ -53,6 +53,7 @@ class Steps:
         return len(events)
 
     def _take(self, events):
+        self.published += len(events)
         for key, value, _ in events:
             self.fold.add(key, value)
 
@@ -83,6 +84,16 @@ def test_an_answer_that_comes_before_the_sweep_carries_the_models_effect(steps):
     assert not steps.is_right("s")
     steps.apply([answer("B0", 20)])
     assert steps.is_right("s")
+
+
+def test_a_students_answers_in_one_batch_share_an_event_and_keep_their_order(steps):
+    turns = zip(*(late_bloomer(f"s{n}") for n in range(100)), strict=True)
+    steps.apply([event for turn in turns for event in turn])
+    assert steps.published == 100
+    refs = [member.ref for member in steps.redis.roster(0)]
+    for stored in steps.redis.read({0: refs})[0][1]:
+        positions = [entry.position for entry in entries.unpack_entries(*stored)]
+        assert positions == sorted(positions) and len(positions) == 12
 
 
 def test_a_sweep_resumes_from_its_cursor_and_outlasts_other_changes(steps):
