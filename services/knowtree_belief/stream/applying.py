@@ -3,7 +3,6 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from sys import intern
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
 
 _CHUNK = 300
-"""So many students' objects stay in the processor's cache from one pass over them to the next."""
+"""So many records' objects stay in the processor's cache from one pass over them to the next."""
 _NO_HEADERS: list[tuple[str, bytes]] = []
 
 
@@ -86,9 +85,10 @@ class Applier:
         newest = max((record.value[: entries.HEAD] for record in records), default=b"")
         if newest > entries.head(self.catalog.position):
             self.catalog.refresh()
-        gathered = iter(self._gather(records, outcome).items())
-        while new := dict(islice(gathered, _CHUNK)):
-            self._apply(new, leases, writes, outcome)
+        # The sort is stable, so a student's records come together and stay in the log's order.
+        records.sort(key=lambda record: entries.whose(record.value))
+        for at in range(0, len(records), _CHUNK):
+            self._apply(self._gather(records[at : at + _CHUNK], outcome), leases, writes, outcome)
         self._redis.apply(writes, self.catalog.position)
         while self._held > self._capacity:
             self._held -= self._cache.popitem(last=False)[1].size
