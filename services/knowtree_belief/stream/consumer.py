@@ -44,6 +44,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._eraser = Eraser(cluster, topic, redis)
         self._worker = Worker()
         self._stepping = asyncio.Lock()
+        self._rebalancing = True
         self._records, self._ticked = 100, 0.0
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -61,11 +62,13 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         async with self._stepping:
+            self._rebalancing = True
             await self._leases.release()
             self._applier.forget()
 
     async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
+        self._rebalancing = False
         _log.info("reading evidence partitions %s", sorted(place.partition for place in assigned))
 
     async def _turn(self) -> None:
@@ -105,7 +108,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             self._ticked = monotonic()
             await leases.commit()
             await leases.verify()
-            if wanted := leases.wanted():
+            # Until a rebalance ends, aiokafka still lists the partitions that it has revoked.
+            if not self._rebalancing and (wanted := leases.wanted()):
                 await leases.claim(wanted)
                 # After the claim, so that no earlier worker has used a later model.
                 await self._worker.run(self._catalog.refresh)
