@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, closing
 from time import monotonic
 from typing import NamedTuple
 
+from aiokafka.errors import KafkaError
+
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
@@ -63,7 +65,9 @@ class _Unrepeated(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         now = monotonic()
         self._said = {line: at for line, at in self._said.items() if now - at < _QUIET_SECONDS}
-        if record.name.startswith("aiokafka"):
+        # asyncio reports the failure of a Kafka request that was given up on during an outage.
+        abandoned = record.exc_info and isinstance(record.exc_info[1], KafkaError)
+        if abandoned or record.name.startswith("aiokafka"):
             record.exc_info = None
         line = record.msg if record.name.startswith("aiokafka") else record.getMessage()
         return self._said.setdefault(line, now) is now
