@@ -1,5 +1,9 @@
 import asyncio
 
+from aiokafka import TopicPartition
+from aiokafka.errors import NodeNotReadyError
+
+from knowtree.backends.kafka.cluster import stop
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_cli.backends import opened
 from tests.stack.deployment import Deployment
@@ -23,3 +27,24 @@ def test_no_partition_is_claimed_between_a_revocation_and_the_next_assignment(se
     with Deployment(servers, tmp_path, partitions=1) as deployment:
         before, after = deployment.platform.wait(owners_around_a_revocation())
     assert before == after
+
+
+def test_a_consumer_stops_and_disconnects_while_a_failed_fetch_backs_off(servers, tmp_path):
+    async def connected_after_a_stop():
+        async with opened(deployment.parsed()) as b:
+            consumer, failed = b.cluster.consumer(retry_backoff_ms=60_000), asyncio.Event()
+            await consumer.start()
+            consumer.assign([place := TopicPartition(b.cluster.topic("evidence"), 0)])
+            await consumer.position(place)
+
+            async def refuse(*_, **__):
+                failed.set()
+                raise NodeNotReadyError
+
+            consumer._client.send = refuse
+            await asyncio.wait_for(failed.wait(), 30)
+            await stop(consumer.stop())
+            return [each.connected() for each in consumer._client._conns.values()]
+
+    with Deployment(servers, tmp_path, partitions=1) as deployment:
+        assert set(deployment.platform.wait(connected_after_a_stop())) == {False}

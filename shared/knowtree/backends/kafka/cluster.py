@@ -38,10 +38,22 @@ async def answered(seconds: float = _WAIT_SECONDS) -> AsyncIterator[None]:
 
 
 async def stop(closing: Coroutine[Any, Any, None]) -> None:
-    """A client that cannot reach the cluster would wait for it for ever."""
+    """A client that cannot reach the cluster would wait for it for ever. Or it cancels a fetch that
+    is backing off and lets the CancelledError out, which a task of its own keeps from this one."""
     with suppress(UnavailableError):
         async with answered(3):
-            await closing
+            [ended] = await asyncio.gather(closing, return_exceptions=True)
+            if isinstance(ended, Exception):
+                raise ended
+
+
+class _Consumer(AIOKafkaConsumer):  # type: ignore[misc]
+    async def stop(self) -> None:
+        """aiokafka closes the connections last, so a stop that is cut short would leak them."""
+        try:
+            await super().stop()
+        finally:
+            await self._client.close()
 
 
 def security_of(settings: Settings) -> BaseSecurity:
@@ -98,7 +110,7 @@ class Cluster:
         return f"{self.settings.prefix}.{name}"
 
     def consumer(self, **options: object) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(
+        return _Consumer(
             **self._options, enable_auto_commit=False, auto_offset_reset="earliest", **options
         )
 
