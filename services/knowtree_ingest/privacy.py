@@ -7,7 +7,7 @@ from knowtree.backends.interfaces import Log, Store
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import canonical
 from knowtree.contracts.replies import Erasure, Export, ExportedEvent
-from knowtree.errors import CatchingUpError, KnowtreeError
+from knowtree.errors import CatchingUpError
 from knowtree.transport.worker import Worker
 
 
@@ -21,7 +21,7 @@ class Privacy:
 
     async def export(self, student: str) -> Export:
         """Waits for the store to reach the log's end, so that nothing acknowledged is left out."""
-        _check(student)
+        limits.check_id(student, "student")
         await self._worker.run(self._catalog.refresh)
         pointers = await self._worker.run(self._catalog.pointers)
         events: list[ExportedEvent] = []
@@ -31,7 +31,7 @@ class Privacy:
         return {"student": student, "events": events}
 
     async def erase(self, student: str) -> Erasure:
-        _check(student)
+        limits.check_id(student, "student")
         await self._worker.run(self._log.erase, student)
         return {"done": await self._reader.run(self._store.has_erased, student)}
 
@@ -44,8 +44,3 @@ class Privacy:
             {"kind": event.kind, "event": json.loads(text)}
             for text, event in sorted(events.items(), key=lambda pair: (pair[1].time, pair[0]))
         ]
-
-
-def _check(student: str) -> None:
-    if not 0 < len(student) <= limits.ID_LENGTH:
-        raise KnowtreeError(f"a student id has 1 to {limits.ID_LENGTH} characters")

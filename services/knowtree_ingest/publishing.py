@@ -144,8 +144,7 @@ class Publishing:
 
 def _named(course: Course, id_: str) -> Course:
     """A course with no name of its own is called by its id."""
-    if not 0 < len(id_) <= limits.ID_LENGTH:
-        raise KnowtreeError(f"a course id has 1 to {limits.ID_LENGTH} characters")
+    limits.check_id(id_, "course")
     root = course.nodes[0]
     root = root._replace(name=id_) if root.name == course.id else root
     return replace(course, id=id_, nodes=(root, *course.nodes[1:]), late_keys={})

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from knowtree.errors import LimitError
+from knowtree.errors import KnowtreeError, LimitError
 
 EVENT_BYTES = 64 * 1024
 REQUEST_EVENTS = 10_000
@@ -21,6 +21,11 @@ CLOCK_SKEW = timedelta(days=1)
 def check_event(content: bytes) -> None:
     if len(content) > EVENT_BYTES:
         raise LimitError(f"the event is over {EVENT_BYTES:,} bytes")
+
+
+def check_id(id_: str, kind: str) -> None:
+    if not 0 < len(id_) <= ID_LENGTH:
+        raise KnowtreeError(f"a {kind} id has 1 to {ID_LENGTH} characters")
 
 
 def full_student() -> str:

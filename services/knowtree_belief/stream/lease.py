@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from knowtree.backends.kafka.progress import Progress
-from knowtree.backends.redis.partitions import State
+from knowtree.backends.redis.partitions import State, lost
 
 
 @dataclass
@@ -36,6 +36,11 @@ class Lease:
         return cls(
             partition, state.owner, progress, state.applied, floor, doubt, refilling, state.erased
         )
+
+    def check(self, state: State) -> None:
+        """Raise if Redis has gone back, or has given the partition to another worker."""
+        if (state.owner, state.applied, state.floor) != (self.owner, self.applied, self.floor):
+            raise lost()
 
     @property
     def start(self) -> int:

@@ -89,14 +89,8 @@ class Leases:
         """An idle partition has no write that would fail on a Redis that has gone back."""
         states = await asyncio.to_thread(self._redis.states, list(self.held))
         for p, lease in self.held.items():
-            state = states[p]
-            if (state.owner, state.applied, state.floor) != (
-                lease.owner,
-                lease.applied,
-                lease.floor,
-            ):
-                raise lost()
-            if state.erased < lease.erased:
+            lease.check(states[p])
+            if states[p].erased < lease.erased:
                 raise lost()
 
     async def release(self) -> None:

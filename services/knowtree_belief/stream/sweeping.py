@@ -10,7 +10,7 @@ from knowtree.backends.erasures import Erasures
 from knowtree.backends.interfaces import Change
 from knowtree.backends.kafka.cluster import Outgoing
 from knowtree.backends.kafka.progress import Progress
-from knowtree.backends.redis.partitions import Member, Partitions, lost
+from knowtree.backends.redis.partitions import Member, Partitions
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.applying import Applier
 from knowtree_belief.stream.judging import Judge
@@ -73,8 +73,7 @@ class Sweeper:
     def _stored(self, lease: Lease, members: list[Member]) -> list[tuple[int, bytes]]:
         refs = [member.ref for member in members]
         state, found = self._redis.read({lease.partition: refs})[lease.partition]
-        if (state.owner, state.applied) != (lease.owner, lease.applied):
-            raise lost()
+        lease.check(state)
         return found
 
     def _judge_at(self, change: Change) -> Judge:

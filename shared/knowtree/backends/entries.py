@@ -85,11 +85,12 @@ def ref_of(course: str, marker: bytes) -> bytes:
 def to_body(version: Version) -> bytes:
     """Equal for events that say the same thing."""
     event, key = version
-    flags = event.voided | event.undated << 1
+    flags = _VOIDED * event.voided | _UNDATED * event.undated
     attempt = duration = None
     outcome: tuple[object, ...]
     if type(event) is Answer:
-        flags |= event.manual << 2 | event.omitted << 3 | (event.mode == "practice") << 4
+        flags |= _MANUAL * event.manual | _OMITTED * event.omitted
+        flags |= _PRACTICE * (event.mode == "practice")
         attempt, duration, score = event.attempt, event.duration, event.score
         number = int(score) if score in (0.0, 1.0) else score
         outcome = (event.item, flags, number, event.response, bytes.fromhex(key))
