@@ -34,6 +34,7 @@ class Steps:
         self.sweeper = Sweeper(self.applier, log.erasures, redis)
         state = redis.claim([0], "first")[0]
         self.lease = Lease.taken(0, state, Progress(bound=0, swept=catalog.position), 0)
+        redis.set(0, "first", "floor", self.lease.floor)
         self.fold, self.events, self.published = Verdicts(), [], 0
 
     def apply(self, events):

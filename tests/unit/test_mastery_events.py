@@ -22,17 +22,12 @@ class Following:
 
     def __init__(self, model):
         self.judge = Judge(model, Change(1, Pointer("course", 1, "", 0, "", False)))
-        self.student, self.write, self.position = (
-            Active("course", "s", b"", b""),
-            Write("", 0, 0),
-            0,
-        )
-        self.student.mark(self.judge.marks)
+        self.write, self.position, self.stored = Write("", 0, 0), 0, []
+        self.evict()
 
     def evict(self):
-        stored = (self.student.count, self.student.joined)
         self.student = Active("course", "s", b"", b"")
-        self.student.fill(stored)
+        self.student.fill(self.stored, self.judge.marks)
         self.judge.judge([self.student])
 
     def step(self, events, complete=False):
@@ -41,7 +36,10 @@ class Following:
             body = entries.to_body(checked(event, self.judge.model.course))
             new.append(msgspec.msgpack.decode(body, type=entries.Logged).entry)
             new[-1].position = self.position = self.position + 1
-        touched = [self.judge.marks[e.outcome].node for e in self.student.add(new, self.write)]
+        if not self.student.extend(new, self.judge.marks):
+            new = self.student.add(self.stored, new, self.write)
+        self.stored += new
+        touched = [self.judge.marks[entry.outcome].node for entry in new]
         return [text for _, text in self.judge.report([self.student], [complete], [touched])]
 
 

@@ -1,14 +1,17 @@
-"""A student whose evidence is in memory: the entries as Redis has them, and as the kernels do."""
+"""A student whose evidence is in memory as the kernels need it. The entries stay in Redis."""
+
+import struct
 
 import msgspec
 
 from knowtree.backends import entries
 from knowtree.backends.entries import Entry
-from knowtree.backends.redis.partitions import Stored, Write
+from knowtree.backends.redis.partitions import Write
 from knowtree_belief.stream.marking import Mark, Marks, pack_answer
 
 _OVERHEAD = 900
 _EARLIEST = -(2**63)
+_pack_hash = struct.Struct("q").pack
 
 
 class Active(msgspec.Struct, eq=False, gc=False):
@@ -19,10 +22,11 @@ class Active(msgspec.Struct, eq=False, gc=False):
     marker: bytes
     ref: bytes
     partition: int = 0
-    count: int = 0
-    joined: bytes = b""
-    position: int = 0
     size: int = 0
+    count: int = 0
+    position: int = 0
+    ids: bytes | None = None
+    """A hash of each entry's id, so that one which is not here is new. None until it is read."""
     marks: Marks | None = None
     """The fields below hold only under these, and only if they are not None."""
     answers: bytes = b""
@@ -31,45 +35,48 @@ class Active(msgspec.Struct, eq=False, gc=False):
     latest: int = _EARLIEST
     verdicts: bytes = b""
 
-    def fill(self, stored: Stored) -> None:
-        self.count, self.joined = stored
-
     def resize(self) -> int:
         """Return by how many bytes it has grown. A third is added for the allocator's waste."""
-        held = len(self.joined) + len(self.answers) + len(self.hints) + len(self.verdicts)
+        held = 8 * self.count + len(self.answers) + len(self.hints) + len(self.verdicts)
         before, self.size = self.size, _OVERHEAD + held * 4 // 3 + 100 * len(self.attempts or ())
         return self.size - before
 
-    def add(self, new: list[Entry], write: Write) -> list[Entry]:
-        """Keep those that are not duplicates, put them in `write`, and return them."""
-        # An id whose bytes are nowhere in the history is new, which spares unpacking it.
-        if len(new) > 1 or entries.pack(new[0].id) in self.joined:
-            new = self._without_duplicates(new, write)
-        marks = self.marks
+    def fill(self, own: list[Entry], marks: Marks | None) -> None:
+        """Start afresh from these entries. With no marks, only their ids are followed."""
+        self.count, self.position = len(own), own[-1].position if own else 0
+        self.ids = b"".join([_pack_hash(hash(entry.id)) for entry in own])
+        self.marks, self.attempts = marks, None
+        answers, self.hints = (
+            marks.settle(self.student, own) if own and marks is not None else ([], b"")
+        )
+        self.answers = b"".join([self._packed(entry, mark) for entry, mark in answers])
+        self.latest = answers[-1][0].time if answers else _EARLIEST
+
+    def extend(self, new: list[Entry], marks: Marks | None) -> bool:
+        """Add entries that are plainly new and in order. False: `add` is needed instead."""
+        ids, answers, latest = self.ids, self.answers, self.latest
+        if ids is None or self.marks is not marks:
+            return False
         for entry in new:
-            write.entries.append(packed := entries.pack(entry))
-            write.refs.append(self.ref)
-            self.joined += packed
-            self.position = entry.position
+            if (id_ := _pack_hash(hash(entry.id))) in ids:
+                return False
+            ids += id_
             if marks is not None:
                 mark = marks[entry.outcome]
-                if mark.counts and entry.time > self.latest:
-                    self.answers += self._packed(entry, mark)
-                    self.latest = entry.time
-                else:
-                    marks = self.marks = None
+                if not mark.counts or entry.time <= latest:
+                    return False
+                answers += self._packed(entry, mark)
+                latest = entry.time
+        self.ids, self.answers, self.latest, self.position = ids, answers, latest, entry.position
         self.count += len(new)
-        return new
+        return True
 
-    def mark(self, marks: Marks) -> None:
-        """Work out the kernels' arrays afresh."""
-        own = entries.unpack_entries(self.count, self.joined) if self.count else []
-        self.marks, self.attempts = marks, None
-        if own:
-            answers, self.hints = marks.settle(self.student, own)
-            self.answers = b"".join([self._packed(entry, mark) for entry, mark in answers])
-            self.latest = answers[-1][0].time if answers else _EARLIEST
-            self.position = own[-1].position
+    def add(self, old: list[Entry], new: list[Entry], write: Write) -> list[Entry]:
+        """Keep and return those that are not duplicates of the `old`, which it already holds."""
+        kept = _without_duplicates(old, new, write) if old or len(new) > 1 else new
+        if kept and not self.extend(kept, self.marks):
+            self.fill(old + kept, self.marks)
+        return kept
 
     def _packed(self, entry: Entry, mark: Mark) -> bytes:
         attempt = 0
@@ -78,19 +85,19 @@ class Active(msgspec.Struct, eq=False, gc=False):
             attempt = self.attempts.setdefault(entry.attempt, len(self.attempts) + 1)
         return pack_answer(entry.time, mark.score, mark.pattern, mark.node, attempt, mark.practice)
 
-    def _without_duplicates(self, new: list[Entry], write: Write) -> list[Entry]:
-        versions: dict[str, list[Entry]] = {entry.id: [] for entry in new}
-        for old in entries.unpack_entries(self.count, self.joined):
-            if old.id in versions:
-                versions[old.id].append(old)
-        kept = []
-        for entry in new:
-            if others := versions[entry.id]:
-                if any(entries.repeats(entry, other) for other in others):
-                    write.duplicates += 1
-                    continue
-                write.conflicts += any(entries.conflicts(entry, other) for other in others)
-                self.marks = None
-            others.append(entry)
-            kept.append(entry)
-        return kept
+
+def _without_duplicates(old: list[Entry], new: list[Entry], write: Write) -> list[Entry]:
+    versions: dict[str, list[Entry]] = {entry.id: [] for entry in new}
+    for entry in old:
+        if entry.id in versions:
+            versions[entry.id].append(entry)
+    kept = []
+    for entry in new:
+        others = versions[entry.id]
+        if any(entries.repeats(entry, other) for other in others):
+            write.duplicates += 1
+            continue
+        write.conflicts += any(entries.conflicts(entry, other) for other in others)
+        others.append(entry)
+        kept.append(entry)
+    return kept

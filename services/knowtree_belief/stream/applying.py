@@ -3,6 +3,8 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from math import inf
 from sys import intern
 from typing import NamedTuple
 
@@ -20,8 +22,10 @@ from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
 
 _CHUNK = 300
-"""So many records' objects stay in the processor's cache from one pass over them to the next."""
+"""So many students' objects stay in the processor's cache from one pass over them to the next."""
 _NO_HEADERS: list[tuple[str, bytes]] = []
+_Entries = dict[Active, list[Entry]]
+"""Each student's, in the log's order."""
 
 
 class Batch(NamedTuple):
@@ -85,19 +89,25 @@ class Applier:
         newest = max((record.value[: entries.HEAD] for record in records), default=b"")
         if newest > entries.head(self.catalog.position):
             self.catalog.refresh()
-        # The sort is stable, so a student's records come together and stay in the log's order.
-        records.sort(key=lambda record: entries.whose(record.value))
-        for at in range(0, len(records), _CHUNK):
-            self._apply(self._gather(records[at : at + _CHUNK], outcome), leases, writes, outcome)
+        for (course, refilling), new in self._gather(records, leases, outcome).items():
+            judge, pairs = None if refilling else self.judge_of(course), iter(new.items())
+            while chunk := dict(islice(pairs, _CHUNK)):
+                added = self._add(chunk, judge, writes)
+                if judge is not None:
+                    _report(chunk, added, judge, leases, outcome)
+                self._held += sum(map(Active.resize, chunk))
+                outcome.entries += sum([student.count for student in chunk])
         self._redis.apply(writes, self.catalog.position)
         while self._held > self._capacity:
             self._held -= self._cache.popitem(last=False)[1].size
         return outcome
 
-    def _gather(self, records: list[ConsumerRecord], outcome: Outcome) -> dict[Active, list[Entry]]:
-        """Each student's entries, in the log's order. Any who is not cached is read from Redis."""
+    def _gather(
+        self, records: list[ConsumerRecord], leases: dict[int, Lease], outcome: Outcome
+    ) -> dict[tuple[str, bool], _Entries]:
+        """By course, and by whether the partition is refilling."""
         erasures, cache = self._erasures, self._cache
-        new, missing = defaultdict(list), defaultdict(list)
+        new: dict[tuple[str, bool], _Entries] = defaultdict(dict)
         for record in records:
             if (logged := entries.read(record.key, record.value, erasures)) is None:
                 outcome.foreign.append(record)
@@ -110,61 +120,65 @@ class Applier:
                 student = Active(course, logged.student, marker, ref, record.partition)
                 if marker not in erasures.markers:
                     cache[course, logged.student] = student
-                    missing[record.partition].append(student)
             else:
                 cache.move_to_end(whose)
             if student.marker in erasures.markers:
                 outcome.erased.append((record, student.ref))
                 continue
             logged.entry.position = record.offset + 1
-            new[student].append(logged.entry)
-        refs = {partition: [student.ref for student in own] for partition, own in missing.items()}
-        for partition, (_, found) in (self._redis.read(refs) if refs else {}).items():
-            for student, stored in zip(missing[partition], found, strict=True):
-                student.fill(stored)
+            group = new[student.course, leases[student.partition].refilling]
+            group.setdefault(student, []).append(logged.entry)
         return new
 
-    def _apply(
-        self,
-        new: dict[Active, list[Entry]],
-        leases: dict[int, Lease],
-        writes: dict[int, Write],
-        outcome: Outcome,
-    ) -> None:
-        by_course = defaultdict(list)
-        for student, own in new.items():
-            if leases[student.partition].refilling:
-                student.marks = None
-                _add(student, own, writes[student.partition])
-            else:
-                by_course[student.course].append(student)
-        for course, students in by_course.items():
-            judge = self.judge_of(course)
-            judge.recall(students)
-            marks, changed = judge.marks, judge.change.position
-            told, completes, touched = [], [], []
-            for student in students:
-                lease, own = leases[student.partition], new[student]
-                complete = own[0].position <= lease.doubt or changed > lease.progress.swept
-                if (added := _add(student, own, writes[student.partition])) or complete:
-                    told.append(student)
-                    completes.append(complete)
-                    touched.append([marks[entry.outcome].node for entry in added])
-            for student, event in judge.report(told, completes, touched):
-                outcome.mastery[student.partition].append((student.ref, event, _NO_HEADERS))
-        self._held += sum(map(Active.resize, new))
-        outcome.entries += sum([student.count for student in new])
+    def _add(self, new: _Entries, judge: Judge | None, writes: dict[int, Write]) -> _Entries:
+        """Put those that add something in `writes`, and return them."""
+        marks, added = judge.marks if judge else None, dict(new)
+        if unsure := [student for student, own in new.items() if not student.extend(own, marks)]:
+            olds = self._stored(unsure)
+            stale = [s for s in unsure if s.ids is None or s.marks is not marks]
+            for student in stale:
+                student.fill(olds[student], marks)
+            # What was last published is a function of the entries, so it need not be stored.
+            if judge and (known := [student for student in stale if student.count]):
+                judge.judge(known)
+            for student in unsure:
+                write = writes[student.partition]
+                # Those that Redis has already are being read again only to be published.
+                own = [entry for entry in new[student] if entry.position > write.start]
+                added[student] = student.add(olds[student], own, write)
+        for student, own in added.items():
+            write = writes[student.partition]
+            for entry in own:
+                write.entries.append(entries.pack(entry))
+                write.refs.append(student.ref)
+            if own and student.count == len(own):
+                write.joined.append(Member(student.ref, student.student))
+            if student.count >= limits.STUDENT_ANSWERS:
+                write.full.append(Member(student.ref, student.student))
+        return added
+
+    def _stored(self, students: list[Active]) -> _Entries:
+        by_partition = defaultdict(list)
+        for student in students:
+            by_partition[student.partition].append(student)
+        read = self._redis.read({p: [s.ref for s in own] for p, own in by_partition.items()})
+        return {
+            student: entries.unpack_entries(*stored)
+            for partition, own in by_partition.items()
+            for student, stored in zip(own, read[partition][1], strict=True)
+        }
 
 
-def _add(student: Active, own: list[Entry], write: Write) -> list[Entry]:
-    """Those that Redis has already are being read again only to be published."""
-    if own[0].position <= write.start:
-        own = [entry for entry in own if entry.position > write.start]
-        if not own:
-            return own
-    if not student.count:
-        write.joined.append(Member(student.ref, student.student))
-    added = student.add(own, write)
-    if student.count >= limits.STUDENT_ANSWERS:
-        write.full.append(Member(student.ref, student.student))
-    return added
+def _report(
+    new: _Entries, added: _Entries, judge: Judge, leases: dict[int, Lease], outcome: Outcome
+) -> None:
+    marks, changed = judge.marks, judge.change.position
+    doubts = {p: inf if changed > own.progress.swept else own.doubt for p, own in leases.items()}
+    told, completes, touched = [], [], []
+    for (student, own), kept in zip(new.items(), added.values(), strict=True):
+        if (complete := own[0].position <= doubts[student.partition]) or kept:
+            told.append(student)
+            completes.append(complete)
+            touched.append([marks[entry.outcome].node for entry in kept])
+    for student, event in judge.report(told, completes, touched):
+        outcome.mastery[student.partition].append((student.ref, event, _NO_HEADERS))

@@ -35,11 +35,10 @@ class Judge:
         self._flags = np.zeros(len(self._ids), np.uint8)
 
     def judge(self, students: Sequence[Active]) -> tuple[Lists, Array]:
-        """Set each student's `verdicts`. Return the same codes, and each one's probability."""
-        marks = self.marks
-        for student in students:
-            if student.marks is not marks:
-                student.mark(marks)
+        """Set each student's `verdicts`. Return the same codes, and each one's probability.
+
+        The students must have been filled under this judge's marks.
+        """
         answers = _lists([student.answers for student in students], ANSWER)
         hints = _lists([student.hints for student in students], HINT)
         histories = Histories(answers.values, answers.first, hints.values, hints.first)
@@ -48,19 +47,6 @@ class Judge:
         for student, own in zip(students, _split(Lists(reached.first, codes)), strict=True):
             student.verdicts = own
         return Lists(reached.first, codes), reached.mastery
-
-    def recall(self, students: Sequence[Active]) -> None:
-        """Make sure of `verdicts`. What was last published is a function of the entries, so it
-        need not be stored."""
-        marks, unknown = self.marks, []
-        for student in students:
-            if student.marks is not marks:
-                if student.count:
-                    unknown.append(student)
-                else:
-                    student.mark(marks)
-        if unknown:
-            self.judge(unknown)
 
     def renumbered(self, codes: Lists, other: "Judge") -> list[bytes]:
         """Another model's codes, under this one's node numbers."""

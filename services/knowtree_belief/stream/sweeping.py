@@ -57,18 +57,23 @@ class Sweeper:
     def _events(
         self, lease: Lease, course: str, older: list[Change], members: list[Member]
     ) -> Iterator[Outgoing]:
-        judge, students = self._applier.judge_of(course), []
-        for member, stored in zip(members, self._stored(lease, members), strict=True):
-            if member.student not in self._erasures:
-                students.append(Active(course, member.student, b"", member.ref))
-                students[-1].fill(stored)
-        if students and len(older) <= _MOST_COMPARED:
-            pasts = [self._past(change) for change in older]
-            were = [judge.renumbered(past.judge(students)[0], past) for past in pasts]
-            judge.judge(students)
-            students = [s for n, s in enumerate(students) if any(w[n] != s.verdicts for w in were)]
-        for student, event in judge.report(students, [True] * len(students), [[]] * len(students)):
-            yield student.ref, event, []
+        judge, histories = self._applier.judge_of(course), {}
+        for (ref, student), stored in zip(members, self._stored(lease, members), strict=True):
+            if student not in self._erasures:
+                histories[Active(course, student, b"", ref)] = entries.unpack_entries(*stored)
+        if not histories:
+            return
+        students = list(histories)
+        pasts = [self._past(change) for change in older] if len(older) <= _MOST_COMPARED else []
+        were = []
+        for each in [*pasts, judge]:
+            for active, own in histories.items():
+                active.fill(own, each.marks)
+            if each is not judge:
+                were.append(judge.renumbered(each.judge(students)[0], each))
+        events = list(judge.report(students, [True] * len(students), [[]] * len(students)))
+        same = {s for n, s in enumerate(students) if were and all(w[n] == s.verdicts for w in were)}
+        yield from ((active.ref, event, []) for active, event in events if active not in same)
 
     def _stored(self, lease: Lease, members: list[Member]) -> list[tuple[int, bytes]]:
         refs = [member.ref for member in members]

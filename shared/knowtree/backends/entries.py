@@ -63,11 +63,6 @@ def read(key: bytes | None, value: bytes, erasures: Erasures) -> Logged | None:
     return _unpack_logged(body)
 
 
-def whose(value: bytes) -> int:
-    """Equal for all of a student's records, without unpacking: an entry opens with these bytes."""
-    return zlib.crc32(value[HEAD : value.find(b"\x97\x00", HEAD)])
-
-
 def partition_of(course: str, student: str, partitions: int) -> int:
     return zlib.crc32(f"{course}\0{student}".encode()) % partitions
 
