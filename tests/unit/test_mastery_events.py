@@ -88,6 +88,21 @@ def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
     assert (stream.write.duplicates, stream.write.conflicts) == (1, 1)
 
 
+def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(monkeypatch):
+    model, fold = fading_model(bank(5)), Verdicts()
+    stream = Following(model)
+    late = [answer("A0", 5, id="b"), answer("A1", 9), answer("A2", 5, correct=False)]
+    late += [answer("A1", 2, id="earlier", correct=False)]
+    with monkeypatch.context() as patch:
+        patch.delattr(Active, "add")
+        for event in late:
+            fold.add(b"s", *stream.step([event]))
+    assert held(fold) == verdicts_of(believing(model, late))
+    late.append(answer("A0", 5, id="a", correct=False))
+    fold.add(b"s", *stream.step(late[-1:]))
+    assert held(fold) == verdicts_of(believing(model, late))
+
+
 def test_an_event_too_large_for_a_record_goes_in_parts_that_add_up(monkeypatch):
     monkeypatch.setattr(judging, "_LARGEST", 1000)
     model, fold = fading_model(bank(30)), Verdicts()

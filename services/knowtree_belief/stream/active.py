@@ -7,7 +7,7 @@ import msgspec
 from knowtree.backends import entries
 from knowtree.backends.entries import Entry
 from knowtree.backends.redis.partitions import Write
-from knowtree_belief.stream.marking import Mark, Marks, pack_answer
+from knowtree_belief.stream.marking import Mark, Marks, pack_answer, place_of
 
 _OVERHEAD = 900
 _EARLIEST = -(2**63)
@@ -53,7 +53,7 @@ class Active(msgspec.Struct, eq=False, gc=False):
         self.latest = answers[-1][0].time if answers else _EARLIEST
 
     def extend(self, new: list[Entry], marks: Marks | None) -> bool:
-        """Add entries that are plainly new and in order. False: `add` is needed instead."""
+        """Add entries that are plainly new answers. False: `add` is needed instead."""
         ids, answers, latest = self.ids, self.answers, self.latest
         if ids is None or self.marks is not marks:
             return False
@@ -63,10 +63,14 @@ class Active(msgspec.Struct, eq=False, gc=False):
             ids += id_
             if marks is not None:
                 mark = marks[entry.outcome]
-                if not mark.counts or entry.time <= latest:
+                if not mark.counts:
                     return False
-                answers += self._packed(entry, mark)
-                latest = entry.time
+                if entry.time > latest:
+                    answers, latest = answers + self._packed(entry, mark), entry.time
+                elif (at := place_of(answers, entry.time, mark.node)) is None:
+                    return False
+                else:
+                    answers = b"".join([answers[:at], self._packed(entry, mark), answers[at:]])
         self.ids, self.answers, self.latest, self.position = ids, answers, latest, entry.position
         self.count += len(new)
         return True

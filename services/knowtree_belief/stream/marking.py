@@ -1,6 +1,7 @@
 """Turns stored entries into the kernels' arrays. The rules themselves are the ledger's."""
 
 import struct
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from typing import NamedTuple
 
@@ -14,6 +15,15 @@ from knowtree.evidence.rules import counted
 pack_answer = struct.Struct("=qdqii?7x").pack
 """One record of the layout's ANSWER."""
 _REMEMBERED, _LONGEST = 100_000, 200
+
+
+def place_of(answers: bytes, time: int, item: int) -> int | None:
+    """The byte at which a late answer goes. None if the item has another answer at that instant,
+    since only then does the order of their ids matter."""
+    view = memoryview(answers)
+    times, items = view.cast("q")[::5], view.cast("i")[6::10]
+    end = bisect_right(times, time)
+    return None if item in items[bisect_left(times, time) : end] else 40 * end
 
 
 class Mark(NamedTuple):

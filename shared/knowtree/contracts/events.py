@@ -17,16 +17,17 @@ from pydantic import (
 from knowtree import limits
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+_EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
 
 def _in_utc(time: datetime) -> datetime:
     if time.tzinfo is None:
         raise ValueError("a time needs a zone, as in 2026-05-04T09:30:00Z")
-    if not _EARLIEST <= time < _LATEST:
+    # Times compare far faster once they share a zone, but the calendar's ends cannot be converted.
+    if not 1 < time.year < 9999 or (time := time.astimezone(UTC)) < _EARLIEST:
         raise ValueError("the year must be from 1900 on, and not in the future")
-    return time.astimezone(UTC)
+    return time
 
 
 Id = Annotated[StrictStr, Field(min_length=1, max_length=limits.ID_LENGTH)]
