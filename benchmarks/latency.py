@@ -76,6 +76,9 @@ def relayed(servers: Servers, folder: Path, values: list[bytes], rate: float) ->
 def main() -> None:
     model, rows = trial.fitted(), []
     values = stream.interleaved(model, _STUDENTS, 6)
+    # Students keep one order in every round, or two of one student's answers could share an event.
+    rounds = (values[at : at + _STUDENTS] for at in range(0, len(values), _STUDENTS))
+    values = [v for own in rounds for v in sorted(own, key=lambda v: hash(_named(v).student))]
     gc.disable()  # a collection here would be counted as delay
     with tempfile.TemporaryDirectory() as name, running(folder := Path(name)) as servers:
         with stream.deployed(servers, folder, model) as deployment:
