@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench accuracy proto chaos stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy proto chaos stack stack-down
 
 install: .venv/.server
 
@@ -14,6 +14,9 @@ $(BIN)/python:
 
 demo: .venv/.server
 	@$(BIN)/python examples/demo.py
+
+demo-items: .venv/.server .venv/.training
+	@$(BIN)/python examples/demo_items.py
 
 .venv/.programs: tests/stack/pom.xml tests/stack/programs.py .venv/.distributed .venv/.dev
 	$(BIN)/python -m tests.stack.programs
@@ -28,19 +31,19 @@ stack-down:
 chaos: .venv/.programs
 	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS))
 
-test: .venv/.programs
+test: .venv/.programs .venv/.training
 	$(BIN)/pytest
 
-lint: .venv/.distributed .venv/.dev
+lint: .venv/.distributed .venv/.training .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.programs .venv/.bench
+bench: .venv/.programs .venv/.bench .venv/.training
 	$(BIN)/python -m benchmarks $(ONLY)
 
-accuracy: .venv/.server .venv/.bench
+accuracy: .venv/.server .venv/.bench .venv/.training
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.accuracy "$(DATA)"
 

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from knowtree.errors import KnowtreeError
-from knowtree_cli import offline, online, operating, privacy, servers
+from knowtree_cli import difficulty, items, offline, online, operating, points, privacy, servers
 
 app = typer.Typer(
     help="Exact, live diagnosis of what each student knows.",
@@ -17,6 +17,9 @@ app = typer.Typer(
 )
 for command in (offline.fit, offline.diagnose, offline.predict, offline.simulate):
     app.command(rich_help_panel="From files")(command)
+for name, group in (("difficulty", difficulty.difficulty), ("points", points.points)):
+    app.add_typer(group, name=name, rich_help_panel="New items")
+app.command(rich_help_panel="New items")(items.items)
 for server_command in (
     *(servers.serve, online.publish, online.send, online.profile),
     *(privacy.export, privacy.erase),

@@ -16,8 +16,8 @@ from knowtree.backends.kafka.log import KafkaLog
 from knowtree.backends.redis.partitions import Partitions
 from knowtree.backends.redis.store import RedisStore
 from knowtree.catalog import Catalog
-from knowtree.errors import KnowtreeError
 from knowtree.settings import Settings
+from knowtree.transport.worker import first_refusal
 
 _QUIET_SECONDS = 10
 
@@ -37,7 +37,7 @@ class Backends(NamedTuple):
 
 
 @asynccontextmanager
-async def opened(settings: Settings) -> AsyncIterator[Backends]:
+async def opened(settings: Settings, *, with_redis: bool = True) -> AsyncIterator[Backends]:
     async with Cluster(settings) as cluster:
         topic = CatalogTopic(cluster)
         await topic.open()
@@ -45,14 +45,13 @@ async def opened(settings: Settings) -> AsyncIterator[Backends]:
         with closing(redis.connection):
             store = RedisStore(redis, cluster, topic)
             log = KafkaLog(cluster, topic, store.limiter)
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    watchers = [tasks.create_task(c) for c in (topic.follow(), store.watch())]
-                    yield Backends(cluster, topic, log, redis, store, tasks)
-                    for watcher in watchers:
-                        watcher.cancel()
-            except* KnowtreeError as refusals:
-                raise refusals.exceptions[0] from None
+            async with first_refusal() as tasks:
+                watchers = [tasks.create_task(topic.follow())]
+                if with_redis:
+                    watchers.append(tasks.create_task(store.watch()))
+                yield Backends(cluster, topic, log, redis, store, tasks)
+                for watcher in watchers:
+                    watcher.cancel()
 
 
 class _Unrepeated(logging.Filter):

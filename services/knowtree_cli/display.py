@@ -55,6 +55,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: i
 
 
 def _cell(value: object) -> Text:
+    if value is None:
+        return Text()
     if isinstance(value, float):
         return Text("n/a" if math.isnan(value) else f"{value:.3f}")
     return value if isinstance(value, Text) else text(value)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from typing import Protocol
 
 from knowtree.errors import UnavailableError
 from knowtree.evidence.warm_up import compile_kernels
@@ -11,26 +12,29 @@ from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_belief.stream.warm_up import compile_stream
 from knowtree_belief.students import Students
 from knowtree_cli.backends import Backends, opened, start_logging
-from knowtree_cli.serving import Endpoint, Front, checked_token, run_loop
+from knowtree_cli.serving import Endpoint, Front, Resources, checked_token, run_loop
+from knowtree_difficulty.priors import Priors
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.stream import AnswerStream
+from knowtree_scoring.stream import ItemStream
+from knowtree_scoring.suggesting import Scorer
 
 
-def run(service: str, endpoint: Endpoint, token: str, cache_bytes: int) -> None:
+class _Stream(Protocol):
+    async def run(self, stopping: asyncio.Event) -> None: ...
+
+
+def run(service: str, endpoint: Endpoint, token: str, resources: Resources) -> None:
     """Until SIGINT or SIGTERM. Then the calls and the batch in progress are finished."""
     settings, token = Settings.read(), checked_token(token)
     start_logging()
 
     async def serve() -> None:
-        async with opened(settings) as backends:
+        async with opened(settings, with_redis=service in ("ingest", "belief")) as backends:
             front = Front(endpoint, token)
-            stream = await (
-                _belief(backends, front, cache_bytes)
-                if service == "belief"
-                else _ingest(backends, front)
-            )
+            stream = await _WIRING[service](backends, front, resources)
             streaming = backends.tasks.create_task(stream.run(front.stopping))
             await front.serve()
             await streaming
@@ -38,7 +42,7 @@ def run(service: str, endpoint: Endpoint, token: str, cache_bytes: int) -> None:
     run_loop(serve())
 
 
-async def _ingest(backends: Backends, front: Front) -> AnswerStream:
+async def _ingest(backends: Backends, front: Front, _: Resources) -> _Stream:
     """Answers are taken even while Redis is away."""
     try:
         await asyncio.to_thread(backends.redis.connection.check)
@@ -54,11 +58,26 @@ async def _ingest(backends: Backends, front: Front) -> AnswerStream:
     return AnswerStream(backends.cluster, ingest)
 
 
-async def _belief(backends: Backends, front: Front, cache_bytes: int) -> EvidenceStream:
+async def _belief(backends: Backends, front: Front, resources: Resources) -> _Stream:
     """A quarter of the cache is for queries, and the rest for the stream."""
     cluster, topic, log, redis, store, _ = backends
+    cache_bytes = resources.cache_bytes
     await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
     front.add_belief(Students(backends.catalog(), log, store, Worker(), cache_bytes // 4))
     return EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)
+
+
+async def _difficulty(backends: Backends, front: Front, resources: Resources) -> _Stream:
+    front.add_difficulty(predictor := await asyncio.to_thread(resources.predictor))
+    return Priors(backends.catalog(), Worker(), predictor)
+
+
+async def _scoring(backends: Backends, front: Front, resources: Resources) -> _Stream:
+    catalog, worker = backends.catalog(), Worker()
+    front.add_scoring(scorer := Scorer(resources.points_model(), catalog, worker))
+    return ItemStream(backends.cluster, catalog, worker, scorer)
+
+
+_WIRING = {"ingest": _ingest, "belief": _belief, "difficulty": _difficulty, "scoring": _scoring}

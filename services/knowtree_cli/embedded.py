@@ -13,19 +13,22 @@ from knowtree.catalog import Catalog
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.warm_up import compile_kernels
 from knowtree.tables.writer import replacing
-from knowtree.transport.worker import Worker
+from knowtree.transport.worker import Worker, first_refusal
 from knowtree_belief.students import Students
 from knowtree_cli import display
 from knowtree_cli.folder import DataFolder
-from knowtree_cli.serving import Endpoint, Front, checked_token, run_loop
+from knowtree_cli.serving import Endpoint, Front, Resources, checked_token, run_loop
+from knowtree_difficulty.priors import Priors
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
+from knowtree_scoring.suggesting import Scorer
 
 
-def run(data: Path, endpoint: Endpoint, own_token: str | None, cache_bytes: int) -> None:
+def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resources) -> None:
     """Serve until SIGINT or SIGTERM, then finish the calls in progress."""
     folder = DataFolder(data)
+    predictor, points = resources.predictor(), resources.points_model()
     os.umask(0o077)
 
     def ready(address: dict[str, str]) -> None:
@@ -36,13 +39,18 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, cache_bytes: int)
 
     async def serve() -> None:
         catalog, front = Catalog(log, Artifacts(folder.path / "artifacts")), Front(endpoint, token)
-        front.add_belief(Students(catalog, log, log, worker, cache_bytes))
+        front.add_belief(Students(catalog, log, log, worker, resources.cache_bytes))
         front.add_ingest(
             Ingest(catalog, log, worker),
             Publishing(catalog, log, worker, worker),
             Privacy(catalog, log, log, worker, worker),
         )
-        await front.serve(ready)
+        front.add_difficulty(predictor)
+        front.add_scoring(Scorer(points, catalog, worker))
+        async with first_refusal() as tasks:
+            if resources.difficulty:
+                tasks.create_task(Priors(catalog, worker, predictor).run(front.stopping))
+            await front.serve(ready)
 
     with ExitStack() as stack:
         try:

@@ -9,6 +9,7 @@ from knowtree_cli.options import (
     AnswersFile,
     Columns,
     DateOrder,
+    DifficultyFile,
     Encoding,
     Items,
     Labels,
@@ -27,6 +28,7 @@ def fit(
     out: Annotated[Path, Option(help="Write the model here.")],
     labels: Labels = None,
     levels: Annotated[int, Option(help="Levels of each topic; 2 is the Boolean network.")] = 9,
+    difficulty: DifficultyFile = None,
     column: Columns = None,
     encoding: Encoding = None,
     date_order: DateOrder = None,
@@ -35,11 +37,12 @@ def fit(
     from knowtree import api
     from knowtree_cli import display
 
-    check_output(out, course, answers, labels)
+    check_output(out, course, answers, labels, difficulty)
     reading = reading_of(column, encoding, date_order)
     with display.progress("Reading") as say:
+        start = api.load(course, difficulty=difficulty, reading=reading)
         fitted = api.fit(
-            course, answers, labels=labels, levels=levels, reading=reading, progress=say
+            start, answers, labels=labels, levels=levels, reading=reading, progress=say
         )
     api.save(fitted.model, out)
     display.show_fit(fitted, out)

@@ -24,6 +24,11 @@ AnswersFile = Annotated[Path, Argument(metavar="ANSWERS", help="A table of answe
 Out = Annotated[Path | None, Option(help="Write CSV here.")]
 Labels = Annotated[Path | None, Option(help="Teacher labels: a table student,node,mastered.")]
 Items = Annotated[bool, Option(help="Include a row for each item.")]
+Explain = Annotated[bool, Option("--explain", help="Add columns for what each result rests on.")]
+DifficultyFile = Annotated[
+    Path | None, Option(help="A difficulty model, which gives items that have text their priors.")
+]
+PointsFile = Annotated[Path | None, Option(help="A points model.")]
 Columns = Annotated[
     list[str] | None,
     Option(
@@ -71,18 +76,27 @@ def needs(extra: str) -> Iterator[None]:
 
 
 def reading_of(
-    columns: list[str] | None, encoding: str | None, order: DayOrMonth | None = None
+    columns: list[str] | None,
+    encoding: str | None,
+    order: DayOrMonth | None = None,
+    of: Literal["answers", "questions", "attributes"] = "answers",
 ) -> "Reading":
     from knowtree.files import answer_rows, course_table, labels
     from knowtree.tables.source import Reading
 
-    fields = dict.fromkeys([*answer_rows.FIELDS, *course_table.FIELDS, *labels.FIELDS])
+    own = [*answer_rows.FIELDS, *course_table.FIELDS, *labels.FIELDS, *course_table.DETAIL_FIELDS]
+    if of != "answers":
+        from knowtree.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
+
+        own = [*QUESTION_FIELDS, *own] if of == "questions" else POINTS_FIELDS
+    fields = dict.fromkeys(own)
     mapped: dict[str, list[str]] = {}
     for column in columns or []:
         field, _, name = column.partition("=")
         if field.strip() not in fields or not name:
+            shown = ", ".join(f for f in fields if not f.startswith("option_") or f < "option_c")
             raise KnowtreeError(
-                f"--column {quoted(column)} is not FIELD=NAME; the fields are {', '.join(fields)}"
+                f"--column {quoted(column)} is not FIELD=NAME; the fields are {shown}"
             )
         mapped.setdefault(field.strip(), []).append(name)
     return Reading(mapped, encoding, order)

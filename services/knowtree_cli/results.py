@@ -3,13 +3,16 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from knowtree.contracts.items import ItemEstimate, Predicted
 from knowtree.contracts.replies import NodeBelief
 from knowtree.course.tree import Course
+from knowtree.errors import listed
 from knowtree.tables.writer import replacing, write_csv
 from knowtree_cli import display
 
@@ -22,11 +25,43 @@ def is_for_reading(out: Path | None) -> bool:
 
 
 def put_table(rows: pl.DataFrame, out: Path | None, what: str) -> None:
+    """A list of texts goes in one cell."""
+    rows = rows.with_columns(pl.col(pl.List(pl.String)).list.join(" | ").replace("", None))
     if is_for_reading(out):
-        display.show_table(rows.columns, rows.head(_SHOWN_ROWS).rows(), texts=2)
+        texts = sum(1 for _ in takewhile(lambda kind: kind == pl.String, rows.dtypes))
+        display.show_table(rows.columns, rows.head(_SHOWN_ROWS).rows(), texts)
         display.say(f"{len(rows):,} {what}. Write them all with --out FILE.")
     else:
         _write([rows], out, what)
+
+
+def note_lists(rows: pl.DataFrame, column: str) -> None:
+    """Say each remark in a column of lists once, with the items that it is about."""
+    said = rows.select("item", column).explode(column, empty_as_null=False).drop_nulls()
+    for remark, items in (
+        said.group_by(column, maintain_order=True).agg("item").head(_SHOWN_ROWS).rows()
+    ):
+        display.note(f"{remark}: {listed(items, 5)}")
+
+
+def put_estimates(estimates: list[ItemEstimate], out: Path | None) -> None:
+    numbers = ("p_correct", "predicted", "low", "high", "discrimination", "seconds", "points")
+    schema = {"item": pl.String, "source": pl.String, "answers": pl.Int64}
+    rows = pl.DataFrame(
+        [each | _spread(each["predicted"]) for each in map(dict[str, Any], estimates)],
+        {**schema, **dict.fromkeys(numbers, pl.Float64), "flags": pl.List(pl.String)},
+    )
+    put_table(
+        rows.drop("low", "high", "discrimination", "flags") if is_for_reading(out) else rows,
+        out,
+        "items",
+    )
+
+
+def _spread(predicted: Predicted | None) -> dict[str, object]:
+    if predicted is None:
+        return {}
+    return {"predicted": predicted["p_correct"], "low": predicted["low"], "high": predicted["high"]}
 
 
 def put_diagnosis(course: Course, parts: Iterator[pl.DataFrame], out: Path | None) -> None:

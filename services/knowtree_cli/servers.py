@@ -17,6 +17,13 @@ GrpcPort = Annotated[int, Option(envvar="KNOWTREE_GRPC_PORT", min=0, max=65535, 
 CacheMb = Annotated[
     int, Option(envvar="KNOWTREE_CACHE_MB", min=0, help="Memory for active students.")
 ]
+Difficulty = Annotated[
+    Path | None, Option(envvar="KNOWTREE_DIFFICULTY", help="A model from `difficulty train`.")
+]
+Points = Annotated[Path | None, Option(envvar="KNOWTREE_POINTS", help="One from `points train`.")]
+Threads = Annotated[
+    int, Option(envvar="KNOWTREE_THREADS", min=1, max=256, help="For the difficulty model.")
+]
 
 
 def serve(
@@ -29,15 +36,22 @@ def serve(
         Option(envvar="KNOWTREE_TOKEN", help="By default, one is made in the data folder."),
     ] = None,
     cache_mb: CacheMb = 512,
+    difficulty: Difficulty = None,
+    points: Points = None,
+    threads: Threads = 1,
 ) -> None:
     """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
     with needs("server"):
         from knowtree_cli import embedded, serving
-    embedded.run(data, serving.Endpoint(host, port, grpc_port), token, cache_mb * 2**20)
+    resources = serving.Resources(cache_mb * 2**20, difficulty, points, threads)
+    embedded.run(data, serving.Endpoint(host, port, grpc_port), token, resources)
 
 
 def run(
-    service: Annotated[Literal["ingest", "belief"], Argument(metavar="ingest|belief")],
+    service: Annotated[
+        Literal["ingest", "belief", "difficulty", "scoring"],
+        Argument(metavar="ingest|belief|difficulty|scoring"),
+    ],
     host: Host = "127.0.0.1",
     port: Port = 8470,
     grpc_port: GrpcPort = 8471,
@@ -45,10 +59,16 @@ def run(
         str | None, Option(envvar="KNOWTREE_TOKEN", help="The same for every replica.")
     ] = None,
     cache_mb: CacheMb = 512,
+    difficulty: Difficulty = None,
+    points: Points = None,
+    threads: Threads = 1,
 ) -> None:
     """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
     with needs("distributed"):
         from knowtree_cli import distributed, serving
     if not token:
         raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
-    distributed.run(service, serving.Endpoint(host, port, grpc_port), token, cache_mb * 2**20)
+    if service == "difficulty" and difficulty is None:
+        raise KnowtreeError("give this service its model, with --difficulty or KNOWTREE_DIFFICULTY")
+    resources = serving.Resources(cache_mb * 2**20, difficulty, points, threads)
+    distributed.run(service, serving.Endpoint(host, port, grpc_port), token, resources)

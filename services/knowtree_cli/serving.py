@@ -7,7 +7,8 @@ import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import grpc
 import uvicorn
@@ -19,11 +20,20 @@ from knowtree_belief import rpc as belief_rpc
 from knowtree_belief.http import belief_routes
 from knowtree_belief.students import Students
 from knowtree_cli import display
+from knowtree_difficulty import rpc as difficulty_rpc
+from knowtree_difficulty.http import difficulty_routes
+from knowtree_difficulty.predicting import Predictor
 from knowtree_ingest import http as ingest_http
 from knowtree_ingest import rpc as ingest_rpc
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
+from knowtree_scoring import rpc as scoring_rpc
+from knowtree_scoring.http import scoring_routes
+from knowtree_scoring.suggesting import Scorer
+
+if TYPE_CHECKING:
+    from knowtree.items.points import PointsModel
 
 GRACE_SECONDS = 10
 _SHORTEST_TOKEN = 16
@@ -33,6 +43,27 @@ class Endpoint(NamedTuple):
     host: str
     port: int
     grpc_port: int
+
+
+class Resources(NamedTuple):
+    cache_bytes: int
+    difficulty: Path | None
+    points: Path | None
+    threads: int
+
+    def predictor(self) -> Predictor:
+        if self.difficulty is None:
+            return Predictor(None)
+        from knowtree import difficulty
+
+        return Predictor(difficulty.load(self.difficulty, threads=self.threads))
+
+    def points_model(self) -> "PointsModel | None":
+        if self.points is None:
+            return None
+        from knowtree import points
+
+        return points.load(self.points)
 
 
 def checked_token(token: str) -> str:
@@ -73,6 +104,14 @@ class Front:
     def add_belief(self, students: Students) -> None:
         self._services += belief_rpc.add_servicers(self._rpc, students)
         self._routers.append(belief_routes(students))
+
+    def add_difficulty(self, predictor: Predictor) -> None:
+        self._services += difficulty_rpc.add_servicers(self._rpc, predictor)
+        self._routers.append(difficulty_routes(predictor))
+
+    def add_scoring(self, scorer: Scorer) -> None:
+        self._services += scoring_rpc.add_servicers(self._rpc, scorer)
+        self._routers.append(scoring_routes(scorer))
 
     async def serve(self, ready: Callable[[dict[str, str]], None] = lambda _: None) -> None:
         """Until `stopping` is set and the calls in progress are done."""

@@ -112,8 +112,10 @@ class Publishing:
         if id_ not in self._catalog:
             self._catalog.create(model.course, model.parameters, replaces)
             return self._publication(id_, [])
-        course = self._catalog.model(id_).course
-        self._catalog.change_parameters(id_, model.parameters_for(course), replaces)
+        course, old = (now := self._catalog.model(id_)).course, now.parameters
+        new = Model(course, model.parameters_for(course))
+        parameters = new.with_priors(old.priors, new.parameters.priors).parameters
+        self._catalog.change_parameters(id_, parameters, replaces)
         if revise(course, model.course).course != course:
             notes.append(
                 "the model was fitted to another version of the course, and only its parameters "

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
     from knowtree.client import Client
     from knowtree.contracts.events import Answer, Indirect, Label
+    from knowtree.contracts.items import Attributes, Question
     from knowtree.contracts.mastery import Verdicts
     from knowtree.errors import KnowtreeError
     from knowtree.evidence.belief import Belief
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Attributes",
     "Belief",
     "Client",
     "Indirect",
     "KnowtreeError",
     "Label",
     "Model",
+    "Question",
     "Reading",
     "Verdicts",
     "diagnose",
@@ -38,6 +41,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("Answer", "Indirect", "Label"), "contracts.events"),
+    **dict.fromkeys(("Attributes", "Question"), "contracts.items"),
     "Belief": "evidence.belief",
     "Client": "client",
     "Verdicts": "contracts.mastery",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -23,14 +24,28 @@ from knowtree.tables.reader import read_table
 from knowtree.tables.source import Reading, Source, notes
 from knowtree.tables.writer import replacing
 
+if TYPE_CHECKING:
+    from knowtree.items.difficulty import DifficultyModel
+
 TableLike = str | PathLike[str] | pl.DataFrame
 ModelLike = Model | TableLike
 
 
 def load(
-    model: ModelLike, *, course: ModelLike | None = None, reading: Reading | None = None
+    model: ModelLike,
+    *,
+    course: ModelLike | None = None,
+    difficulty: "DifficultyModel | str | PathLike[str] | None" = None,
+    reading: Reading | None = None,
 ) -> Model:
-    """Read a model, or a bare course, which runs on priors. `course` is an edited one to use."""
+    """Read a model, or a bare course, which runs on priors. `course` is an edited one to use.
+
+    With a `difficulty` model, each item that has text gets its prior from that.
+    """
+    if difficulty is not None:
+        from knowtree.difficulty import with_priors
+
+        return with_priors(difficulty, load(model, course=course, reading=reading))
     if course is not None:
         old, edited = load(model, reading=reading), load(course, reading=reading).course
         for note in old.ignored_changes(edited):
@@ -38,7 +53,7 @@ def load(
         return old.with_course(edited)
     if isinstance(model, Model):
         return model
-    imported = read_model(_source(model, reading), reading)
+    imported = read_model(source_of(model, reading), reading)
     for note in imported.notes:
         notes.warning("%s", note)
     return imported.model
@@ -59,8 +74,8 @@ def fit(
     progress: Callable[[str], None] = lambda _: None,
 ) -> Fit:
     """Calibrate a course. The same rows give the same model, in whatever order students come."""
-    tree = load(course, reading=reading).course
-    return calibrate(tree, read_cohort(tree, answers, labels, reading), levels, progress)
+    start = load(course, reading=reading)
+    return calibrate(start, read_cohort(start.course, answers, labels, reading), levels, progress)
 
 
 def diagnose(
@@ -124,12 +139,12 @@ def simulate(
     return simulation.draw(model, students, answers, learning, seed)
 
 
-def _source(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
+def source_of(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
     return table if isinstance(table, pl.DataFrame) else Source(Path(table), reading or Reading())
 
 
 def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:
-    table = read_table(_source(answers, reading), answer_rows.FIELDS, reading)
+    table = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
     students, rows = answer_files.read_answers(table, course)
     table.raise_problems()
     if students.is_empty():
@@ -145,7 +160,7 @@ def read_cohort(
 ) -> Cohort:
     judged = None
     if labels is not None:
-        table = read_table(_source(labels, reading), label_files.FIELDS, reading)
+        table = read_table(source_of(labels, reading), label_files.FIELDS, reading)
         judged = label_files.read_labels(table, course)
         table.raise_problems()
     students, rows = _answers(course, answers, reading)

@@ -7,9 +7,18 @@ from itertools import groupby
 from typing import Any, Self, cast
 
 import httpx
+from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.contracts.events import Event, canonical
+from knowtree.contracts.items import (
+    Attributes,
+    Difficulty,
+    ItemEstimates,
+    Question,
+    Refusal,
+    Suggestion,
+)
 from knowtree.contracts.replies import Export, Prediction, Profile, Publication, Receipt
 from knowtree.errors import (
     ConflictError,
@@ -95,6 +104,20 @@ class Client:
 
     def model_file(self, course: str) -> bytes:
         return _fetch(self._ingest, "GET", "model", None, {"course": course})
+
+    def difficulty(self, questions: Sequence[Question]) -> list[Difficulty | Refusal]:
+        """A result for each question, in order. Any number of them."""
+        size, found = limits.REQUEST_BYTES // limits.ITEM_TEXT // 4, []
+        for at in range(0, len(questions), size):
+            found += self._call("POST", "difficulty", to_json(questions[at : at + size]))["results"]
+        return found
+
+    def points(self, items: Sequence[Attributes], total: float | None = None) -> list[Suggestion]:
+        reply = self._call("POST", "points", to_json(items), total=total)
+        return cast(list[Suggestion], reply["results"])
+
+    def items(self, course: str) -> ItemEstimates:
+        return cast(ItemEstimates, self._call("GET", "items", course=course))
 
     def export(self, student: str) -> Export:
         return cast(Export, self._call("GET", "student", student=student))

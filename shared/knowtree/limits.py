@@ -13,6 +13,13 @@ TREE_DEPTH = 64
 COURSE_NODES = 500_000
 STUDENT_ANSWERS = 100_000
 ITEM_ELEMENTS = 60
+ITEM_OPTIONS = 26
+ITEM_TEXT = 65_536
+REQUEST_ITEMS = 1000
+BATCH_ITEMS = 64
+WAITING_ITEMS = 10_000
+TEXTBOOK_BYTES = 128 * 1024 * 1024
+BUNDLE_BYTES = 4 * 1024**3
 LEVELS = 31
 WAITING_EVENTS = 100_000
 CLOCK_SKEW = timedelta(days=1)
@@ -26,6 +33,11 @@ def check_event(content: bytes) -> None:
 def check_id(id_: str, kind: str) -> None:
     if not 0 < len(id_) <= ID_LENGTH:
         raise KnowtreeError(f"a {kind} id has 1 to {ID_LENGTH} characters")
+
+
+def check_items(items: int) -> None:
+    if items > REQUEST_ITEMS:
+        raise LimitError(f"a request has at most {REQUEST_ITEMS:,} items, not {items:,}")
 
 
 def full_student() -> str:

@@ -1,5 +1,6 @@
 """A model: one version of a course under one set of parameters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,10 +9,11 @@ import numpy as np
 from knowtree.compiled import Array
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
+from knowtree.network import text_priors
 from knowtree.network.assembly import assemble
 from knowtree.network.inference import Beliefs, Reached
 from knowtree.network.kernels.layout import Network
-from knowtree.network.parameters import Parameters
+from knowtree.network.parameters import Parameters, TextPrior
 from knowtree.network.scores import expected_scores
 
 VERDICTS = ("untested", "not_mastered", "uncertain", "mastered")
@@ -42,6 +44,13 @@ class Model:
     def with_course(self, course: Course) -> "Model":
         """These parameters under an edited course. Renamed and moved nodes keep their own."""
         return replace(self, course=revise(self.course, course).course)
+
+    def with_priors(self, *sources: Mapping[str, TextPrior]) -> "Model":
+        """Each item takes the last of these priors that was predicted from its present text."""
+        priors: dict[str, TextPrior] = {}
+        for source in sources:
+            priors |= text_priors.current(self.course, source)
+        return replace(self, parameters=self.parameters.model_copy(update={"priors": priors}))
 
     def ignored_changes(self, course: Course) -> list[str]:
         """What a teacher may expect of this edit to the course, and will not get."""

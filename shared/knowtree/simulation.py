@@ -9,7 +9,7 @@ from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.model import Model
-from knowtree.network.assembly import prior_elements
+from knowtree.network.guessing import prior_elements
 from knowtree.network.parameters import ItemParameters, Parameters
 
 _CELLS_A_CHUNK = 2_000_000

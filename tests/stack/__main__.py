@@ -1,4 +1,4 @@
-"""`make stack` and `make stack-down`: the servers and one replica of each service, for trying."""
+"""`make stack` and `make stack-down`: the servers, and each service that needs no model."""
 
 import shlex
 import shutil
@@ -34,9 +34,14 @@ def keep():
         running(FOLDER) as servers,
         Deployment(servers, FOLDER, prefix="knowtree", session_seconds=10) as deployment,
     ):
-        ingest, belief = deployment.scale(ingest=1, belief=1).replicas
+        ingest, belief, scoring = deployment.scale(ingest=1, belief=1, scoring=1).replicas
         variables = deployment.variables(
-            url=ingest.url, belief_url=belief.url, ingest_grpc=ingest.grpc, belief_grpc=belief.grpc
+            url=ingest.url,
+            belief_url=belief.url,
+            ingest_grpc=ingest.grpc,
+            belief_grpc=belief.grpc,
+            scoring_url=scoring.url,
+            scoring_grpc=scoring.grpc,
         )
         ours = {name: value for name, value in variables.items() if name.startswith("KNOWTREE_")}
         draft = FOLDER / "env.part"
@@ -61,6 +66,7 @@ def up():
     print(f"Redis   {found['KNOWTREE_REDIS'].rpartition('@')[2]}")
     print(f"ingest  {found['KNOWTREE_URL']}, gRPC on {found['KNOWTREE_INGEST_GRPC']}")
     print(f"belief  {found['KNOWTREE_BELIEF_URL']}, gRPC on {found['KNOWTREE_BELIEF_GRPC']}")
+    print(f"scoring {found['KNOWTREE_SCORING_URL']}, gRPC on {found['KNOWTREE_SCORING_GRPC']}")
     print("To use it: . .venv/bin/activate && . .stack/env")
     print("`make stack-down` stops it, and deletes its data.")
 

@@ -21,9 +21,10 @@ from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
 from knowtree.model import Model
+from knowtree.network import text_priors
 from knowtree.network.inference import predict, select
 from knowtree.network.kernels.layout import Histories
-from knowtree.network.parameters import Parameters
+from knowtree.network.parameters import Measured, Parameters
 
 _GAIN_PER_ANSWER = 2e-5
 _HELD_OUT_SHARE = 5
@@ -51,10 +52,11 @@ class _Calibration:
         self,
         course: Course,
         levels: int,
+        shifts: Array,
         threads: ThreadPoolExecutor,
         progress: Callable[[str], None],
     ) -> None:
-        self.unknowns = Unknowns(course, Parameters(levels=levels))
+        self.unknowns = Unknowns(course, Parameters(levels=levels), shifts)
         self.x = self.unknowns.prior.mode()
         self.runs: list[list[float]] = []
         self._threads, self._progress = threads, progress
@@ -78,7 +80,9 @@ class _Calibration:
         return point
 
 
-def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[str], None]) -> Fit:
+def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str], None]) -> Fit:
+    """Of the starting model's parameters, only the priors from text are used."""
+    course, priors = start.course, start.parameters.priors
     if not 2 <= levels <= limits.LEVELS:
         raise KnowtreeError(f"levels must be from 2 to {limits.LEVELS}, not {levels}")
     labelled = cohort.histories
@@ -88,8 +92,15 @@ def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[s
         hints=labelled.hints[:0], first_hint=np.zeros_like(labelled.first_hint)
     )
     held = _held_out(cohort)
+    counts = np.bincount(everyone.answers["item"], minlength=len(course.nodes)).tolist()
+    measured = {
+        item: Measured(counts[n], cohort.seconds.get(n)) for item, n in course.items.items()
+    }
+    shifts = text_priors.shifts(
+        course, priors, {item for item, own in measured.items() if own.answers}
+    )
     with ThreadPoolExecutor(2) as threads:
-        calibration = _Calibration(course, levels, threads, progress)
+        calibration = _Calibration(course, levels, shifts, threads, progress)
         unknowns, report = calibration.unknowns, None
         rest = select(everyone, ~held)
         calibration.fit("Fitting", rest, rough_runs=2)
@@ -114,9 +125,9 @@ def calibrate(course: Course, cohort: Cohort, levels: int, progress: Callable[[s
             if (labelled.hints["node"] < len(course.branches)).any():
                 unknowns.judgement.anchor(unknowns.network(calibration.x))
             calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
-    return Fit(
-        Model(course, unknowns.parameters(calibration.x, fade, context)), report, calibration.runs
-    )
+    fitted = unknowns.parameters(calibration.x, fade, context)
+    parameters = fitted.model_copy(update={"measured": measured, "priors": priors})
+    return Fit(Model(course, parameters), report, calibration.runs)
 
 
 def _held_out(cohort: Cohort) -> Array:

@@ -15,7 +15,8 @@ from knowtree.calibration.prior import Prior
 from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.network import curves
-from knowtree.network.assembly import chances_of, structure, tabulate
+from knowtree.network.assembly import structure, tabulate
+from knowtree.network.guessing import chances_of
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import (
     MOST_CORRELATION,
@@ -32,7 +33,8 @@ _LEAST = 1e-4
 
 
 class Unknowns:
-    def __init__(self, course: Course, start: Parameters) -> None:
+    def __init__(self, course: Course, start: Parameters, shifts: Array | float = 0.0) -> None:
+        """`shifts` is how far each item's intercept is expected to be from its competency's."""
         self.course, self.levels = course, start.levels
         self.parent, self.first_element = structure(course)
         self.prior = prior = Prior()
@@ -57,7 +59,7 @@ class Unknowns:
         self.slope = prior.around(self.branch_slope, competency, 0.55)
         self.all_intercept = prior.free(usual.intercept, 1.5)
         self.branch_intercept = prior.around(self.all_intercept, each, 0.7, adapts=True)
-        self.intercept = prior.around(self.branch_intercept, competency, 1.0, adapts=True)
+        self.intercept = prior.around(self.branch_intercept, competency, 1.0, shifts, adapts=True)
 
         items = course.nodes[branches:]
         chances = [chance for item in items for chance in chances_of(item)]

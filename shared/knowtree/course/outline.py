@@ -1,6 +1,7 @@
 """Turns the entries that a reader found into a course, or says on which line they are wrong."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Outline:
     source: str
     branches: dict[str, Entry] = field(default_factory=dict)
     items: dict[str, Entry] = field(default_factory=dict)
+    details: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     entries: int = 0
 
@@ -48,6 +50,11 @@ class Outline:
             f"{self.source}, line {entry.line}: item {quoted(entry.id)} is also listed under "
             f"{quoted(entry.parent)}; it tests only the first, {quoted(first.parent)}"
         )
+
+    def describe(self, item: str, details: Mapping[str, str | None]) -> None:
+        """Only an item with a stem has details, and its first row gives them."""
+        if details.get("stem"):
+            self.details.setdefault(item, {name: text for name, text in details.items() if text})
 
     def check_depth(self, line: int, depth: int) -> None:
         if depth > limits.TREE_DEPTH:
@@ -74,7 +81,7 @@ class Outline:
                 raise self.error(entry.line, f"item {quoted(entry.id)} has no competency{why}")
             elements = tuple(sorted(entry.elements, key=lambda element: element.id))
             nodes.append(Node(entry.id, entry.name, "item", parent, elements))
-        return Course(course, tuple(nodes), thresholds)
+        return Course(course, tuple(nodes), thresholds, details=self.details)
 
     def _check_size(self, entry: Entry) -> None:
         if entry.id == ROOT:

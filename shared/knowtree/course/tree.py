@@ -41,13 +41,15 @@ class Thresholds(BaseModel):
 class Course:
     """Node 0 is the whole course. Topics and competencies follow, parents first, then the items.
 
-    `late_keys` holds the first key of each item that was published without one.
+    `late_keys` holds the first key of each item that was published without one. `details`
+    holds the text and attributes of each item that has a stem.
     """
 
     id: str
     nodes: tuple[Node, ...] = field(repr=False)
     thresholds: Thresholds = field(default_factory=Thresholds)
     late_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
+    details: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def items(self) -> dict[str, int]:

@@ -18,6 +18,8 @@ class Cohort(NamedTuple):
     histories: Histories
     rows: Array
     """The table row of each answer in `histories`."""
+    seconds: dict[int, float]
+    """The median duration of the answers to each node that has some."""
 
 
 def gather(
@@ -71,7 +73,15 @@ def gather(
     hints["node"] = labels["node"]
     hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
     first_hint = _offsets(labels["student"], len(students))
-    return Cohort(students, Histories(records, first_answer, hints, first_hint), rows)
+    histories = Histories(records, first_answer, hints, first_hint)
+    return Cohort(students, histories, rows, _seconds(answers))
+
+
+def _seconds(answers: pl.DataFrame) -> dict[int, float]:
+    if "duration" not in answers.columns:
+        return {}
+    timed = answers.select("node", "duration", "marks").drop_nulls()
+    return dict(timed.group_by("node").agg(pl.col("duration").median()).rows())
 
 
 def _order(owner: pl.Series, answers: pl.DataFrame) -> Array:

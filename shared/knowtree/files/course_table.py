@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from knowtree.course import details
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
 from knowtree.errors import quoted
@@ -12,7 +13,8 @@ from knowtree.tables.cells import case_twins
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 
-FIELDS = ("item", "path", *keys.FIELDS)
+FIELDS = ("item", "path", "stem", *keys.FIELDS)
+DETAIL_FIELDS = ("item", *details.FIELDS)
 
 
 def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
@@ -42,6 +44,12 @@ def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
             "and are kept apart"
         )
     return outline.build(id_, id_, Thresholds())
+
+
+def read_details(table: Table, outline: Outline) -> None:
+    given = table.rows.select(name for name in DETAIL_FIELDS if name in table.rows.columns)
+    for row in given.drop_nulls("item").unique("item", keep="first").iter_rows(named=True):
+        outline.describe(row.pop("item"), row)
 
 
 def _add_path(outline: Outline, line: int, path: str) -> str:

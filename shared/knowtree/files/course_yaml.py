@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from pydantic import ValidationError
 
+from knowtree.course import details
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
@@ -39,11 +40,14 @@ class _Reader:
         self.outline = outline
         self.named: set[str] = set()
 
-    def fields(self, part: Part, known: Collection[str]) -> dict[str, Part]:
-        """An unknown key is passed over with a note, unless it looks like a misspelling."""
+    def fields(
+        self, part: Part, known: Collection[str], more: Collection[str] = ()
+    ) -> dict[str, Part]:
+        """An unknown key is passed over with a note, unless it looks like a misspelling of one
+        that is `known`. Misspelling one of the `more` changes no marking, and so gets the note."""
         if not isinstance(part.value, dict):
             raise self.outline.error(part.line, f"expected keys such as {', '.join(known)}")
-        for name in (name for name in part.value if name not in known):
+        for name in (name for name in part.value if name not in known and name not in more):
             line = part.value[name].line
             if meant := difflib.get_close_matches(name, known, 1, 0.75):
                 raise self.outline.error(
@@ -95,9 +99,15 @@ class _Reader:
 
     def _item(self, part: Part, parent: str) -> None:
         known = ("id", "name", "parent", "elements", *keys.FIELDS)
-        fields = {"id": part} if isinstance(part.value, str) else self.fields(part, known)
+        fields = (
+            {"id": part}
+            if isinstance(part.value, str)
+            else self.fields(part, known, details.FIELDS)
+        )
         if not (id_ := self.text(fields, "id")):
             raise self.outline.error(part.line, "an item needs an id")
+        if isinstance(fields.get("stem", Part(0, [])).value, str):
+            self.outline.describe(id_, {name: self.text(fields, name) for name in details.FIELDS})
         listed = self.parts(fields, "elements")
         elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in listed]
         if any(name in fields for name in keys.FIELDS):

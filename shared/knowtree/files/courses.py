@@ -34,4 +34,7 @@ def read_model(source: Source | pl.DataFrame, reading: Reading | None = None) ->
             course = read_yaml(source.text(), outline, id_)
             return Import(Model(course), False, list(dict.fromkeys(outline.notes)))
     table = read_table(source, course_table.FIELDS, reading)
+    # Apart, since an answer log used as a course has other things in columns such as `grade`.
+    if "stem" in table.rows.columns and "item" in table.rows.columns:
+        course_table.read_details(read_table(source, course_table.DETAIL_FIELDS, reading), outline)
     return Import(Model(course_table.read_course_table(table, outline, id_)), False, outline.notes)

@@ -11,7 +11,8 @@ from knowtree.errors import KnowtreeError, explained, newer_format
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
-VERSION = 1
+VERSION = 2
+"""Version 1 had no `details`, `measured` or `priors`, and reads as if they were empty."""
 Format = Literal["knowtree-model", "knowtree-course", "knowtree-parameters"]
 
 
@@ -22,6 +23,7 @@ class _StoredCourse(BaseModel):
     thresholds: Thresholds
     late_keys: dict[str, str]
     nodes: tuple[Node, ...]
+    details: dict[str, dict[str, str]] = {}
 
 
 def is_model(data: bytes) -> bool:
@@ -59,8 +61,13 @@ def _dump(name: Format, **parts: BaseModel) -> bytes:
 
 def _stored(course: Course) -> _StoredCourse:
     late_keys = dict(sorted(course.late_keys.items()))
+    details = {item: dict(course.details[item]) for item in course.items if item in course.details}
     return _StoredCourse.model_construct(
-        id=course.id, thresholds=course.thresholds, late_keys=late_keys, nodes=course.nodes
+        id=course.id,
+        thresholds=course.thresholds,
+        late_keys=late_keys,
+        nodes=course.nodes,
+        details=details,
     )
 
 
@@ -71,7 +78,7 @@ def _document(data: bytes, name: Format, source: str) -> dict[str, Any]:
         raise KnowtreeError(f"{source} is damaged, or is not a {name} file: {error}") from error
     if not isinstance(document, dict) or document.get("format") != name:
         raise KnowtreeError(f"{source} is not a {name} file")
-    if document.get("version") != VERSION:
+    if document.get("version") not in (1, VERSION):
         raise newer_format(source, document.get("version"), VERSION)
     return document
 
@@ -95,4 +102,5 @@ def _course(document: dict[str, Any], source: str) -> Course:
             raise KnowtreeError(f"{source} is damaged at node {n}")
         outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements))
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
-    return Course(course.id, course.nodes, course.thresholds, stored.late_keys)
+    details = {item: own for item, own in stored.details.items() if item in course.items}
+    return Course(course.id, course.nodes, course.thresholds, stored.late_keys, details)

@@ -1,21 +1,21 @@
 """Builds the kernels' tables for one course under one set of parameters."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from knowtree.compiled import Array
 from knowtree.course.tree import Course, Node
-from knowtree.network import curves
+from knowtree.network import curves, text_priors
+from knowtree.network.guessing import prior_elements
 from knowtree.network.kernels.layout import TERMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
-
-_LEAST_CHANCE = 0.01
 
 
 def assemble(course: Course, parameters: Parameters) -> Network:
     """A node with no parameters of its own, or an item with a corrected key, takes priors."""
     branches = [parameters.branches.get(id_, parameters.new_branch) for id_ in course.branches]
-    nodes = course.nodes[len(branches) :]
-    items = [_item(course, node, branches[node.parent], parameters) for node in nodes]
+    items = list(_items(course, branches, parameters))
     correlation, shift = np.array([branch[:2] for branch in branches]).T
     correlation[0] = 0
     slope, intercept = np.array([item[1:3] for item in items]).T
@@ -54,28 +54,38 @@ def tabulate(
     )
 
 
-def chances_of(item: Node) -> list[float | None]:
-    """The chance of guessing each element, or None where it is not known."""
-    chances = [element.chance for element in item.elements] or [None]
-    return [None if chance is None else min(max(chance, _LEAST_CHANCE), 0.5) for chance in chances]
+def answered(course: Course, parameters: Parameters) -> set[str]:
+    """The items whose parameters rest on answers that were given under their present key."""
+    return {
+        item
+        for item, n in course.items.items()
+        if _fitted(course, course.nodes[n], parameters)
+        and (item not in parameters.measured or parameters.measured[item].answers)
+    }
 
 
-def prior_elements(item: Node, parameters: Parameters) -> tuple[tuple[float, float], ...]:
-    """Each element's guess and slip, before the item has been answered."""
-    return tuple((chance or parameters.guess, parameters.slip) for chance in chances_of(item))
-
-
-def _item(
-    course: Course, node: Node, competency: BranchParameters, parameters: Parameters
-) -> ItemParameters:
+def _fitted(course: Course, node: Node, parameters: Parameters) -> ItemParameters | None:
     key = course.keys.get(node.id, "")
     fitted = parameters.items.get(node.id)
     if fitted and len(fitted.elements) == (len(node.elements) or 1):
         fitted_key = fitted.key or course.late_keys.get(node.id, key)
         if not key or fitted_key == key:
             return fitted
-    elements = prior_elements(node, parameters)
-    return ItemParameters(key, competency.slope, competency.intercept, elements)
+    return None
+
+
+def _items(
+    course: Course, branches: list[BranchParameters], parameters: Parameters
+) -> Iterator[ItemParameters]:
+    seen = answered(course, parameters)
+    shifts = text_priors.shifts(course, parameters.priors, seen).tolist()
+    for node, shift in zip(course.nodes[len(branches) :], shifts, strict=True):
+        if node.id in seen:
+            yield parameters.items[node.id]
+            continue
+        competency, fitted = branches[node.parent], _fitted(course, node, parameters)
+        elements = fitted.elements if fitted else prior_elements(node, parameters)
+        yield ItemParameters("", competency.slope, competency.intercept + shift, elements)
 
 
 def _mastery(branches: list[BranchParameters], parameters: Parameters, pass_mark: float) -> Array:

@@ -43,6 +43,25 @@ class ItemParameters(NamedTuple):
     """In the order of the elements' ids."""
 
 
+class Measured(NamedTuple):
+    answers: Annotated[int, Field(ge=0, lt=2**63)]
+    """How many the fit had."""
+    seconds: Annotated[float, Field(ge=0)] | None
+    """Their median duration."""
+
+
+class TextPrior(NamedTuple):
+    """A difficulty model's prediction, with its interval."""
+
+    text: str
+    """The digest of what it was predicted from."""
+    p_correct: Share
+    low: Share
+    high: Share
+    usual: Share
+    """What that model predicts on average."""
+
+
 class Parameters(BaseModel):
     """With no arguments, the priors: what knowtree assumes before it has seen an answer."""
 
@@ -57,6 +76,8 @@ class Parameters(BaseModel):
     slip: Slip = 0.03
     branches: dict[str, BranchParameters] = Field(default_factory=dict, repr=False)
     items: dict[str, ItemParameters] = Field(default_factory=dict, repr=False)
+    measured: dict[str, Measured] = Field(default_factory=dict, repr=False)
+    priors: dict[str, TextPrior] = Field(default_factory=dict, repr=False)
 
     @model_validator(mode="after")
     def _curves_rise(self) -> Self:

@@ -1,4 +1,4 @@
-"""The score that a student at each level can expect on a branch's items."""
+"""The score that a student at each level can expect on an item, and on a branch's items."""
 
 import numpy as np
 
@@ -14,9 +14,7 @@ def expected_scores(network: Network) -> tuple[Array, Array, Array]:
     stand for everything beyond them, the children are taken to be there too.
     """
     branches, levels = network.transition.shape[:2]
-    sizes = np.diff(network.first_element)[:, None]
-    low, high = (np.add.reduceat(network.element, network.first_element[:-1]) / sizes).T
-    score = low[:, None] + network.mastery[branches:] * (high - low)[:, None]
+    score = _item_scores(network)
     total, variance = np.zeros((2, branches, levels))
     np.add.at(total, network.parent[branches:], score)
     items = np.bincount(network.parent[branches:], minlength=branches)
@@ -31,3 +29,25 @@ def expected_scores(network: Network) -> tuple[Array, Array, Array]:
     usual = np.exp(-(curves.grid(levels) ** 2) / 2)
     spread = np.sqrt(np.maximum(variance, 0) @ (usual / usual.sum())) * share
     return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
+
+
+def item_statistics(network: Network) -> tuple[Array, Array]:
+    """Over the model's whole population: each item's mean score, and the correlation of a right
+    answer with the level of its competency."""
+    branches, levels = network.transition.shape[:2]
+    shares = network.transition[:, 0].copy()
+    for n in range(1, branches):
+        shares[n] = shares[network.parent[n]] @ network.transition[n]
+    shares, score = shares[network.parent[branches:]], _item_scores(network)
+    away = curves.grid(levels) - (shares @ curves.grid(levels))[:, None]
+    rate = (shares * score).sum(axis=1)
+    spreads = np.sqrt(rate * (1 - rate) * (shares * away**2).sum(axis=1))
+    return rate, (shares * score * away).sum(axis=1) / np.maximum(spreads, 1e-12)
+
+
+def _item_scores(network: Network) -> Array:
+    """[items, K]"""
+    sizes = np.diff(network.first_element)[:, None]
+    low, high = (np.add.reduceat(network.element, network.first_element[:-1]) / sizes).T
+    score: Array = low[:, None] + network.mastery[len(network.transition) :] * (high - low)[:, None]
+    return score

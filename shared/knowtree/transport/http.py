@@ -1,12 +1,14 @@
 """The HTTP application around the services' routes."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic_core import to_json
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,8 +22,11 @@ from knowtree.errors import (
     LimitError,
     NotFoundError,
     UnavailableError,
+    explained,
 )
 from knowtree.transport.access import REFUSAL, is_allowed
+
+Item = TypeVar("Item", bound=BaseModel)
 
 _STATUSES: dict[type, int] = {
     NotFoundError: 404,
@@ -51,6 +56,26 @@ async def body(request: Request, limit: int) -> bytes:
 def takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
     """OpenAPI for a route that reads its own body."""
     return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+def takes_items(kind: type[BaseModel]) -> dict[str, Any]:
+    return takes("application/json", {"type": "array", "items": kind.model_json_schema()})
+
+
+async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
+    """The body is a JSON array of them, or one alone."""
+    try:
+        found = from_json((await body(request, limits.REQUEST_BYTES)).removeprefix(BOM_UTF8))
+    except ValueError as error:
+        raise KnowtreeError(f"the body is not JSON: {error}") from error
+    limits.check_items(len(documents := found if isinstance(found, list) else [found]))
+    items = []
+    for number, document in enumerate(documents, 1):
+        try:
+            items.append(kind.model_validate(document))
+        except ValidationError as error:
+            raise KnowtreeError(f"item {number}: {explained(error)}") from error
+    return items
 
 
 def application(routers: Iterable[APIRouter], token: str, schemas: dict[str, Any]) -> ASGIApp:

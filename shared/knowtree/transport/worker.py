@@ -1,12 +1,13 @@
-"""The thread on which handlers run."""
+"""The thread on which handlers run, and the tasks that run beside them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import TypeVar, TypeVarTuple
 
-from knowtree.errors import CatchingUpError
+from knowtree.errors import CatchingUpError, KnowtreeError
 
 _PATIENCE_SECONDS = 3
 
@@ -35,3 +36,13 @@ class Worker(ThreadPoolExecutor):
                 if (waited := monotonic() - start) > _PATIENCE_SECONDS:
                     raise
             await asyncio.sleep(0.001 + waited / 5)
+
+
+@asynccontextmanager
+async def first_refusal() -> AsyncIterator[asyncio.TaskGroup]:
+    """A task group that raises a refusal as it is, and so shows it with no traceback."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
+    except* KnowtreeError as refusals:
+        raise refusals.exceptions[0] from None

@@ -10,7 +10,7 @@ from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 from knowtree.backends.kafka.cluster import RECORD_BYTES, Cluster, answered
 from knowtree.errors import KnowtreeError
 
-NAMES = ("answers", "evidence", "mastery", "rejected", "catalog")
+NAMES = ("answers", "evidence", "mastery", "rejected", "catalog", "items")
 _DAY_MS = 86_400_000
 
 
@@ -46,6 +46,7 @@ def _configs(plan: Plan, replicas: int) -> dict[str, dict[str, object]]:
         "mastery": {**passing, "cleanup.policy": "delete"},
         "rejected": {**passing, **stamped, "cleanup.policy": "delete"},
         "catalog": {**permanent, **stamped, "cleanup.policy": "delete"},
+        "items": {**permanent, **compacted, "cleanup.policy": "compact"},
     }
 
 
@@ -57,7 +58,7 @@ async def create(cluster: Cluster, plan: Plan) -> list[str]:
         wanted = [
             NewTopic(
                 cluster.topic(name),
-                1 if name in ("catalog", "rejected") else plan.partitions,
+                1 if name in ("catalog", "rejected", "items") else plan.partitions,
                 replicas,
                 topic_configs={key: str(value) for key, value in config.items()},
             )

@@ -1,0 +1,56 @@
+"""The command that lists what is known of a course's items."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from knowtree.errors import KnowtreeError
+from knowtree_cli.options import (
+    DATA,
+    Columns,
+    CourseId,
+    Data,
+    DifficultyFile,
+    Encoding,
+    Out,
+    PointsFile,
+    Token,
+    Url,
+    check_output,
+    reading_of,
+)
+
+
+def items(
+    model: Annotated[
+        Path | None, Argument(metavar="[MODEL]", help="A model or a course; else the server's.")
+    ] = None,
+    difficulty: DifficultyFile = None,
+    points: PointsFile = None,
+    out: Out = None,
+    course: CourseId = None,
+    data: Data = DATA,
+    url: Url = None,
+    token: Token = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+) -> None:
+    """List each item's difficulty, what that rests on, and its suggested points."""
+    from knowtree import api
+    from knowtree.items import standing
+    from knowtree_cli import results
+    from knowtree_cli.connection import connect, only_course
+
+    check_output(out, model, difficulty, points)
+    if model is not None:
+        from knowtree import points as scoring
+
+        loaded = api.load(model, difficulty=difficulty, reading=reading_of(column, encoding))
+        estimates = standing.estimates(loaded, scoring.load(points) if points else None)
+    elif difficulty or points:
+        raise KnowtreeError("the server uses its own models; name a MODEL file to use these")
+    else:
+        with connect(data, url, token) as server:
+            estimates = server.items(course or only_course(server))["items"]
+    results.put_estimates(estimates, out)

@@ -1,0 +1,1 @@
+"""The difficulty service: predicts from text, and gives published items their priors."""

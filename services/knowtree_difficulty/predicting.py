@@ -1,0 +1,76 @@
+"""The handler for questions."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from knowtree import limits
+from knowtree.contracts.items import Difficulties, Difficulty, Question, Refusal, Summaries
+from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.transport.worker import Worker
+
+if TYPE_CHECKING:
+    from knowtree.items.difficulty import DifficultyModel
+
+
+class _Part(NamedTuple):
+    questions: Sequence[Question]
+    results: asyncio.Future[list[Difficulty | Refusal]]
+
+
+class Predictor:
+    """Requests that come while the model is busy share its next batch."""
+
+    def __init__(self, model: "DifficultyModel | None") -> None:
+        self._model, self._worker = model, Worker()
+        self._waiting: deque[_Part] = deque()
+        self._load = 0
+        self._running: asyncio.Task[None] | None = None
+
+    @property
+    def model(self) -> "DifficultyModel":
+        if self._model is None:
+            raise NotFoundError("this server has no difficulty model; start it with --difficulty")
+        return self._model
+
+    async def predict(self, questions: Sequence[Question]) -> Difficulties:
+        """A large request takes its turn a batch at a time, so that it holds up no small one."""
+        model, results = self.model, []
+        limits.check_items(len(questions))
+        if self._load + len(questions) > limits.WAITING_ITEMS:
+            raise UnavailableError("too many questions are waiting; ask again shortly")
+        self._load += len(questions)
+        try:
+            for at in range(0, len(questions), limits.BATCH_ITEMS):
+                self._waiting.append(
+                    part := _Part(questions[at : at + limits.BATCH_ITEMS], asyncio.Future())
+                )
+                if self._running is None or self._running.done():
+                    self._running = asyncio.create_task(self._run(model))
+                results += await part.results
+        finally:
+            self._load -= len(questions)
+        return {"results": results}
+
+    async def summaries(self, chapter: str) -> Summaries:
+        return {"summaries": self.model.summaries(chapter)}
+
+    async def _run(self, model: "DifficultyModel") -> None:
+        while self._waiting:
+            parts: list[_Part] = []
+            questions: list[Question] = []
+            while self._waiting and len(questions) < limits.BATCH_ITEMS:
+                if not (part := self._waiting.popleft()).results.cancelled():
+                    parts.append(part)
+                    questions += part.questions
+            try:
+                found = await self._worker.run(model.predict, questions)
+            except Exception as error:
+                for part in (part for part in parts if not part.results.cancelled()):
+                    part.results.set_exception(error)
+                continue
+            for part in parts:
+                own, found = found[: len(part.questions)], found[len(part.questions) :]
+                if not part.results.cancelled():
+                    part.results.set_result(own)

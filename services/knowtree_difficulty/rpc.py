@@ -1,0 +1,35 @@
+"""Difficulty's gRPC servicer."""
+
+import grpc
+
+from knowtree import limits
+from knowtree.contracts.items import Question
+from knowtree.transport.rpc import Context, fields_of, refusals, replied
+from knowtree.v1 import difficulty_pb2, difficulty_pb2_grpc
+from knowtree_difficulty.predicting import Predictor
+
+
+def add_servicers(server: grpc.aio.Server, predictor: Predictor) -> list[str]:
+    difficulty_pb2_grpc.add_DifficultyServicer_to_server(_Difficulty(predictor), server)
+    return ["knowtree.v1.Difficulty"]
+
+
+class _Difficulty(difficulty_pb2_grpc.DifficultyServicer):
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+
+    async def Predict(
+        self, request: difficulty_pb2.Questions, context: Context
+    ) -> difficulty_pb2.Difficulties:
+        async with refusals(context):
+            limits.check_items(len(request.items))
+            limits.check_request(request.ByteSize())
+            questions = [Question(**fields_of(item)) for item in request.items]
+        predicted = self._predictor.predict(questions)
+        return await replied(difficulty_pb2.Difficulties, predicted, context)
+
+    async def ListSummaries(
+        self, request: difficulty_pb2.SummariesRequest, context: Context
+    ) -> difficulty_pb2.Summaries:
+        summaries = self._predictor.summaries(request.chapter)
+        return await replied(difficulty_pb2.Summaries, summaries, context)

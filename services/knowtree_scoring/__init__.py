@@ -1,0 +1,1 @@
+"""The scoring service: suggests points, for any item and for those of published courses."""

@@ -1,0 +1,40 @@
+"""What a course says of an item that comes with its text."""
+
+import hashlib
+import json
+from string import ascii_lowercase, ascii_uppercase
+
+from knowtree.contracts.items import Question
+from knowtree.course.tree import Course
+
+OPTIONS = [f"option_{letter}" for letter in ascii_lowercase]
+_TEXTS = ("stem", "subject", "grade", "chapter")
+ATTRIBUTES = ("question_type", "knowledge_points", "importance", "cognitive_level", "seconds")
+FIELDS = (*_TEXTS, *OPTIONS, *ATTRIBUTES)
+
+
+def question_of(course: Course, item: str) -> Question:
+    """Not checked: the difficulty model says what it cannot read."""
+    details, elements = course.details[item], course.nodes[course.items[item]].elements
+    options = [details.get(name, "") for name in OPTIONS]
+    while options and not options[-1]:
+        options.pop()
+    keys, ids = (elements[0].key, elements[0].options) if len(elements) == 1 else ((), ())
+    are_letters = all(id_.upper() in list(ascii_uppercase) for id_ in ids)
+    if not (options or are_letters):
+        options = list(ids)
+    if options and len(options) == len(ids) <= len(OPTIONS) and not are_letters:
+        keys = tuple(ascii_uppercase[ids.index(key)] for key in keys)
+    return Question.model_construct(
+        item=item,
+        options=tuple(options),
+        key=",".join(keys) if options or not ids else "",
+        **{name: details.get(name, "") for name in _TEXTS},  # type: ignore[arg-type]
+    )
+
+
+def text_digest(course: Course, item: str) -> str:
+    """Changes with anything that a prediction of the item's difficulty rests on."""
+    texts = [pair for pair in sorted(course.details[item].items()) if pair[0] not in ATTRIBUTES]
+    content = json.dumps([texts, course.keys.get(item, "")]).encode()
+    return hashlib.blake2b(content, digest_size=8).hexdigest()

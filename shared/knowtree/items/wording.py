@@ -1,0 +1,77 @@
+"""A question as the models read it, which the order of its options does not change."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_uppercase
+
+from knowtree import limits
+from knowtree.contracts.items import Question
+from knowtree.errors import KnowtreeError, LimitError, quoted
+from knowtree.items import text
+
+
+@dataclass(frozen=True)
+class Wording:
+    stem: str
+    key: str
+    distractors: tuple[str, ...]
+    subject: str
+    grade: str
+    chapter: str
+
+    @cached_property
+    def words(self) -> list[list[str]]:
+        """Those of the stem, the key and each distractor."""
+        return [text.words(part) for part in self.parts]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (self.stem, self.key, *self.distractors)
+
+
+def wording_of(question: Question) -> Wording:
+    """Raises on a question that cannot be read."""
+    if len(question.options) > limits.ITEM_OPTIONS:
+        raise LimitError(f"an item has at most {limits.ITEM_OPTIONS} options")
+    if sum(map(len, (question.stem, question.key, *question.options))) > limits.ITEM_TEXT:
+        raise LimitError(f"an item's text has at most {limits.ITEM_TEXT:,} characters")
+    if not (stem := text.plain(question.stem)):
+        raise KnowtreeError("the stem is empty")
+    options = {
+        letter: text.plain(option)
+        for letter, option in zip(ascii_uppercase, question.options, strict=False)
+        if option.strip()
+    }
+    right = _letters(question.key.strip(), options) if options else set()
+    key = "; ".join(sorted(options[letter] for letter in right)) or text.plain(question.key)
+    distractors = sorted(option for letter, option in options.items() if letter not in right)
+    grade = question.grade.strip().casefold().removesuffix(".0")
+    subject, chapter = question.subject.strip().casefold(), question.chapter.strip()
+    return Wording(stem, key, tuple(distractors), subject, grade, chapter)
+
+
+def _letters(key: str, options: dict[str, str]) -> set[str]:
+    """A key is letters, or an option's text, or its number from 1."""
+    if not key:
+        raise KnowtreeError("the key is missing: an item with options needs the right one's letter")
+    spelled = unicodedata.normalize("NFKC", key).upper().removeprefix("OPTION_")
+    letters = set(re.sub(r"[\s,;|().、]", "", spelled))
+    named = {
+        letter for letter, own in options.items() if own.casefold() == text.plain(key).casefold()
+    }
+    if (
+        letters
+        and letters <= options.keys()
+        and ((len(letters) == 1 and len(key) <= 3) or not named)
+    ):
+        return letters
+    numbered = {each for each in options if spelled == str(ascii_uppercase.index(each) + 1)}
+    if named and numbered and not numbered <= named:
+        raise KnowtreeError(
+            f"the key {quoted(key)} is one option's text and another's number; give its letter"
+        )
+    if not (named or numbered):
+        raise KnowtreeError(f"the key {quoted(key)} is none of the options {', '.join(options)}")
+    return {min(named or numbered)}

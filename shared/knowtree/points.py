@@ -1,0 +1,63 @@
+"""The library's calls for suggesting points. Only training needs the `training` extra."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from knowtree.api import TableLike, source_of
+from knowtree.files import bundles, item_tables
+from knowtree.items.points import PointsModel
+from knowtree.tables.reader import read_table
+from knowtree.tables.source import Reading, Source, notes
+from knowtree.tables.writer import replacing
+
+if TYPE_CHECKING:
+    from knowtree.training.points import Trained
+
+
+def load(model: PointsModel | str | PathLike[str]) -> PointsModel:
+    if isinstance(model, PointsModel):
+        return model
+    return bundles.parse_points(Source(Path(model)).data(), str(model))
+
+
+def save(model: PointsModel, path: str | PathLike[str]) -> None:
+    with replacing(Path(path)) as out:
+        out.write(bundles.dump_points(model))
+
+
+def train(
+    table: TableLike,
+    *,
+    model: str = "auto",
+    reading: Reading | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> "Trained":
+    """On whichever of the attributes the table has."""
+    from knowtree.training.points import fit_points
+
+    read = read_table(source_of(table, reading), item_tables.POINTS_FIELDS, reading)
+    items, points = item_tables.read_attributes(read, labelled=True)
+    if blank := points.count(None):
+        notes.warning("rows with no points are left out: %s", f"{blank:,}")
+    labelled = [item for item, own in zip(items, points, strict=True) if own is not None]
+    return fit_points(labelled, [own for own in points if own is not None], model, progress)
+
+
+def predict(
+    model: PointsModel | str | PathLike[str],
+    table: TableLike,
+    *,
+    total: float | None = None,
+    reading: Reading | None = None,
+) -> pl.DataFrame:
+    """item, points, unrounded and flags: a row for each input row. Points sum to any `total`."""
+    model = load(model)
+    read = read_table(source_of(table, reading), item_tables.POINTS_FIELDS, reading)
+    if not set(names := [scale.name for scale in model.scales.scales]) & set(read.rows.columns):
+        read.require(*names)
+    suggestions = model.suggest(item_tables.read_attributes(read, labelled=False)[0], total)
+    return pl.DataFrame(suggestions, schema_overrides={"flags": pl.List(pl.String)})

@@ -1,0 +1,88 @@
+"""The difficulty models that training compares, and the inputs that each takes."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from knowtree.compiled import Array
+from knowtree.errors import KnowtreeError, quoted
+from knowtree.training.attention import fit_attention
+from knowtree.training.classical import BASELINES, fit_baseline
+from knowtree.training.process import Process, Term
+from knowtree.training.running import Head
+
+_GROUPS = [Term("groups", "linear", "whole")]
+_WORDS = [*_GROUPS, Term("shape", "linear", "columns"), Term("bag", "linear", "rarity")]
+_ENCODED = [
+    *_WORDS,
+    *(Term(name, "radial", "whole") for name in ("stem", "key", "whole")),
+    Term("contrast", "linear", "whole"),
+    Term("likeness", "linear", "columns"),
+]
+_SUPPORT = Term("support", "linear", "columns")
+_SUMMARY = [Term("summary", "radial", "whole"), Term("relevance", "linear", "columns")]
+_TERMS = {
+    ("mean", False): [],
+    ("groups", False): _GROUPS,
+    ("words", False): _WORDS,
+    ("words", True): [*_WORDS, _SUPPORT],
+    ("encoder", False): _ENCODED,
+    ("encoder", True): [*_ENCODED, _SUPPORT, *_SUMMARY],
+}
+_USUAL = ("mean", "groups", "words", "encoder")
+NAMES = (*_USUAL, *BASELINES, "arnn", "mr-abnn")
+
+
+class Candidate(NamedTuple):
+    kind: str
+    textbook: bool = False
+
+    def __str__(self) -> str:
+        return self.kind + " + textbook" * (self.textbook and self.kind != "mr-abnn")
+
+    @property
+    def reads_text(self) -> bool:
+        return self.kind not in ("mean", "groups")
+
+    @property
+    def takes_vectors(self) -> bool:
+        return self not in _TERMS
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        if self.takes_vectors:
+            return ("stem_words", "option_words", *["summary_words"] * self.textbook)
+        return tuple(term.input for term in _TERMS[self]) or ("groups",)
+
+    def fit(
+        self,
+        inputs: Mapping[str, Array],
+        labels: Array,
+        weights: Array,
+        vectors: Callable[[], Array],
+    ) -> Head:
+        if not self.takes_vectors:
+            return Process(_TERMS[self], inputs, labels, weights)
+        if self.kind in BASELINES:
+            return fit_baseline(self.kind, self.inputs, inputs, labels, weights, vectors())
+        return fit_attention(self.inputs, inputs, labels, weights, vectors())
+
+
+def candidates(model: str, *, textbook: bool, encoder: bool, groups: bool) -> list[Candidate]:
+    """`model` is auto, all or one kind, which comes with and without the textbook where it can."""
+    if model not in ("auto", "all", *NAMES):
+        raise KnowtreeError(
+            f"the model is auto, all or one of {', '.join(NAMES)}; not {quoted(model)}"
+        )
+    if model == "mr-abnn" and not textbook:
+        raise KnowtreeError("mr-abnn needs a textbook; the same network with none is arnn")
+    if model == "encoder" and not encoder:
+        raise KnowtreeError("the encoder model needs an encoder")
+    absent = {"groups": not groups, "encoder": not encoder}
+    kinds = [kind for kind in (_USUAL if model == "auto" else NAMES) if not absent.get(kind)]
+    books = {"mean": [False], "groups": [False], "arnn": [False], "mr-abnn": [True]}
+    return [
+        Candidate(kind, book)
+        for kind in (kinds if model in ("auto", "all") else [model])
+        for book in books.get(kind, [False, True])
+        if textbook or not book
+    ]

@@ -1,0 +1,166 @@
+"""Fits the points network: attributes, one hidden layer of sigmoids, and a sigmoid output.
+
+Gradients come by back-propagation. Levenberg-Marquardt sets each step, MacKay's evidence rule the
+weight decay, and cross-validation the hidden size.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from knowtree.compiled import Array
+from knowtree.contracts.items import Attributes
+from knowtree.errors import KnowtreeError, quoted
+from knowtree.items.graph import Graph
+from knowtree.items.paper import to_half
+from knowtree.items.points import PointsModel, Scales, suggested
+from knowtree.training.comparing import FOLDS, lead, ranks
+from knowtree.training.running import Head, constant, exported, tensor
+
+BASELINE = "commonest value for the type"
+_FEWEST_ITEMS, _COMPARED_ITEMS = 10, 3000
+_HIDDEN, _WORTH_GROWING = (3, 6, 12, 24), 0.97
+_STEPS, _SETTLING_STEPS = 150, 10
+_MARGIN = 0.15
+"""The labels are scaled to lie this far inside (0, 1), whose ends a sigmoid never reaches."""
+
+
+class Errors(NamedTuple):
+    """In points, on items held out, after the half-point rule."""
+
+    mean: float
+    rmse: float
+    exact: float
+
+
+class Trained(NamedTuple):
+    model: PointsModel
+    items: int
+    comparison: dict[str, Errors]
+
+
+class Commonest(Head):
+    inputs = ("attributes",)
+
+    def __init__(self, types: int, x: Array, y: Array) -> None:
+        """The first `types` columns are the type's. An item of no known type has shares in them."""
+        super().__init__()
+        self.overall = _mode(y)
+        own = [_mode(y[rows]) if rows.any() else self.overall for rows in (x[:, :types] == 1).T]
+        self.by_type = constant(np.r_[np.array(own) - self.overall, np.zeros(x.shape[1] - types)])
+
+    def forward(self, *x: torch.Tensor) -> torch.Tensor:
+        return ((x[0] == 1) * self.by_type).sum(dim=1) + self.overall
+
+
+class Network(Head):
+    inputs = ("attributes",)
+
+    def __init__(self, hidden: int, x: Array, y: Array) -> None:
+        super().__init__()
+        self.hidden, self.span = hidden, float(np.ptp(y) or 1) / (1 - 2 * _MARGIN)
+        self.low = float(y.min()) - _MARGIN * self.span
+        start = np.random.default_rng(0).normal(0, 0.5, hidden * (x.shape[1] + 2) + 1)
+        self.weights = constant(
+            self._fitted(tensor(start), tensor(x), tensor((y - self.low) / self.span))
+        )
+
+    def forward(self, *x: torch.Tensor) -> torch.Tensor:
+        return self.low + self.span * self._layers(self.weights, x[0])[2]
+
+    def _layers(self, w: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The input and the hidden layer, centred and with a 1 for the bias; and the output."""
+        one, last = torch.ones_like(x[:, :1]), self.hidden + 1
+        given = torch.cat([2 * x - 1, one], dim=1)
+        hidden = torch.cat([2 * (given @ w[last:].view(-1, self.hidden)).sigmoid() - 1, one], dim=1)
+        return given, hidden, (hidden * w[:last]).sum(dim=1).sigmoid()
+
+    def _jacobian(self, w: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        given, hidden, out = self._layers(w, x)
+        back = w[: self.hidden] * (1 - hidden[:, :-1] ** 2) / 2
+        inner = (given[:, :, None] * back[:, None]).flatten(1)
+        return torch.cat([hidden, inner], dim=1) * (out * (1 - out))[:, None], out
+
+    def _fitted(self, w: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        decay, damping = 1e-4, 0.1
+        for step in range(_STEPS):
+            jacobian, out = self._jacobian(w, x)
+            values, vectors = torch.linalg.eigh(jacobian.T @ jacobian)
+            values, squares = values.clamp(min=0), float((y - out).square().sum())
+            if step >= _SETTLING_STEPS:
+                used = float((values / (values + decay)).sum())
+                decay = used * squares / (max(len(y) - used, 1) * float(w @ w) + 1e-12) + 1e-10
+            loss, slope = (
+                squares + decay * float(w @ w),
+                vectors.T @ (jacobian.T @ (y - out) - decay * w),
+            )
+            while damping < 1e9:
+                new = w + vectors @ (slope / (values + decay + damping))
+                if (
+                    gain := loss
+                    - float((y - self._layers(new, x)[2]).square().sum() + decay * new @ new)
+                ) > 0:
+                    break
+                damping *= 4
+            else:
+                return w
+            w, damping = new, max(damping / 3, 1e-12)
+            if step > _SETTLING_STEPS and gain < 1e-5 * loss:
+                break
+        return w
+
+
+def fit_points(
+    items: Sequence[Attributes],
+    points: Sequence[float],
+    model: str,
+    progress: Callable[[str], None],
+) -> Trained:
+    """Under `auto`, the network is kept only if it clearly beats the baseline."""
+    if model not in ("auto", "network"):
+        raise KnowtreeError(f"the model is auto or network, not {quoted(model)}")
+    if len(items) < _FEWEST_ITEMS:
+        raise KnowtreeError(f"training needs {_FEWEST_ITEMS} items with points, not {len(items)}")
+    order = np.argsort(ranks([f"{item!r} {own}" for item, own in zip(items, points, strict=True)]))
+    scales = Scales.of(items := [items[n] for n in order])
+    x, y = scales.read(items)[0], np.array(points)[order]
+    types = len(scales.scales[0].words) if scales.scales[0].name == "type" else 0
+    makers: dict[str, Callable[[Array, Array], Head]] = {BASELINE: partial(Commonest, types)}
+    few, labels = x[:_COMPARED_ITEMS], y[:_COMPARED_ITEMS]
+    held, least = {BASELINE: _held_out(makers[BASELINE], few, labels)}, np.inf
+    for hidden in _HIDDEN:
+        progress(f"Cross-validating {hidden} hidden units")
+        name = f"network {len(scales.scales)}-{hidden}-1"
+        makers[name] = partial(Network, hidden)
+        held[name] = _held_out(makers[name], few, labels)
+        if (rmse := np.sqrt(np.mean((held[name] - labels) ** 2))) < _WORTH_GROWING * least:
+            chosen, least = name, rmse
+        elif hidden > _HIDDEN[1]:
+            break
+    misses = {name: np.abs(suggested(own) - labels) for name, own in held.items()}
+    if model == "auto" and lead(misses[chosen], misses[BASELINE], np.ones(len(labels))) < 1:
+        chosen = BASELINE
+    progress(f"Fitting the {chosen} to all items")
+    graph = Graph(exported(makers[chosen](x, y), {"attributes": x}).SerializeToString())
+    comparison = {
+        name: Errors(
+            own.mean(), np.sqrt(np.mean(own**2)), np.mean(suggested(held[name]) == to_half(labels))
+        )
+        for name, own in misses.items()
+    }
+    return Trained(PointsModel(chosen, scales, graph), len(y), comparison)
+
+
+def _held_out(make: Callable[[Array, Array], Head], x: Array, y: Array) -> Array:
+    predicted = np.empty_like(y)
+    for held in (np.arange(len(y)) % FOLDS == fold for fold in range(FOLDS)):
+        predicted[held] = make(x[~held], y[~held]).predict({"attributes": x[held]})
+    return predicted
+
+
+def _mode(points: Array) -> float:
+    return float(Counter(sorted(to_half(points))).most_common(1)[0][0])
