@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
@@ -28,6 +30,22 @@ def step(folder: Path, why: str, command: str) -> None:
     subprocess.run([*KNOWTREE, *shlex.split(command)], cwd=folder, check=True)
 
 
+@contextmanager
+def serving(folder: Path, *options: str) -> Iterator[None]:
+    command = ["serve", "--port", "0", "--grpc-port", "0", *options]
+    print(f"\n# Start the server\n$ knowtree {shlex.join(command)} &", flush=True)
+    server = subprocess.Popen([*KNOWTREE, *command], cwd=folder)
+    try:
+        while not (folder / "knowtree-data" / "address.json").exists():
+            if server.poll() is not None:
+                sys.exit("The server did not start.")
+            time.sleep(0.1)
+        yield
+    finally:
+        server.terminate()
+        server.wait()
+
+
 def main(folder: Path) -> None:
     shutil.copy(Path(__file__).with_name("numerical-methods.yaml"), folder / "course.yaml")
     step(
@@ -45,19 +63,10 @@ def main(folder: Path) -> None:
         "A new simulated class",
         "simulate course.yaml --students 30 --answers 50 --seed 1 --out class.csv",
     )
-    print("\n# Start the server\n$ knowtree serve --port 0 --grpc-port 0 &", flush=True)
-    server = subprocess.Popen([*KNOWTREE, "serve", "--port", "0", "--grpc-port", "0"], cwd=folder)
-    try:
-        while not (folder / "knowtree-data" / "address.json").exists():
-            if server.poll() is not None:
-                sys.exit("The server did not start.")
-            time.sleep(0.1)
+    with serving(folder):
         step(folder, "Publish the model", "publish model.json")
         step(folder, "Stream the class's answers", "send class.csv")
         step(folder, "What one simulated student knows", "profile sim1-07")
-    finally:
-        server.terminate()
-        server.wait()
     print(NEXT)
 
 
