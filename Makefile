@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo demo-items test lint bench accuracy proto chaos stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy item-accuracy proto chaos stack stack-down
 
 install: .venv/.server
 
@@ -43,9 +43,13 @@ lint: .venv/.distributed .venv/.training .venv/.dev
 bench: .venv/.programs .venv/.bench .venv/.training
 	$(BIN)/python -m benchmarks $(ONLY)
 
-accuracy: .venv/.server .venv/.bench .venv/.training
+accuracy: .venv/.server .venv/.bench
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.accuracy "$(DATA)"
+
+item-accuracy: .venv/.training
+	$(if $(DATA),,$(error Name the folder of data sets, as in: make item-accuracy DATA=DIR))
+	$(BIN)/python -m benchmarks.item_accuracy "$(DATA)"
 
 proto: .venv/.dev
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \

@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-PARTS = ("updates", "growth", "agreement", "server", "stream", "services", "latency", "scale")
+PARTS = (
+    "updates",
+    "growth",
+    "agreement",
+    "server",
+    "stream",
+    "services",
+    "latency",
+    "scale",
+    "items",
+)
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown benchmark {', '.join(unknown)}; choose from {', '.join(PARTS)}")

@@ -1,6 +1,10 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from knowtree import difficulty, points
+from knowtree.training.candidates import Candidate
+from knowtree.training.difficulty import Study
+from tests.item_builders import TEXTBOOK, questions, save_tiny_encoder, smooth_rule
 from tests.server import Server
 from tests.stack.deployment import Deployment
 from tests.stack.servers import running
@@ -33,3 +37,26 @@ def services(servers, tmp_path_factory):
     """Two replicas of ingest and one of belief, on the servers."""
     with Deployment(servers, tmp_path_factory.mktemp("services"), partitions=3) as deployment:
         yield deployment.scale(ingest=2, belief=1)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def difficulty_file(tiny_encoder, tmp_path_factory):
+    """With an encoder and a textbook, whether or not they help."""
+    examples = difficulty.read_examples(questions(60))
+    study = Study(examples, difficulty.prepare(examples, TEXTBOOK, encoder=tiny_encoder), "encoder")
+    study.candidates = [Candidate("encoder", textbook=True)]
+    path = tmp_path_factory.mktemp("difficulty") / "model.zip"
+    difficulty.save(study.best(lambda _: None).model, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def points_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("points") / "model.zip"
+    points.save(points.train(smooth_rule(800)).model, path)
+    return path

@@ -227,14 +227,16 @@ def _calibrated(
 def _one_competency(
     questions: list[Question], answers: TableLike, reading: Reading | None
 ) -> Model:
-    """The log may hold other items too, which help to place its students."""
+    """The log may hold other items too, which help to place its students. Its own marks stand,
+    and only a log with none is marked against the keys."""
     log = read_table(api.source_of(answers, reading), answer_rows.FIELDS, reading)
-    others = (
-        log.rows["item"].drop_nulls().unique()
-        if "item" in log.rows.columns
-        else log.others.values()
-    )
-    keys = {question.item: question.key or None for question in questions if question.options}
+    columns, keys = set(log.rows.columns), {}
+    if "item" in columns:
+        others = log.rows["item"].drop_nulls().unique().to_list()
+    else:
+        others = list(log.others.values())["student" not in columns :]
+    if not columns & {"correct", "score"}:
+        keys = {question.item: question.key for question in questions if len(question.key) == 1}
     items = sorted({*others, *(question.item for question in questions)})
     rows = {
         "item": items,

@@ -106,8 +106,8 @@ class _Reader:
         )
         if not (id_ := self.text(fields, "id")):
             raise self.outline.error(part.line, "an item needs an id")
-        if isinstance(fields.get("stem", Part(0, [])).value, str):
-            self.outline.describe(id_, {name: self.text(fields, name) for name in details.FIELDS})
+        texts = {name: own.value for name, own in fields.items() if isinstance(own.value, str)}
+        self.outline.describe(id_, {name: texts.get(name) for name in details.FIELDS})
         listed = self.parts(fields, "elements")
         elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in listed]
         if any(name in fields for name in keys.FIELDS):

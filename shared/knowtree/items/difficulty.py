@@ -28,8 +28,8 @@ def conformal_reach(p_correct: Array, held_out: Array) -> float:
 
 
 def _unit(predicted: Array) -> Array:
-    """Shares vary less near 0 and 1."""
-    result: Array = np.sqrt(predicted * (1 - predicted))
+    """Shares vary less near 0 and 1, though a model errs there too."""
+    result: Array = np.sqrt(predicted * (1 - predicted) + 0.05)
     return result
 
 

@@ -96,13 +96,17 @@ class Inputs(dict[str, Array]):
     def _whole(self) -> list[Array]:
         return [own[0] + own[1:].mean(axis=0) for own in self._vectors]
 
-    def _contrast(self) -> list[Array]:
-        return [own[1] - _distractors(own).mean(axis=0) for own in self._vectors]
+    def _distractors(self) -> list[Array]:
+        return [_wrong(own).mean(axis=0) for own in self._vectors]
+
+    def _contrast(self) -> Array:
+        result: Array = self["key"] - self["distractors"]
+        return result
 
     def _likeness(self) -> list[list[float]]:
         found = []
         for own in self._vectors:
-            stem, key, others = own[0], own[1], _distractors(own)
+            stem, key, others = own[0], own[1], _wrong(own)
             asked, alike = others @ stem, others @ key
             margins = [key @ stem - asked.max(), key @ stem - asked.mean()]
             found.append(
@@ -158,8 +162,8 @@ def _shape_of(wording: Wording) -> list[float]:
     return [*stem, *key, *stands_out, negated, 1 / (1 + len(others)) if others else 0]
 
 
-def _distractors(vectors: Array) -> Array:
-    """An open question has none, and its key stands in."""
+def _wrong(vectors: Array) -> Array:
+    """An open question has no distractors, and its key stands in."""
     return vectors[2:] if len(vectors) > 2 else vectors[1:]
 
 

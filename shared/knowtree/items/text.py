@@ -16,7 +16,7 @@ _TAGS = "|".join([*_BLOCKS.split(), "img", "hr"])
 _HTML = re.compile(rf"</\w+>|<({_TAGS})(\s+[\w-]+=[^<>]*|\s*/)?>|&(\w{{2,8}}|#\w{{2,7}});", re.I)
 # In `$5 and $10` the dollars are money, so a formula opens and closes next to its text.
 _FORMULA = re.compile(
-    r"\$\$[^$]+\$\$|\$(?!\s)[^$]+(?<!\s)\$(?!\d)|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]"
+    r"\$\$[^$]+\$\$|\$(?!\s)[^$]+(?<!\s)\$(?!\d)|\\[(\[](?:(?!\\[(\[]).)+?\\[)\]]"
 )
 _HAN = "\u3400-\u9fff"
 _WORD = re.compile(rf"([{_HAN}]+)|([^\W_{_HAN}]+)")
@@ -76,6 +76,6 @@ def _spaced(text: str) -> str:
 def _read_aloud(formula: re.Match[str]) -> str:
     """pylatexenc fails in many ways on a formula that is not whole, which then stays as it is."""
     try:
-        return f"{_LATEX.latex_to_text(formula[0])}"
+        return str(_LATEX.latex_to_text(re.sub(r"(?<!\\)%", r"\\%", formula[0])))
     except Exception:
         return formula[0]

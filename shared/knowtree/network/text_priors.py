@@ -5,6 +5,8 @@ exactly the predicted share of right answers. Answers then show how hard the com
 these students, and the shift says only how the item differs from those that were answered:
 
     shift = intercept_for(predicted) - the mean of that over the competency's answered items
+
+An answered item with no prediction counts as an average one.
 """
 
 from collections.abc import Container, Mapping
@@ -42,16 +44,16 @@ def shifts(course: Course, priors: Mapping[str, TextPrior], answered: Container[
         [np.mean(prior_elements(course.nodes[n], blank), axis=0) for n in nodes]
     ).T
     predicted, usual = np.array([(prior.p_correct, prior.usual) for prior in priors.values()]).T
-    own = _intercepts(predicted, guess, slip)
-    if (seen := np.array([item in answered for item in priors])).any():
-        parent = np.array([course.nodes[n].parent for n in nodes])
-        total = np.bincount(parent, own * seen) + _COURSE_WEIGHT * own[seen].mean()
-        own -= (total / (np.bincount(parent, seen) + _COURSE_WEIGHT))[parent]
-    elif any(item in answered for item in course.items):
-        own -= _intercepts(usual, guess, slip)
+    own, places = _intercepts(predicted, guess, slip), np.array(nodes) - len(course.branches)
+    if (seen := np.array([item in answered for item in course.items])).any():
+        every = np.full(len(seen), _intercepts(usual, guess, slip).mean())
+        every[places] = own
+        parent = np.array([node.parent for node in course.nodes[len(course.branches) :]])
+        total = np.bincount(parent, every * seen) + _COURSE_WEIGHT * every[seen].mean()
+        own -= (total / (np.bincount(parent, seen) + _COURSE_WEIGHT))[parent[places]]
     else:
         own -= blank.new_branch.intercept
-    found[np.array(nodes) - len(course.branches)] = own
+    found[places] = own
     return found
 
 

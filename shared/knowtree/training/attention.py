@@ -17,7 +17,7 @@ from knowtree.items.inputs import PADDING
 from knowtree.training.running import Head, device, tensor
 
 _HIDDEN, _DENSE = 48, 32
-_BATCH, _EPOCHS, _PATIENCE, _STOPPING_SHARE = 32, 40, 4, 6
+_BATCH, _EPOCHS, _PATIENCE, _STOPPING_SHARE = 16, 40, 6, 6
 _States = tuple[torch.Tensor, torch.Tensor]
 """[rows, words, 2 * _HIDDEN], and [rows, words]: whether each is a word and not padding."""
 
@@ -27,7 +27,7 @@ class Attention(Head):
         """`inputs` is the stem's words, the options', and perhaps the summary's."""
         super().__init__()
         self.inputs = inputs
-        self.embedding = nn.Embedding.from_pretrained(torch.as_tensor(vectors))
+        self.embedding = nn.Embedding.from_pretrained(torch.tensor(vectors), freeze=False)
         self.onward, self.backward = (
             nn.LSTM(vectors.shape[1], _HIDDEN, batch_first=True) for _ in range(2)
         )
@@ -82,7 +82,7 @@ def fit_attention(
             return result
 
         order, held = torch.randperm(len(y)), max(1, len(y) // _STOPPING_SHARE)
-        optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.05)
+        optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.05, fused=True)
         errors: list[float] = []
         while len(errors) < _EPOCHS and (not errors or min(errors) in errors[-_PATIENCE:]):
             model.train()

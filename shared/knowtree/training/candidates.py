@@ -14,7 +14,7 @@ _GROUPS = [Term("groups", "linear", "whole")]
 _WORDS = [*_GROUPS, Term("shape", "linear", "columns"), Term("bag", "linear", "rarity")]
 _ENCODED = [
     *_WORDS,
-    *(Term(name, "radial", "whole") for name in ("stem", "key", "whole")),
+    *(Term(name, "radial", "whole") for name in ("stem", "key", "distractors", "whole")),
     Term("contrast", "linear", "whole"),
     Term("likeness", "linear", "columns"),
 ]
