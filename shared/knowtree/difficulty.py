@@ -14,6 +14,7 @@ from knowtree.contracts.items import Difficulty, Question, Summary
 from knowtree.errors import KnowtreeError, listed
 from knowtree.files import answer_rows, bundles, item_tables
 from knowtree.files.item_tables import Label
+from knowtree.files.matrix import holds_scores
 from knowtree.files.textbooks import read_chapters
 from knowtree.items import priors, standing, summary
 from knowtree.items.difficulty import DifficultyModel
@@ -234,7 +235,7 @@ def _one_competency(
     if "item" in columns:
         others = log.rows["item"].drop_nulls().unique().to_list()
     else:
-        others = list(log.others.values())["student" not in columns :]
+        others = [name for at, name in log.others.items() if holds_scores(log.rows[at])]
     if not columns & {"correct", "score"}:
         keys = {question.item: question.key for question in questions if len(question.key) == 1}
     items = sorted({*others, *(question.item for question in questions)})

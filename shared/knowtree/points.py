@@ -57,7 +57,11 @@ def predict(
     """item, points, unrounded and flags: a row for each input row. Points sum to any `total`."""
     model = load(model)
     read = read_table(source_of(table, reading), item_tables.POINTS_FIELDS, reading)
-    if not set(names := [scale.name for scale in model.scales.scales]) & set(read.rows.columns):
+    names = [scale.name for scale in model.scales.scales]
+    if not (given := [name for name in names if name in read.rows.columns]):
         read.require(*names)
+    read.reject(
+        pl.all_horizontal(pl.col([*given, *read.others]).is_null()), "the row has no attributes"
+    )
     suggestions = model.suggest(item_tables.read_attributes(read, labelled=False)[0], total)
     return pl.DataFrame(suggestions, schema_overrides={"flags": pl.List(pl.String)})

@@ -109,3 +109,9 @@ def test_what_is_missing_or_outside_training_is_flagged(points_file):
 def test_training_says_what_is_wrong(table, message):
     with pytest.raises(KnowtreeError, match=message):
         points.train(table)
+
+
+def test_a_stray_row_takes_no_share_of_a_total(points_file):
+    table = pl.concat([smooth_rule(3), pl.DataFrame({"item": ["Total"]})], how="diagonal")
+    with pytest.raises(KnowtreeError, match="the row has no attributes"):
+        points.predict(points_file, table.drop("points"), total=10)

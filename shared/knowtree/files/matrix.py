@@ -18,7 +18,7 @@ def unpivot(table: Table, course: Course) -> None:
     if not items:
         table.require("item")
     strangers = {at: name for at, name in table.others.items() if at not in items}
-    if unknown := [name for at, name in strangers.items() if _holds_scores(table.rows[at])]:
+    if unknown := [name for at, name in strangers.items() if holds_scores(table.rows[at])]:
         raise NotFoundError(
             f"{table.source}: unknown item {listed(unknown)} in course {quoted(course.id)}"
         )
@@ -53,6 +53,6 @@ def _item_columns(table: Table, course: Course) -> dict[str, str]:
     return {at: item for item, at in columns.items()}
 
 
-def _holds_scores(column: pl.Series) -> bool:
+def holds_scores(column: pl.Series) -> bool:
     given = cells.present(column).drop_nulls()
     return len(given) > 0 and not cells.shares(given).has_nulls()

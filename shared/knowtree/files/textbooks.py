@@ -54,7 +54,9 @@ def read_chapters(path: Path, reading: Reading) -> list[Chapter]:
 
 def _chapters(file: Path, content: str, *, alone: bool) -> Iterator[Chapter]:
     name, title = file.with_suffix("").as_posix(), ""
-    content = re.sub(r"\r\n?", "\n", content).replace(_BREAK, " ")
+    content = (
+        re.sub(r"\r\n?", "\n", content).replace(_BREAK, " ").replace("\N{NO-BREAK SPACE}", " ")
+    )
     if file.suffix.lower() in _MARKDOWN:
         if front := _FRONT_MATTER.match(content):
             title, content = "".join(_TITLE.findall(front[0])[:1]), content[front.end() :]

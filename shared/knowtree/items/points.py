@@ -14,6 +14,7 @@ from knowtree.course.elements import as_number
 from knowtree.errors import KnowtreeError, LimitError, listed, quoted
 from knowtree.items.graph import Graph
 from knowtree.items.paper import share_out, to_half
+from knowtree.items.text import label
 
 ATTRIBUTES = [name for name in Attributes.model_fields if name != "item"]
 _MOST_WORDS, _BEYOND = 100, 0.1
@@ -122,7 +123,7 @@ def _read(scales: list[Scale], items: Sequence[Attributes]) -> tuple[Array, list
 def _value(item: Attributes, name: str) -> str | float | None:
     value: str | float | None = getattr(item, name)
     if isinstance(value, str):
-        return " ".join(value.casefold().split()).removesuffix(".0") or None
+        return label(value) or None
     return value
 
 

@@ -21,7 +21,7 @@ def lacking(model: Model) -> list[Question]:
 def priors_of(
     course: Course, results: Iterable[Difficulty | Refusal], usual: float
 ) -> tuple[dict[str, TextPrior], list[str]]:
-    """The priors, and why each other item has none."""
+    """The priors, and notes: why an item has none, or why its own is in doubt."""
     priors, notes = {}, []
     for result in results:
         item = result["item"]
@@ -31,4 +31,5 @@ def priors_of(
         else:
             shares = (result["p_correct"], result["low"], result["high"])
             priors[item] = TextPrior(text_digest(course, item), *shares, usual)
-    return priors, notes
+            notes += [f"in {quoted(course.id)}, {note}" for note in result["notes"]]
+    return priors, list(dict.fromkeys(notes))

@@ -57,6 +57,15 @@ def words(text: str) -> list[str]:
     return found
 
 
+def label(name: str) -> str:
+    """A subject, grade or type, without the differences that people do not mean."""
+    return (
+        " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        .removesuffix(".0")
+        .rstrip(".")
+    )
+
+
 def han_grams(text: str) -> list[str]:
     """Characters and their pairs, which match even where the words are cut differently."""
     runs = [han for han, _ in _WORD.findall(text) if han]

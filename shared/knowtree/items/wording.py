@@ -47,9 +47,8 @@ def wording_of(question: Question) -> Wording:
     right = _letters(question.key.strip(), options) if options else set()
     key = "; ".join(sorted(options[letter] for letter in right)) or text.plain(question.key)
     distractors = sorted(option for letter, option in options.items() if letter not in right)
-    grade = question.grade.strip().casefold().removesuffix(".0")
-    subject, chapter = question.subject.strip().casefold(), question.chapter.strip()
-    return Wording(stem, key, tuple(distractors), subject, grade, chapter)
+    subject, grade = text.label(question.subject), text.label(question.grade)
+    return Wording(stem, key, tuple(distractors), subject, grade, question.chapter.strip())
 
 
 def _letters(key: str, options: dict[str, str]) -> set[str]:

@@ -24,9 +24,9 @@ from knowtree.training.running import Head, constant, exported, tensor
 BASELINE = "commonest value for the type"
 _FEWEST_ITEMS, _COMPARED_ITEMS = 10, 3000
 _HIDDEN, _WORTH_GROWING = (3, 6, 12, 24), 0.97
-_STEPS, _SETTLING_STEPS = 150, 10
-_MARGIN = 0.15
-"""The labels are scaled to lie this far inside (0, 1), whose ends a sigmoid never reaches."""
+_STEPS, _SETTLING_STEPS = 200, 10
+_MARGIN = 0.35
+"""The labels are scaled to lie this far inside (0, 1), where the output is nearly straight."""
 
 
 class Errors(NamedTuple):
