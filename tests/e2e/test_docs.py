@@ -31,6 +31,14 @@ def test_the_python_page(clone, capsys):
     assert "Bisection" in capsys.readouterr().out
 
 
+def test_the_difficulty_and_points_pages(clone, capsys):
+    exec(blocks("difficulty.md", "python"), {})
+    assert "'chapter': '1-root-finding'" in capsys.readouterr().out
+    exec(blocks("points.md", "python"), {})
+    assert capsys.readouterr().out == "[2.5, 7.5]\n"
+    assert from_yaml(blocks("items.md", "yaml")).model.course.details["bis-9"]["stem"]
+
+
 def test_the_yaml_course():
     imported = from_yaml(blocks("files.md", "yaml"))
     assert (list(imported.model.course.items), imported.notes) == (["lin-1", "lin-2", "lin-3"], [])

@@ -1,4 +1,4 @@
-"""Data as format 1 wrote it, from simulated students. The fixtures are never regenerated."""
+"""Data as each format wrote it, all of it made up. The fixtures are never regenerated."""
 
 import json
 import shutil
@@ -8,7 +8,9 @@ from contextlib import closing
 import pytest
 
 import knowtree
+from knowtree import difficulty, points
 from knowtree.backends.erasures import ErasureFile
+from knowtree.items.standing import estimates
 from tests.builders import ROOT, event
 from tests.server import Server
 from tests.stack.deployment import Deployment
@@ -65,3 +67,20 @@ def test_kafka_topics_of_format_1_open_whole(servers, tmp_path):
             "a/0/7,2026-03-02T09:00:00+00:00,a reason,{"
             in deployment.run("rejected", "list").stdout
         )
+
+
+def test_a_model_of_format_2_and_bundles_of_format_1_give_the_same_results():
+    folder = STORED.with_name("format-2")
+    replies = json.loads((folder / "replies.json").read_bytes())
+    asked = [knowtree.Question(**fields) for fields in replies["questions"]]
+    found = {
+        name: difficulty.load(folder / f"{name}.zip").predict(asked)
+        for name in ("encoder", "vectors")
+    }
+    found["items"] = estimates(
+        knowtree.load(folder / "model.json"), points.load(folder / "points.zip")
+    )
+    for name, results in found.items():
+        for result, stored in zip(results, replies[name], strict=True):
+            near = {k: pytest.approx(v, abs=2e-3) for k, v in stored.items() if type(v) is float}
+            assert result == stored | near
