@@ -55,9 +55,9 @@ def train(
     rows = trained.comparison
     display.say(f"On {trained.items:,} items, each predicted by a model that had not seen it:")
     display.show_table(["Model", "RMSE", "r", "R2"], [(name, *own) for name, own in rows.items()])
-    if not trained.text_helps:
+    if trained.text_helps is False:
         rival = "the subject and grade alone" if "groups" in rows else "the mean"
-        display.say(f"The text predicts nothing here: no more than {rival}, beyond chance.")
+        display.say(f"The text predicts nothing here: any gain over {rival} could be chance.")
     display.say(f"Wrote the model {trained.model.name}, fitted to all items, to {out}")
 
 
@@ -79,6 +79,11 @@ def predict(
     with display.progress("Reading") as say:
         rows = library.predict(model, items, reading=reading, progress=say)
     results.note_lists(rows, "notes")
+    if explain and results.is_for_reading(out):
+        for row in rows.iter_rows(named=True):
+            heading = "{item}: {p_correct:.2f} right, from {low:.2f} to {high:.2f}  {chapter}"
+            display.show_passage(heading.format(**row), row["sentences"])
+        return
     shown = rows if explain else rows.select("item", "p_correct", "low", "high")
     results.put_table(shown, out, "predictions")
 
@@ -140,4 +145,8 @@ def summarise(
     reading = reading_of(None, encoding)
     with needs("training"), display.progress("Summarising"):
         summaries = library.summarise(textbook, chapter=chapter, words=words, reading=reading)
+    if results.is_for_reading(out):
+        for each in summaries:
+            display.show_passage(f"{each['title']} ({each['chapter']})", each["sentences"])
+        return
     results.put_table(pl.DataFrame(summaries).rename({"sentences": "summary"}), out, "summaries")

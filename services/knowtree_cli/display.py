@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -60,6 +61,12 @@ def _cell(value: object) -> Text:
     if isinstance(value, float):
         return Text("n/a" if math.isnan(value) else f"{value:.3f}")
     return value if isinstance(value, Text) else text(value)
+
+
+def show_passage(heading: str, sentences: Iterable[str]) -> None:
+    _console.print(text(heading, "bold"))
+    for sentence in sentences:
+        _console.print(Padding(text(sentence), (0, 0, 0, 2)))
 
 
 def show_tree(student: str, nodes: Iterable["NodeBelief"]) -> None:

@@ -10,7 +10,7 @@ from knowtree.items.inputs import Inputs
 from knowtree.training.attention import attended
 from knowtree.training.candidates import Candidate
 from knowtree.training.difficulty import Study
-from knowtree.training.points import Network
+from knowtree.training.points_network import Network
 from knowtree.training.pretrained import Pretrained
 from knowtree.training.running import exported
 from tests.builders import ROOT

@@ -77,7 +77,7 @@ def read_attributes(table: Table, *, labelled: bool) -> tuple[list[Attributes], 
     points: list[float | None] = [None] * len(table.rows)
     if labelled:
         table.require("points")
-        table.reject(pl.col("points") < 0, "the points are below 0")
+        table.reject(~pl.col("points").is_between(0, 1e6), "points must be from 0 to a million")
         points = table.rows["points"].to_list()
     given = [table.rows[name] for name in ATTRIBUTES if name in table.rows.columns]
     columns = [present(column) if column.dtype == pl.String else column for column in given]

@@ -40,8 +40,8 @@ class Trained(NamedTuple):
     items: int
     comparison: dict[str, Measures]
     """Each model's, on items that it had not seen."""
-    text_helps: bool
-    """Whether the model beats those that read no text by more than chance would."""
+    text_helps: bool | None
+    """Whether the model beats those that read no text, beyond chance. None if none read it."""
 
 
 @dataclass
@@ -68,19 +68,14 @@ class Study:
         place = _places(examples)
         order = sorted(range(len(examples)), key=lambda n: (place[n], repr(examples[n])))
         self._wordings, labels, answers = zip(*(examples[n] for n in order), strict=True)
-        self.labels, self.weights, self._fold = (
-            np.array(labels),
-            _weights(answers),
-            place[order] % FOLDS,
-        )
+        self.labels, self.weights = np.array(labels), _weights(answers)
+        self._fold = place[order] % FOLDS
         counts = Counter(group for wording in self._wordings for group in groups_of(wording))
         groups = {group: n for n, (group, _) in enumerate(counts.most_common(_MOST_GROUPS))}
+        self._grouped = any(count < len(examples) for count in counts.values())
         book, encoder = materials.textbook, materials.encoder
         self.candidates = candidates(
-            model,
-            textbook=bool(book),
-            encoder=bool(encoder),
-            groups=len(set(map(_grouping, self._wordings))) > 1,
+            model, textbook=bool(book), encoder=bool(encoder), groups=self._grouped
         )
         self._vectors, words = materials.vectors, {}
         if any(candidate.takes_vectors for candidate in self.candidates):
@@ -102,7 +97,7 @@ class Study:
         return bounded(predicted)
 
     def best(self, progress: Callable[[str], None]) -> Trained:
-        plain = [Candidate("mean"), *[Candidate("groups")] * bool(self.vocabulary.groups)]
+        plain = [Candidate("mean"), *[Candidate("groups")] * self._grouped]
         held = {}
         for candidate in dict.fromkeys([*plain, *self.candidates]):
             progress(f"Cross-validating {candidate}")
@@ -116,6 +111,7 @@ class Study:
         head = Graph(exported(self.fit(chosen), self.inputs).SerializeToString())
         reach = conformal_reach(self.labels, held[chosen])
         usual = float(np.average(self.labels, weights=self.weights))
+        is_clear = lead(losses[chosen], losses[rival], self.weights) > _CLEAR_LEAD
         return Trained(
             DifficultyModel(str(chosen), self._needed_by(chosen), head, reach, usual),
             len(self.labels),
@@ -123,7 +119,7 @@ class Study:
                 str(each): measured(self.labels, predicted, self.weights, flat=each == plain[0])
                 for each, predicted in held.items()
             },
-            lead(losses[chosen], losses[rival], self.weights) > _CLEAR_LEAD,
+            is_clear if any(each.reads_text for each in held) else None,
         )
 
     def _needed_by(self, candidate: Candidate) -> Vocabulary:
@@ -177,10 +173,6 @@ def check_size(examples: Sequence[Example], fewest: int = _FEWEST_ITEMS) -> None
 
 def _places(examples: Sequence[Example], seed: int = 0) -> Array:
     return ranks([repr(example.wording.parts).casefold() for example in examples], seed)
-
-
-def _grouping(wording: Wording) -> tuple[str, str]:
-    return wording.subject, wording.grade
 
 
 def _weights(answers: Sequence[float | None]) -> Array:

@@ -1,8 +1,4 @@
-"""Fits the points network: attributes, one hidden layer of sigmoids, and a sigmoid output.
-
-Gradients come by back-propagation. Levenberg-Marquardt sets each step, MacKay's evidence rule the
-weight decay, and cross-validation the hidden size.
-"""
+"""Chooses between points networks of several sizes and a baseline, by cross-validation."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,14 +15,14 @@ from knowtree.items.graph import Graph
 from knowtree.items.paper import to_half
 from knowtree.items.points import PointsModel, Scales, suggested
 from knowtree.training.comparing import FOLDS, lead, ranks
-from knowtree.training.running import Head, constant, exported, tensor
+from knowtree.training.points_network import Network
+from knowtree.training.running import Head, constant, exported
 
 BASELINE = "commonest value for the type"
 _FEWEST_ITEMS, _COMPARED_ITEMS = 10, 3000
 _HIDDEN, _WORTH_GROWING = (3, 6, 12, 24), 0.97
-_STEPS, _SETTLING_STEPS = 200, 10
-_MARGIN = 0.35
-"""The labels are scaled to lie this far inside (0, 1), where the output is nearly straight."""
+_MOST_WEIGHTS = 800
+"""A step takes time of the order of their cube."""
 
 
 class Errors(NamedTuple):
@@ -57,63 +53,6 @@ class Commonest(Head):
         return ((x[0] == 1) * self.by_type).sum(dim=1) + self.overall
 
 
-class Network(Head):
-    inputs = ("attributes",)
-
-    def __init__(self, hidden: int, x: Array, y: Array) -> None:
-        super().__init__()
-        self.hidden, self.span = hidden, float(np.ptp(y) or 1) / (1 - 2 * _MARGIN)
-        self.low = float(y.min()) - _MARGIN * self.span
-        start = np.random.default_rng(0).normal(0, 0.5, hidden * (x.shape[1] + 2) + 1)
-        self.weights = constant(
-            self._fitted(tensor(start), tensor(x), tensor((y - self.low) / self.span))
-        )
-
-    def forward(self, *x: torch.Tensor) -> torch.Tensor:
-        return self.low + self.span * self._layers(self.weights, x[0])[2]
-
-    def _layers(self, w: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """The input and the hidden layer, centred and with a 1 for the bias; and the output."""
-        one, last = torch.ones_like(x[:, :1]), self.hidden + 1
-        given = torch.cat([2 * x - 1, one], dim=1)
-        hidden = torch.cat([2 * (given @ w[last:].view(-1, self.hidden)).sigmoid() - 1, one], dim=1)
-        return given, hidden, (hidden * w[:last]).sum(dim=1).sigmoid()
-
-    def _jacobian(self, w: torch.Tensor, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        given, hidden, out = self._layers(w, x)
-        back = w[: self.hidden] * (1 - hidden[:, :-1] ** 2) / 2
-        inner = (given[:, :, None] * back[:, None]).flatten(1)
-        return torch.cat([hidden, inner], dim=1) * (out * (1 - out))[:, None], out
-
-    def _fitted(self, w: torch.Tensor, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        decay, damping = 1e-4, 0.1
-        for step in range(_STEPS):
-            jacobian, out = self._jacobian(w, x)
-            values, vectors = torch.linalg.eigh(jacobian.T @ jacobian)
-            values, squares = values.clamp(min=0), float((y - out).square().sum())
-            if step >= _SETTLING_STEPS:
-                used = float((values / (values + decay)).sum())
-                decay = used * squares / (max(len(y) - used, 1) * float(w @ w) + 1e-12) + 1e-10
-            loss, slope = (
-                squares + decay * float(w @ w),
-                vectors.T @ (jacobian.T @ (y - out) - decay * w),
-            )
-            while damping < 1e9:
-                new = w + vectors @ (slope / (values + decay + damping))
-                if (
-                    gain := loss
-                    - float((y - self._layers(new, x)[2]).square().sum() + decay * new @ new)
-                ) > 0:
-                    break
-                damping *= 4
-            else:
-                return w
-            w, damping = new, max(damping / 3, 1e-12)
-            if step > _SETTLING_STEPS and gain < 1e-5 * loss:
-                break
-        return w
-
-
 def fit_points(
     items: Sequence[Attributes],
     points: Sequence[float],
@@ -132,7 +71,7 @@ def fit_points(
     makers: dict[str, Callable[[Array, Array], Head]] = {BASELINE: partial(Commonest, types)}
     few, labels = x[:_COMPARED_ITEMS], y[:_COMPARED_ITEMS]
     held, least = {BASELINE: _held_out(makers[BASELINE], few, labels)}, np.inf
-    for hidden in _HIDDEN:
+    for hidden in [h for h in _HIDDEN if h * x.shape[1] <= _MOST_WEIGHTS] or _HIDDEN[:1]:
         progress(f"Cross-validating {hidden} hidden units")
         name = f"network {len(scales.scales)}-{hidden}-1"
         makers[name] = partial(Network, hidden)
