@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from string import ascii_lowercase, ascii_uppercase
 
 from knowtree.contracts.items import Question
@@ -13,12 +14,18 @@ ATTRIBUTES = ("question_type", "knowledge_points", "importance", "cognitive_leve
 FIELDS = (*_TEXTS, *OPTIONS, *ATTRIBUTES)
 
 
+def options_of(fields: Mapping[str, str | None]) -> list[str]:
+    """Up to the last that is given. A blank one before it keeps its letter."""
+    options = [fields.get(name) or "" for name in OPTIONS]
+    while options and not options[-1]:
+        options.pop()
+    return options
+
+
 def question_of(course: Course, item: str) -> Question:
     """Not checked: the difficulty model says what it cannot read."""
     details, elements = course.details[item], course.nodes[course.items[item]].elements
-    options = [details.get(name, "") for name in OPTIONS]
-    while options and not options[-1]:
-        options.pop()
+    options = options_of(details)
     keys, ids = (elements[0].key, elements[0].options) if len(elements) == 1 else ((), ())
     are_letters = all(id_.upper() in list(ascii_uppercase) for id_ in ids)
     if not (options or are_letters):

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from knowtree.contracts.items import Attributes, Question
-from knowtree.course.details import OPTIONS
+from knowtree.course.details import OPTIONS, options_of
 from knowtree.errors import KnowtreeError, explained, quoted
 from knowtree.items.points import ATTRIBUTES
 from knowtree.tables.cells import amounts, present, shares
@@ -41,13 +41,10 @@ def read_questions(table: Table) -> list[Question]:
             f"{table.source} has no column 'option_a'; if {quoted(strays[0])} is an option, "
             "name each with --column option_a=NAME"
         )
-    rows = table.rows.select(LINE, *(n for n in (*_TEXTS, *OPTIONS) if n in table.rows.columns))
-    fields = []
-    for row in rows.iter_rows(named=True):
-        options = [row.pop(name, None) or "" for name in OPTIONS]
-        while options and not options[-1]:
-            options.pop()
-        fields.append(row | {"options": options})
+    fields = [
+        {name: row.get(name) for name in (LINE, *_TEXTS)} | {"options": options_of(row)}
+        for row in table.rows.iter_rows(named=True)
+    ]
     return _checked(table, Question, fields)
 
 
