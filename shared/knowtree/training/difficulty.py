@@ -24,7 +24,7 @@ from knowtree.training.word_vectors import SIZE, WordVectors
 
 _FEWEST_ITEMS = 10
 SHARES = (0.4, 0.6, 0.8, 0.9)
-_CLEAR_LEAD, _MOST_GROUPS = 1.64, 1000
+_CLEAR_LEAD, _MOST_GROUPS = 2, 1000
 _HALF_WEIGHT = 9
 """With so many answers, a share's sampling error is as large as a model's usual error."""
 
@@ -111,7 +111,10 @@ class Study:
         head = Graph(exported(self.fit(chosen), self.inputs).SerializeToString())
         reach = conformal_reach(self.labels, held[chosen])
         usual = float(np.average(self.labels, weights=self.weights))
-        is_clear = lead(losses[chosen], losses[rival], self.weights) > _CLEAR_LEAD
+        # Clark and West's test: the noise of fitting a larger model is not held against it.
+        adjusted = losses[chosen] - (held[chosen] - held[rival]) ** 2
+        is_better = bool(self.weights @ (losses[rival] - losses[chosen]) > 0)
+        is_clear = is_better and lead(adjusted, losses[rival], self.weights) > _CLEAR_LEAD
         return Trained(
             DifficultyModel(str(chosen), self._needed_by(chosen), head, reach, usual),
             len(self.labels),

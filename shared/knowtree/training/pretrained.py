@@ -59,7 +59,9 @@ class Pretrained(Head):
     def forward(self, *arrays: torch.Tensor) -> torch.Tensor:
         ids, mask = arrays
         tokens = self.model(input_ids=ids, attention_mask=mask)[0]
-        return torch.nn.functional.normalize((tokens * mask[..., None]).sum(dim=1), dim=1)
+        # onnxruntime orders a sum by the batch's shape, which in single precision would show.
+        total: torch.Tensor = (tokens * mask[..., None]).double().sum(dim=1)
+        return total / (total.square().sum(dim=1, keepdim=True) + 1e-24).sqrt()
 
     def graph(self, *, quantise: bool) -> Graph:
         example: Mapping[str, Array] = {"ids": np.ones((3, 5), int), "mask": np.tri(3, 5, 2, int)}
