@@ -8,8 +8,11 @@ install: .venv/.server
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Most of torch and transformers is never imported, and compiling it all takes long.
+.venv/.training: PIP_OPTIONS = --no-compile
+
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[$*]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -c constraints.txt -e '.[$*]'
 	touch $@
 
 demo: .venv/.server

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 from knowtree import difficulty, points
@@ -17,6 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("knowtree")
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

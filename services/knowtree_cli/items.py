@@ -15,8 +15,8 @@ from knowtree_cli.options import (
     Encoding,
     Out,
     PointsFile,
+    ScoringUrl,
     Token,
-    Url,
     check_output,
     reading_of,
 )
@@ -31,7 +31,7 @@ def items(
     out: Out = None,
     course: CourseId = None,
     data: Data = DATA,
-    url: Url = None,
+    url: ScoringUrl = None,
     token: Token = None,
     column: Columns = None,
     encoding: Encoding = None,

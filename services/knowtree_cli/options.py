@@ -60,6 +60,14 @@ BeliefUrl = Annotated[
         envvar="KNOWTREE_BELIEF_URL", help="Belief's, if it has its own.", rich_help_panel=_SERVER
     ),
 ]
+ScoringUrl = Annotated[
+    str | None,
+    Option(
+        envvar=["KNOWTREE_SCORING_URL", "KNOWTREE_URL"],
+        help="Or its HTTP address; on Kafka, the scoring service's.",
+        rich_help_panel=_SERVER,
+    ),
+]
 Token = Annotated[
     str | None, Option(envvar="KNOWTREE_TOKEN", help="And its token.", rich_help_panel=_SERVER)
 ]

@@ -4,16 +4,23 @@ import asyncio
 import io
 import json
 import threading
+from contextlib import closing
+from dataclasses import replace
 
 import grpc
 import polars as pl
 import psutil
 import pytest
 
-from knowtree import Attributes, Client, Question, difficulty, limits, points
+from knowtree import Attributes, Client, Question, difficulty, limits, load, points
+from knowtree.backends.artifacts import Artifacts
+from knowtree.backends.sqlite import SqliteBackend
+from knowtree.catalog import Catalog
 from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.transport.worker import Worker
 from knowtree.v1 import difficulty_pb2, difficulty_pb2_grpc, scoring_pb2, scoring_pb2_grpc
 from knowtree_difficulty.predicting import Predictor
+from knowtree_difficulty.priors import Priors
 from tests.item_builders import TEXTBOOK, questions, smooth_rule
 from tests.server import Server, knowtree
 from tests.stack.deployment import Deployment
@@ -173,6 +180,30 @@ def test_concurrent_requests_share_a_batch_and_too_many_are_refused(monkeypatch)
     monkeypatch.setattr(limits, "WAITING_ITEMS", 10)
     assert asyncio.run(crowd()) == [["first"], *([each.item] for each in ASKED[:5])]
     assert sizes == [1, 5]
+
+
+def test_a_prediction_that_is_no_number_is_not_stored_and_stops_no_other_course(tmp_path, caplog):
+    class Faulty:
+        usual = 0.5
+
+        def predict(self, questions):
+            share = float("nan") if len(questions) > 1 else 0.5
+            shares = dict.fromkeys(("p_correct", "low", "high"), share)
+            return [{"item": each.item, "notes": [], **shares} for each in questions]
+
+    async def follow():
+        stopping = asyncio.Event()
+        running = asyncio.create_task(Priors(catalog, worker, Predictor(Faulty())).run(stopping))
+        await asyncio.to_thread(until, lambda: catalog.pointer("b").parameter_version, "a prior")
+        stopping.set()
+        await running
+
+    with closing(SqliteBackend(tmp_path / "log")) as log, Worker() as worker:
+        catalog = Catalog(log, Artifacts(tmp_path))
+        for name, table in (("a", BANK), ("b", BANK[:1])):
+            catalog.create(replace(load(table).course, id=name), None, 0)
+        asyncio.run(follow())
+    assert catalog.pointer("a").parameter_version == 0 and "'a' is passed over" in caplog.text
 
 
 def test_on_kafka_a_published_item_gets_its_prior_and_points(

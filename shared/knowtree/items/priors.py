@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import cast
 
+from pydantic import TypeAdapter
+
 from knowtree.contracts.items import Difficulty, Question, Refusal
 from knowtree.course.details import question_of, text_digest
 from knowtree.course.tree import Course
@@ -10,6 +12,9 @@ from knowtree.errors import quoted
 from knowtree.model import Model
 from knowtree.network import text_priors
 from knowtree.network.parameters import TextPrior
+
+_checked = TypeAdapter(TextPrior).validate_python
+"""A prior that is no share would be stored, and then make its course unreadable."""
 
 
 def lacking(model: Model) -> list[Question]:
@@ -30,6 +35,6 @@ def priors_of(
             notes.append(f"item {quoted(item)} of {quoted(course.id)} gets no prior: {why}")
         else:
             shares = (result["p_correct"], result["low"], result["high"])
-            priors[item] = TextPrior(text_digest(course, item), *shares, usual)
+            priors[item] = _checked((text_digest(course, item), *shares, usual))
             notes += [f"in {quoted(course.id)}, {note}" for note in result["notes"]]
     return priors, list(dict.fromkeys(notes))

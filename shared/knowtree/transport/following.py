@@ -20,7 +20,10 @@ async def follow(
     work: Callable[[Pointer, Model], Awaitable[None]],
     log: logging.Logger,
 ) -> None:
-    """Until `stopping`, which cuts the work short; so it must be safe to begin again."""
+    """Until `stopping`, which cuts the work short; so it must be safe to begin again.
+
+    A fault in one course's work does not end the process, which may also be taking answers.
+    """
     done: dict[str, Pointer] = {}
 
     def changed() -> list[str]:
@@ -41,6 +44,9 @@ async def follow(
                 except UnavailableError as error:
                     log.warning("course %s: %s; trying again", quoted(course), error)
                     pause = _RETRY_SECONDS
+                except Exception:
+                    log.exception("course %s is passed over until it changes", quoted(course))
+                    done[course] = await worker.run(catalog.pointer, course)
             await asyncio.sleep(pause)
 
     async with first_refusal() as tasks:
