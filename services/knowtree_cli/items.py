@@ -17,6 +17,7 @@ from knowtree_cli.options import (
     PointsFile,
     ScoringUrl,
     Token,
+    Url,
     check_output,
     reading_of,
 )
@@ -31,7 +32,8 @@ def items(
     out: Out = None,
     course: CourseId = None,
     data: Data = DATA,
-    url: ScoringUrl = None,
+    url: Url = None,
+    scoring_url: ScoringUrl = None,
     token: Token = None,
     column: Columns = None,
     encoding: Encoding = None,
@@ -51,6 +53,9 @@ def items(
     elif difficulty or points:
         raise KnowtreeError("the server uses its own models; name a MODEL file to use these")
     else:
-        with connect(data, url, token) as server:
-            estimates = server.items(course or only_course(server))["items"]
+        if course is None:
+            with connect(data, url, token) as server:
+                course = only_course(server)
+        with connect(data, scoring_url or url, token) as server:
+            estimates = server.items(course)["items"]
     results.put_estimates(estimates, out)

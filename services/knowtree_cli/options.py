@@ -63,9 +63,7 @@ BeliefUrl = Annotated[
 ScoringUrl = Annotated[
     str | None,
     Option(
-        envvar=["KNOWTREE_SCORING_URL", "KNOWTREE_URL"],
-        help="Or its HTTP address; on Kafka, the scoring service's.",
-        rich_help_panel=_SERVER,
+        envvar="KNOWTREE_SCORING_URL", help="Scoring's, if it has its own.", rich_help_panel=_SERVER
     ),
 ]
 Token = Annotated[

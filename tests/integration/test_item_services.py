@@ -229,6 +229,8 @@ def test_on_kafka_a_published_item_gets_its_prior_and_points(
             deployment.settle()
             chance = client.predict("bank", "s", first["item"])["probability"]
             assert chance == pytest.approx(first["predicted"]["p_correct"], abs=0.005)
+            listed = deployment.run("items", scoring_url=deployment.of("scoring")[0].url)
+            assert "q5,text,0," in listed.stdout
             deployment.scale(scoring=0)
             publish(client, "bank", BANK[:4], replaces=1)
             deployment.scale(scoring=1)
