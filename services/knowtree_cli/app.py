@@ -7,7 +7,17 @@ import sys
 import typer
 
 from knowtree.errors import KnowtreeError
-from knowtree_cli import difficulty, items, offline, online, operating, points, privacy, servers
+from knowtree_cli import (
+    difficulty,
+    grades,
+    items,
+    offline,
+    online,
+    operating,
+    points,
+    privacy,
+    servers,
+)
 
 app = typer.Typer(
     help="Exact, live diagnosis of what each student knows.",
@@ -20,6 +30,7 @@ for command in (offline.fit, offline.diagnose, offline.predict, offline.simulate
 for name, group in (("difficulty", difficulty.difficulty), ("points", points.points)):
     app.add_typer(group, name=name, rich_help_panel="New items")
 app.command(rich_help_panel="New items")(items.items)
+app.add_typer(grades.grades, name="grades", rich_help_panel="Grades")
 for server_command in (
     *(servers.serve, online.publish, online.send, online.profile),
     *(privacy.export, privacy.erase),

@@ -66,6 +66,22 @@ ScoringUrl = Annotated[
         envvar="KNOWTREE_SCORING_URL", help="Scoring's, if it has its own.", rich_help_panel=_SERVER
     ),
 ]
+ForecastUrl = Annotated[
+    str | None,
+    Option(
+        envvar="KNOWTREE_FORECAST_URL",
+        help="Forecast's, if it has its own.",
+        rich_help_panel=_SERVER,
+    ),
+]
+TrainingUrl = Annotated[
+    str | None,
+    Option(
+        envvar="KNOWTREE_TRAINING_URL",
+        help="Training's, if it has its own.",
+        rich_help_panel=_SERVER,
+    ),
+]
 Token = Annotated[
     str | None, Option(envvar="KNOWTREE_TOKEN", help="And its token.", rich_help_panel=_SERVER)
 ]
@@ -85,13 +101,17 @@ def reading_of(
     columns: list[str] | None,
     encoding: str | None,
     order: DayOrMonth | None = None,
-    of: Literal["answers", "questions", "attributes"] = "answers",
+    of: Literal["answers", "questions", "attributes", "grades"] = "answers",
 ) -> "Reading":
     from knowtree.files import answer_rows, course_table, labels
     from knowtree.tables.source import Reading
 
     own = [*answer_rows.FIELDS, *course_table.FIELDS, *labels.FIELDS, *course_table.DETAIL_FIELDS]
-    if of != "answers":
+    if of == "grades":
+        from knowtree.files import transcripts
+
+        own = list(transcripts.FIELDS)
+    elif of != "answers":
         from knowtree.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
 
         own = [*QUESTION_FIELDS, *own] if of == "questions" else POINTS_FIELDS

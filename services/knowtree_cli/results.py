@@ -35,6 +35,13 @@ def put_table(rows: pl.DataFrame, out: Path | None, what: str) -> None:
         _write([rows], out, what)
 
 
+def put_parts(parts: Iterator[pl.DataFrame], out: Path | None, what: str) -> None:
+    if is_for_reading(out):
+        put_table(pl.concat(parts), out, what)
+    else:
+        _write(parts, out, what)
+
+
 def note_lists(rows: pl.DataFrame, column: str) -> None:
     """Say each remark in a column of lists once, with the items that it is about."""
     said = rows.select("item", column).explode(column, empty_as_null=False).drop_nulls()

@@ -20,14 +20,13 @@ from knowtree.files.stored import dump_model
 from knowtree.files.versions import settle
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Reading, Source, notes
+from knowtree.tables.reader import TableLike, read_table, source_of
+from knowtree.tables.source import Reading, notes
 from knowtree.tables.writer import replacing
 
 if TYPE_CHECKING:
     from knowtree.items.difficulty import DifficultyModel
 
-TableLike = str | PathLike[str] | pl.DataFrame
 ModelLike = Model | TableLike
 
 
@@ -137,10 +136,6 @@ def simulate(
     if model.parameters == Parameters():
         model = simulation.invent(model.course)
     return simulation.draw(model, students, answers, learning, seed)
-
-
-def source_of(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
-    return table if isinstance(table, pl.DataFrame) else Source(Path(table), reading or Reading())
 
 
 def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:

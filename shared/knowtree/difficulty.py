@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import polars as pl
 
 from knowtree import api
-from knowtree.api import ModelLike, TableLike
+from knowtree.api import ModelLike
 from knowtree.contracts.items import Difficulty, Question, Summary
 from knowtree.errors import KnowtreeError, listed
 from knowtree.files import answer_rows, bundles, item_tables
@@ -23,7 +23,7 @@ from knowtree.items.wording import Wording, wording_of
 from knowtree.limits import BATCH_ITEMS
 from knowtree.model import Model
 from knowtree.tables.grid import LINE
-from knowtree.tables.reader import Table, read_table
+from knowtree.tables.reader import Table, TableLike, read_table, source_of
 from knowtree.tables.source import Reading, Source, notes
 from knowtree.tables.writer import replacing
 
@@ -188,7 +188,7 @@ def prepare(
 
 
 def _table(items: TableLike, reading: Reading | None) -> Table:
-    return read_table(api.source_of(items, reading), item_tables.QUESTION_FIELDS, reading)
+    return read_table(source_of(items, reading), item_tables.QUESTION_FIELDS, reading)
 
 
 def _wordings(table: Table, questions: list[Question]) -> list[Wording]:
@@ -230,7 +230,7 @@ def _one_competency(
 ) -> Model:
     """The log may hold other items too, which help to place its students. Its own marks stand,
     and only a log with none is marked against the keys."""
-    log = read_table(api.source_of(answers, reading), answer_rows.FIELDS, reading)
+    log = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
     columns, keys = set(log.rows.columns), {}
     if "item" in columns:
         others = log.rows["item"].drop_nulls().unique().to_list()

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from knowtree.api import TableLike, source_of
 from knowtree.files import bundles, item_tables
 from knowtree.items.points import PointsModel
-from knowtree.tables.reader import read_table
+from knowtree.tables.reader import TableLike, read_table, source_of
 from knowtree.tables.source import Reading, Source, notes
 from knowtree.tables.writer import replacing
 

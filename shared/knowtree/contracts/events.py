@@ -1,11 +1,13 @@
-"""The three kinds of evidence."""
+"""The kinds of event that the log keeps."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
@@ -30,6 +32,18 @@ def _in_utc(time: datetime) -> datetime:
     return time
 
 
+def _as_text(grade: object) -> object:
+    """So that 85, 85.0 and "85" are one grade."""
+    if type(grade) is float and math.isfinite(grade):
+        return repr(grade).removesuffix(".0")
+    return str(grade) if type(grade) is int else grade.strip() if type(grade) is str else grade
+
+
+GradeText = Annotated[
+    StrictStr,
+    Field(min_length=1, max_length=limits.GRADE_TEXT),
+    BeforeValidator(_as_text, json_schema_input_type=str | float),
+]
 Id = Annotated[StrictStr, Field(min_length=1, max_length=limits.ID_LENGTH)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Value = StrictStr | StrictFloat | list[StrictStr | StrictFloat] | None

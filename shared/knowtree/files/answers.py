@@ -36,10 +36,7 @@ def read_answers(table: Table, course: Course) -> Answers:
     keep_course(table, course)
     check_ids(table, "student")
     students = table.rows["student"].unique()
-    for twins in cells.case_twins(students):
-        notes.warning(
-            "%s: students %s differ only in case, and are kept apart", table.source, listed(twins)
-        )
+    note_twins(table, students)
     if "item" not in table.rows.columns:
         unpivot(table, course)
     if table.others:
@@ -88,6 +85,13 @@ def check_ids(table: Table, name: str, *, required: bool = True) -> None:
         table.reject(pl.col(name).is_null(), f"the {name} is blank")
     message = f"the {name} {{}} is over {limits.ID_LENGTH} characters"
     table.reject(pl.col(name).str.len_chars() > limits.ID_LENGTH, message, name)
+
+
+def note_twins(table: Table, students: pl.Series) -> None:
+    for twins in cells.case_twins(students):
+        notes.warning(
+            "%s: students %s differ only in case, and are kept apart", table.source, listed(twins)
+        )
 
 
 def _given(table: Table, name: str) -> bool:

@@ -3,11 +3,12 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import Course, Node, Thresholds
-from knowtree.errors import KnowtreeError, explained, newer_format
+from knowtree.errors import KnowtreeError, explained
+from knowtree.files.envelope import opened
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
@@ -43,16 +44,16 @@ def dump_parameters(parameters: Parameters) -> bytes:
 
 
 def parse_model(data: bytes, source: str) -> Model:
-    document = _document(data, "knowtree-model", source)
+    document = opened(data, "knowtree-model", VERSION, source)
     return Model(_course(document, source), _parameters(document, source))
 
 
 def parse_course(data: bytes, source: str) -> Course:
-    return _course(_document(data, "knowtree-course", source), source)
+    return _course(opened(data, "knowtree-course", VERSION, source), source)
 
 
 def parse_parameters(data: bytes, source: str) -> Parameters:
-    return _parameters(_document(data, "knowtree-parameters", source), source)
+    return _parameters(opened(data, "knowtree-parameters", VERSION, source), source)
 
 
 def _dump(name: Format, **parts: BaseModel) -> bytes:
@@ -69,18 +70,6 @@ def _stored(course: Course) -> _StoredCourse:
         nodes=course.nodes,
         details=details,
     )
-
-
-def _document(data: bytes, name: Format, source: str) -> dict[str, Any]:
-    try:
-        document = from_json(data, allow_inf_nan=False)
-    except ValueError as error:
-        raise KnowtreeError(f"{source} is damaged, or is not a {name} file: {error}") from error
-    if not isinstance(document, dict) or document.get("format") != name:
-        raise KnowtreeError(f"{source} is not a {name} file")
-    if document.get("version") not in (1, VERSION):
-        raise newer_format(source, document.get("version"), VERSION)
-    return document
 
 
 def _parameters(document: dict[str, Any], source: str) -> Parameters:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 
 import polars as pl
 
@@ -12,6 +14,8 @@ from knowtree.tables.delimited import read_delimited
 from knowtree.tables.grid import LINE, Grid
 from knowtree.tables.header import Wanted
 from knowtree.tables.source import Reading, Source
+
+TableLike = str | PathLike[str] | pl.DataFrame
 
 _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], structured.read_workbook),
@@ -62,6 +66,10 @@ class Table:
             shown = [f"{self.source}, line {n}: {why}" for n, why in sorted(self.problems)[:most]]
             rest = len(self.problems) - most
             raise KnowtreeError("\n".join([*shown, f"and {rest:,} more"] if rest > 0 else shown))
+
+
+def source_of(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
+    return table if isinstance(table, pl.DataFrame) else Source(Path(table), reading or Reading())
 
 
 def read_table(

@@ -1,0 +1,95 @@
+"""A picture of the course network, as SVG."""
+
+import unicodedata
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+
+from knowtree.compiled import Array
+from knowtree.grades.model import GradeModel
+
+_LEAST_LINK, _MOST_LINKS = 0.1, 3
+_HEIGHT, _GAP, _STEP, _EDGE, _LONGEST = 46, 26, 90, 24, 32
+_CAPTIONS = {
+    "two-class": "An arrow goes to a course from each course that it depends on.",
+    "gaussian": "Each course's strongest links. Thicker is stronger, and dashed is inverse.",
+}
+
+
+def edges_of(model: GradeModel) -> list[tuple[int, int, float]]:
+    """(from, to, strength). A Gaussian network links every pair, so these are its strongest."""
+    order = model.two_class.order
+    if model.method == "two-class" or model.gaussian is None:
+        return [(p, c, 0.3) for c in order for p in model.two_class.families[c].parents]
+    links, edges = model.gaussian.links(), []
+    for place, course in enumerate(order):
+        earlier = sorted(order[:place], key=lambda other: -abs(links[other, course]))
+        for rank, other in enumerate(earlier[:_MOST_LINKS]):
+            if abs(link := float(links[other, course])) >= _LEAST_LINK / (1 if rank else 4):
+                edges.append((other, course, link))
+    return edges
+
+
+def drawn(model: GradeModel) -> str:
+    edges, names = edges_of(model), [_shown(scale.course) for scale in model.scales]
+    letters = (sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in name) for name in names)
+    width = 24 + 8 * max(12, *letters)
+    places = _places(model.two_class.order, edges) * [width + _STEP, _HEIGHT + _GAP] + _EDGE
+    right, bottom = places.max(axis=0) + np.array([width + _EDGE, _HEIGHT + 3 * _EDGE])
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", style="font: 14px sans-serif")
+    _set(svg, width=max(right, 560), height=bottom)
+    _set(SubElement(svg, "rect"), width="100%", height="100%", fill="white")
+    tip = SubElement(svg, "marker", id="tip", orient="auto", markerUnits="userSpaceOnUse")
+    _set(tip, markerWidth=10, markerHeight=10, refX=10, refY=5)
+    SubElement(tip, "path", d="M0 0L10 5L0 10z", fill="#64748b")
+    for start, end, strength in edges:
+        (x, y), (u, v) = places[[start, end]] + [[width, _HEIGHT / 2], [0, _HEIGHT / 2]]
+        # An edge that skips a layer bows, so that it does not hide behind the boxes there.
+        bow = (_HEIGHT + _GAP) * 0.6 * (u - x > 2 * _STEP and abs(v - y) < _HEIGHT)
+        style = f"stroke-width: {1 + 4 * abs(strength):.1f}; marker-end: url(#tip)"
+        _set(
+            SubElement(svg, "path", fill="none", stroke="#94a3b8"),
+            d=f"M{x} {y}C{x + 50} {y + bow} {u - 50} {v + bow} {u} {v}",
+            style=style + "; stroke-dasharray: 6 4" * (strength < 0),
+        )
+    for scale, name, (x, y) in zip(model.scales, names, places, strict=True):
+        box = SubElement(svg, "rect", fill="#eff6ff", stroke="#1d4ed8")
+        _set(box, x=x, y=y, width=width, height=_HEIGHT, rx=8)
+        _write(svg, name, x + 12, y + 20, "font-weight: bold")
+        _write(svg, _shown(f"{scale.text(scale.threshold)} or better"), x + 12, y + 37)
+    _write(svg, _CAPTIONS[model.method], _EDGE, bottom - 14)
+    return tostring(svg, "unicode") + "\n"
+
+
+def _places(order: tuple[int, ...], edges: list[tuple[int, int, float]]) -> Array:
+    """Each course's layer, which is after its parents', and its row, which is near theirs."""
+    parents, layers = defaultdict(list), defaultdict(list)
+    for start, end, _ in edges:
+        parents[end].append(start)
+    places = np.zeros((len(order), 2))
+    for course in order:
+        places[course, 0] = places[parents[course], 0].max(initial=-1) + 1
+        layers[places[course, 0]].append(course)
+    tallest = max(map(len, layers.values()))
+    for layer in sorted(layers):
+        own = sorted(
+            layers[layer], key=lambda c: places[parents[c], 1].sum() / (len(parents[c]) or 1)
+        )
+        places[own, 1] = np.arange(len(own)) + (tallest - len(own)) / 2
+    return places
+
+
+def _shown(text: str) -> str:
+    """XML has no way to write a control character."""
+    plain = "".join(c if c.isprintable() else " " for c in text)
+    return plain if len(plain) <= _LONGEST else plain[: _LONGEST - 1] + "…"
+
+
+def _write(svg: Element, text: str, x: float, y: float, style: str = "font-size: 12px") -> None:
+    _set(label := SubElement(svg, "text", fill="#0f172a", style=style), x=x, y=y)
+    label.text = text
+
+
+def _set(element: Element, **attributes: object) -> None:
+    element.attrib |= {name: str(value) for name, value in attributes.items()}

@@ -1,0 +1,203 @@
+"""What a course's grades mean. A grade's value is a number, and a higher one is always better."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from knowtree.compiled import Array
+from knowtree.errors import KnowtreeError, quoted
+
+_LADDERS = (
+    "f fx e d- d d+ c- c c+ b- b b+ a- a a+ a*",
+    "fail pass merit distinction",
+    "failed passed",
+    "f p",
+    "np p",
+    "u s",
+    "nc cr",
+    "不及格 及格 中等 良好 优秀",
+    "不及格 及格 中 良 优",
+    "不合格 合格",
+)
+_NO_GRADE = frozenset(
+    [
+        "-",
+        "--",
+        "–",
+        "—",
+        "na",
+        "n/a",
+        "#n/a",
+        "null",
+        "w",
+        "wd",
+        "wp",
+        "wf",
+        "withdrawn",
+        "withdrew",
+        "withdrawal",
+        "dropped",
+        "i",
+        "inc",
+        "incomplete",
+        "ip",
+        "au",
+        "audit",
+        "ng",
+        "nr",
+        "abs",
+        "absent",
+        "ex",
+        "exempt",
+        "tr",
+        "缺考",
+        "缓考",
+        "退课",
+        "免修",
+    ]
+)
+_UNRANKED = frozenset(("p", "pass", "s", "cr"))
+"""Among marks or letters, these say that the course was passed and not how well."""
+UNREADABLE = -math.inf
+
+
+class Scale(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    course: str
+    words: tuple[str, ...] = ()
+    """Worst first. With none, the grades are marks."""
+    sign: Literal[1, -1] = 1
+    """-1 where a lower mark is better."""
+    marks: tuple[float, float] | None = None
+    """A mark outside these is taken for a mistake."""
+    is_stated: bool = False
+    threshold: float = 0
+
+    @classmethod
+    def stated(cls, course: str, text: str) -> Self:
+        """From `0..20`, `6..1` or `U,G,VG`, each worst first."""
+        ends = [_number(end) for end in text.split("..")]
+        if len(ends) == 2 and ends[0] is not None and ends[1] is not None and ends[0] != ends[1]:
+            worst, best = ends[0], ends[1]
+            marks = (min(worst, best), max(worst, best))
+            return cls(course=course, sign=1 if best > worst else -1, marks=marks, is_stated=True)
+        words = tuple(_word(word) for word in text.split(","))
+        if len(words) < 2 or len(set(words)) < len(words) or not all(words):
+            raise KnowtreeError(
+                f"a scale is worst..best, as in 0..20, or its grades from worst to best, as in "
+                f"U,G,VG; not {quoted(text)}"
+            )
+        return cls(course=course, words=words, is_stated=True)
+
+    @classmethod
+    def guessed(cls, course: str, grades: pl.Series) -> Self | None:
+        """The scale that reads most of these grades, or None if none reads any."""
+        marks, rest = _marks(grades)
+        counts: Counter[str] = Counter()
+        for text, count in rest.value_counts(name="#").rows():
+            if (number := _number(text)) is None:
+                counts[_word(text)] += count
+            else:
+                marks = np.r_[marks, np.full(count, number)]
+        marks = marks[np.isfinite(marks)]
+        given = counts.keys() - _NO_GRADE
+
+        def fit(words: list[str]) -> tuple[bool, bool, int]:
+            left = given.difference(words)
+            return not left, left <= _UNRANKED, sum(counts[word] for word in words)
+
+        words = max(map(str.split, _LADDERS), key=fit)
+        ranked = set(words) - _UNRANKED if len(marks) else words
+        if sum(counts[word] for word in ranked) > len(marks):
+            return cls(course=course, words=tuple(words))
+        if not len(marks):
+            return None
+        reach = 2 * float(np.abs(marks).max()) + 1
+        return cls(course=course, marks=(-reach if marks.min() < 0 else 0, reach))
+
+    @classmethod
+    def holding(cls, course: str, threshold: str) -> Self:
+        """The usual scale that has this grade, with it as the threshold."""
+        if (scale := cls.guessed(course, pl.Series([threshold]))) is None:
+            raise KnowtreeError(f"the threshold {quoted(threshold)} is not a mark or a letter")
+        return scale.with_threshold(threshold, np.empty(0))
+
+    def read(self, grades: pl.Series) -> Array:
+        """NaN for what is no grade, such as a withdrawal, and UNREADABLE for an unknown one."""
+        marks, rest = _marks(grades)
+        is_mark = np.isfinite(marks)
+        if self.words:
+            rest, is_mark = grades, np.zeros_like(is_mark)
+        values = self._of_marks(marks)
+        if len(rest):
+            known = {text: self.value(text) for text in rest.unique()}
+            values[~is_mark] = rest.replace_strict(known, return_dtype=pl.Float64).to_numpy()
+        return values
+
+    def value(self, text: str) -> float:
+        word, mark = _word(text), _number(text)
+        if word in self.words:
+            return self.words.index(word)
+        if word in _NO_GRADE or word in _UNRANKED:
+            return math.nan
+        return UNREADABLE if self.words or mark is None else float(self._of_marks(np.array(mark)))
+
+    def text(self, value: float) -> str:
+        return self.words[math.ceil(value)].upper() if self.words else f"{self.sign * value + 0:g}"
+
+    def takes(self, threshold: str) -> bool:
+        return _word(threshold) in ("median", *self.words) or not (
+            self.words or _number(threshold) is None
+        )
+
+    def with_threshold(self, threshold: str | None, values: Array) -> Self:
+        """By default 80 on a 100-point scale, and else the median, if anyone is below that."""
+        median = float(np.median(values)) if len(values) else 0.0
+        if threshold is None:
+            above = values[values > median]
+            value = median if (values < median).any() or not len(above) else above.min()
+            value = 80 if self.is_percent(values) else value
+        elif not self.takes(threshold):
+            raise KnowtreeError(f"{quoted(threshold)} is not a grade of {quoted(self.course)}")
+        elif _word(threshold) == "median":
+            value = median
+        else:
+            value = self.value(threshold) if self.words else self.sign * (_number(threshold) or 0)
+        return self.model_copy(update={"threshold": float(value)})
+
+    def is_percent(self, values: Array) -> bool:
+        if self.words or self.is_stated:
+            return self.marks == (0, 100) and self.sign > 0
+        return bool(values.max() > 60 and np.quantile(values, 0.95) <= 100)
+
+    def _of_marks(self, marks: Array) -> Array:
+        low, high = self.marks or (-math.inf, math.inf)
+        return np.where((marks >= low) & (marks <= high), self.sign * marks, UNREADABLE)
+
+
+def _marks(grades: pl.Series) -> tuple[Array, pl.Series]:
+    """The plainly written numbers, and the other cells, which are read one spelling at a time."""
+    marks = grades.cast(pl.Float64, strict=False).to_numpy()
+    return marks, grades.filter(~np.isfinite(marks))
+
+
+def _word(text: str) -> str:
+    plain = re.sub(r"\s+", "", unicodedata.normalize("NFKC", text)).casefold()
+    plain = re.sub(r"(?<=\w)[−–]$", "-", plain)
+    return plain if (number := _number(plain)) is None else f"{number:g}"
+
+
+def _number(text: str) -> float | None:
+    plain = unicodedata.normalize("NFKC", text).strip().removesuffix("%").replace(",", ".")
+    try:
+        number = float(plain)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in plain else None
