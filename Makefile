@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo demo-items test lint bench accuracy item-accuracy proto chaos stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy proto chaos stack stack-down
 
 install: .venv/.server
 
@@ -53,6 +53,10 @@ accuracy: .venv/.server .venv/.bench
 item-accuracy: .venv/.training
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make item-accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.item_accuracy "$(DATA)"
+
+grade-accuracy: .venv/.server
+	$(if $(DATA),,$(error Name the folder of data sets, as in: make grade-accuracy DATA=DIR))
+	$(BIN)/python -m benchmarks.grade_accuracy "$(DATA)"
 
 proto: .venv/.dev
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import knowtree
@@ -58,3 +59,23 @@ def masteries(belief):
 
 def row_of(diagnosis, node, student="s"):
     return diagnosis.filter(node=node, student=student).row(0, named=True)
+
+
+def crossed(students, seed=0, strength=1.3, ability=0.0):
+    """A course of 4 topics by 3 competencies, and simulated answers to 7 competencies a student.
+    A knack that the tree does not know of helps in each topic's first, and hinders in its last."""
+    rng = np.random.default_rng(seed)
+    course = bank(4, [f"T{n // 3} > {name}" for n, name in enumerate("ABCDEFGHIJKL")])
+    knack = strength * np.tile([1, 0, -1], 4) * rng.normal(size=(students, 1))
+    level = ability + rng.normal(size=(students, 1)) + 0.4 * rng.normal(size=knack.shape) + knack
+    given = rng.random(level.shape).argsort(axis=1)[:, :7]
+    student = np.repeat(np.arange(students), 28)
+    competency = np.repeat(given.ravel(), 4)
+    place = np.tile(np.arange(4), students * 7)
+    chance = 1 / (1 + np.exp(-level[student, competency] - 0.4 * (place - 1)))
+    answers = {
+        "student": [f"s{seed}-{n}" for n in student],
+        "item": course["item"].gather(4 * competency + place),
+        "correct": (rng.random(len(chance)) < chance) * 1,
+    }
+    return course, pl.DataFrame(answers)

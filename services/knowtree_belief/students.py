@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from knowtree.backends.interfaces import History, Log, Store
+from knowtree.backends.interfaces import History, Log, Store, caught_up
 from knowtree.catalog import Catalog
 from knowtree.contracts.queries import PredictionQuery, ProfileQuery, StudentQuery
 from knowtree.contracts.replies import Basis, Prediction, Profile
@@ -78,7 +78,7 @@ class Students:
             return self._known_basis(query)
 
     def _known_basis(self, query: StudentQuery) -> tuple[Basis, Model]:
-        now = self._catalog.pointer(query.course)
+        now = self._catalog.served(query.course)[0]
         basis: Basis = {
             "course": query.course,
             "student": query.student,
@@ -101,10 +101,7 @@ class Students:
         reached = history.position
         if reached == query.position and reached < needed:
             reached = self._store.history(query.course, query.student, needed, None).position
-        if reached < needed:
-            if needed > (end := self._log.end(query.course, query.student)):
-                raise NotFoundError(f"the log has no position {needed}; it ends at {end}")
-            raise CatchingUpError(f"catching up with position {needed}; ask again shortly")
+        caught_up(self._log, query.course, query.student, reached, needed)
         if history.catalog > self._catalog.position:
             raise CatchingUpError("catching up with the catalog; ask again shortly")
         return history

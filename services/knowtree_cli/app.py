@@ -11,6 +11,8 @@ from knowtree_cli import (
     difficulty,
     grades,
     items,
+    jobs,
+    models,
     offline,
     online,
     operating,
@@ -36,6 +38,8 @@ for server_command in (
     *(privacy.export, privacy.erase),
 ):
     app.command(rich_help_panel="With a server")(server_command)
+for name, group in (("jobs", jobs.jobs), ("models", models.models)):
+    app.add_typer(group, name=name, rich_help_panel="With a server")
 for cluster_command in (servers.run, operating.status):
     app.command(rich_help_panel="On Kafka and Redis")(cluster_command)
 for name, group in (("topics", operating.topics), ("rejected", operating.rejected)):

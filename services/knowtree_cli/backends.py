@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, closing
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiokafka.errors import KafkaError
 
@@ -16,6 +16,7 @@ from knowtree.backends.kafka.log import KafkaLog
 from knowtree.backends.redis.partitions import Partitions
 from knowtree.backends.redis.store import RedisStore
 from knowtree.catalog import Catalog
+from knowtree.registry import Registry
 from knowtree.settings import Settings
 from knowtree.transport.worker import first_refusal
 
@@ -30,10 +31,19 @@ class Backends(NamedTuple):
     store: RedisStore
     tasks: asyncio.TaskGroup
     """A task that fails ends the process."""
+    watchers: list[asyncio.Task[None]]
 
     def catalog(self) -> Catalog:
         """Each thread needs its own."""
-        return Catalog(self.log, Artifacts(self.cluster.settings.artifact_store()))
+        return self.registry().catalog
+
+    def registry(self) -> Registry:
+        """With a catalog of its own."""
+        return Registry(self.log, Artifacts(self.cluster.settings.artifact_store()))
+
+    def watch(self, following: Coroutine[Any, Any, None]) -> None:
+        """Run this until the backends are closed."""
+        self.watchers.append(self.tasks.create_task(following))
 
 
 @asynccontextmanager
@@ -46,11 +56,12 @@ async def opened(settings: Settings, *, with_redis: bool = True) -> AsyncIterato
             store = RedisStore(redis, cluster, topic)
             log = KafkaLog(cluster, topic, store.limiter)
             async with first_refusal() as tasks:
-                watchers = [tasks.create_task(topic.follow())]
+                backends = Backends(cluster, topic, log, redis, store, tasks, [])
+                backends.watch(topic.follow())
                 if with_redis:
-                    watchers.append(tasks.create_task(store.watch()))
-                yield Backends(cluster, topic, log, redis, store, tasks)
-                for watcher in watchers:
+                    backends.watch(store.watch())
+                yield backends
+                for watcher in backends.watchers:
                     watcher.cancel()
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from typing import Protocol
 
+from knowtree.backends.kafka.jobs import JobsTopic
 from knowtree.errors import UnavailableError
 from knowtree.evidence.warm_up import compile_kernels
 from knowtree.settings import Settings
@@ -11,38 +11,37 @@ from knowtree.transport.worker import Worker
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_belief.stream.warm_up import compile_stream
 from knowtree_belief.students import Students
+from knowtree_cli import wiring
 from knowtree_cli.backends import Backends, opened, start_logging
-from knowtree_cli.serving import Endpoint, Front, Resources, checked_token, run_loop
-from knowtree_difficulty.priors import Priors
+from knowtree_cli.serving import Background, Endpoint, Front, Resources, checked_token, run_loop
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.stream import AnswerStream
 from knowtree_scoring.stream import ItemStream
-from knowtree_scoring.suggesting import Scorer
-
-
-class _Stream(Protocol):
-    async def run(self, stopping: asyncio.Event) -> None: ...
+from knowtree_training.brief import Place
 
 
 def run(service: str, endpoint: Endpoint, token: str, resources: Resources) -> None:
     """Until SIGINT or SIGTERM. Then the calls and the batch in progress are finished."""
     settings, token = Settings.read(), checked_token(token)
     start_logging()
+    logging.getLogger("knowtree_training").setLevel(logging.INFO)
 
     async def serve() -> None:
-        async with opened(settings, with_redis=service in ("ingest", "belief")) as backends:
+        async with opened(
+            settings, with_redis=service in ("ingest", "belief", "forecast")
+        ) as backends:
             front = Front(endpoint, token)
-            stream = await _WIRING[service](backends, front, resources)
-            streaming = backends.tasks.create_task(stream.run(front.stopping))
+            beside = await _WIRING[service](backends, front, resources)
+            running = [backends.tasks.create_task(each.run(front.stopping)) for each in beside]
             await front.serve()
-            await streaming
+            await asyncio.wait(running)
 
     run_loop(serve())
 
 
-async def _ingest(backends: Backends, front: Front, _: Resources) -> _Stream:
+async def _ingest(backends: Backends, front: Front, _: Resources) -> list[Background]:
     """Answers are taken even while Redis is away."""
     try:
         await asyncio.to_thread(backends.redis.connection.check)
@@ -55,29 +54,46 @@ async def _ingest(backends: Backends, front: Front, _: Resources) -> _Stream:
         Publishing(catalog, backends.store, worker, reader),
         Privacy(catalog, backends.log, backends.store, worker, reader),
     )
-    return AnswerStream(backends.cluster, ingest)
+    return [AnswerStream(backends.cluster, ingest)]
 
 
-async def _belief(backends: Backends, front: Front, resources: Resources) -> _Stream:
+async def _belief(backends: Backends, front: Front, resources: Resources) -> list[Background]:
     """A quarter of the cache is for queries, and the rest for the stream."""
-    cluster, topic, log, redis, store, _ = backends
+    cluster, topic, log, redis, store, *_ = backends
     cache_bytes = resources.cache_bytes
     await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
     front.add_belief(Students(backends.catalog(), log, store, Worker(), cache_bytes // 4))
-    return EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)
+    return [EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)]
 
 
-async def _difficulty(backends: Backends, front: Front, resources: Resources) -> _Stream:
-    front.add_difficulty(predictor := await asyncio.to_thread(resources.predictor))
-    return Priors(backends.catalog(), Worker(), predictor)
+async def _difficulty(backends: Backends, front: Front, resources: Resources) -> list[Background]:
+    return wiring.difficulty(front, backends.registry(), Worker(), resources)
 
 
-async def _scoring(backends: Backends, front: Front, resources: Resources) -> _Stream:
-    catalog, worker = backends.catalog(), Worker()
-    front.add_scoring(scorer := Scorer(resources.points_model(), catalog, worker))
-    return ItemStream(backends.cluster, catalog, worker, scorer)
+async def _scoring(backends: Backends, front: Front, resources: Resources) -> list[Background]:
+    registry, worker = backends.registry(), Worker()
+    models, scorer = wiring.scoring(front, registry, worker, resources)
+    return [models, ItemStream(backends.cluster, registry.catalog, worker, scorer)]
 
 
-_WIRING = {"ingest": _ingest, "belief": _belief, "difficulty": _difficulty, "scoring": _scoring}
+async def _forecast(backends: Backends, front: Front, _: Resources) -> list[Background]:
+    return [wiring.forecast(front, backends.registry(), Worker(), backends.log, backends.store)]
+
+
+async def _training(backends: Backends, front: Front, resources: Resources) -> list[Background]:
+    await (board := JobsTopic(backends.cluster)).read()
+    backends.watch(board.follow())
+    place, lease = Place(files=resources.files), backends.cluster.settings.session_seconds
+    return wiring.training(front, backends.registry(), Worker(), resources, board, place, lease)
+
+
+_WIRING = {
+    "ingest": _ingest,
+    "belief": _belief,
+    "difficulty": _difficulty,
+    "scoring": _scoring,
+    "forecast": _forecast,
+    "training": _training,
+}

@@ -9,26 +9,27 @@ import filelock
 
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.warm_up import compile_kernels
+from knowtree.registry import Registry
 from knowtree.tables.writer import replacing
 from knowtree.transport.worker import Worker, first_refusal
 from knowtree_belief.students import Students
-from knowtree_cli import display
+from knowtree_cli import display, wiring
 from knowtree_cli.folder import DataFolder
 from knowtree_cli.serving import Endpoint, Front, Resources, checked_token, run_loop
-from knowtree_difficulty.priors import Priors
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
-from knowtree_scoring.suggesting import Scorer
+from knowtree_training.brief import Place
+
+_LEASE_SECONDS = 4
+"""How long after a restart a job that was running is taken up again."""
 
 
 def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resources) -> None:
     """Serve until SIGINT or SIGTERM, then finish the calls in progress."""
     folder = DataFolder(data)
-    predictor, points = resources.predictor(), resources.points_model()
     os.umask(0o077)
 
     def ready(address: dict[str, str]) -> None:
@@ -38,18 +39,24 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
             display.say(f"The token is in {folder.token}")
 
     async def serve() -> None:
-        catalog, front = Catalog(log, Artifacts(folder.path / "artifacts")), Front(endpoint, token)
+        registry = Registry(log, Artifacts(folder.path / "artifacts"))
+        catalog, front = registry.catalog, Front(endpoint, token)
         front.add_belief(Students(catalog, log, log, worker, resources.cache_bytes))
         front.add_ingest(
             Ingest(catalog, log, worker),
             Publishing(catalog, log, worker, worker),
             Privacy(catalog, log, log, worker, worker),
         )
-        front.add_difficulty(predictor)
-        front.add_scoring(Scorer(points, catalog, worker))
+        place = Place(data=data.absolute(), files=resources.files or data / "files")
+        beside = [
+            *wiring.difficulty(front, registry, worker, resources),
+            wiring.scoring(front, registry, worker, resources)[0],
+            wiring.forecast(front, registry, worker, log, log),
+            *wiring.training(front, registry, worker, resources, log, place, _LEASE_SECONDS),
+        ]
         async with first_refusal() as tasks:
-            if resources.difficulty:
-                tasks.create_task(Priors(catalog, worker, predictor).run(front.stopping))
+            for each in beside:
+                tasks.create_task(each.run(front.stopping))
             await front.serve(ready)
 
     with ExitStack() as stack:

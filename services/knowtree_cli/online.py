@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from knowtree.errors import KnowtreeError
 from knowtree_cli.options import (
     DATA,
     BeliefUrl,
@@ -61,6 +62,7 @@ def send(
     file: Annotated[Path, Argument(metavar="FILE", help="Answers, as a table or a matrix.")],
     course: CourseId = None,
     labels: Annotated[bool, Option("--labels", help="The file holds teacher labels.")] = False,
+    grades: Annotated[bool, Option("--grades", help="The file holds courses' grades.")] = False,
     out: Annotated[Path | None, Option(help="Write each row's result here, as CSV.")] = None,
     data: Data = DATA,
     url: Url = None,
@@ -75,9 +77,14 @@ def send(
     from knowtree_cli.connection import connect
 
     check_output(out, file)
-    source = Source(file, reading_of(column, encoding, date_order))
+    if grades and (labels or course):
+        raise KnowtreeError("a file of grades names its own courses, and holds no labels")
+    kind = "grade" if grades else "label" if labels else "answer"
+    source = Source(
+        file, reading_of(column, encoding, date_order, "grades" if grades else "answers")
+    )
     with connect(data, url, token) as server, display.progress("Reading") as say:
-        receipts = sending.send_file(server, source, course, labels, say)
+        receipts = sending.send_file(server, source, course, kind, say)
     rejected = receipts.filter(status="rejected")
     for line, _, reason in rejected.head(10).rows():
         display.note(f"{file}, line {line}: {reason}")

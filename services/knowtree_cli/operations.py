@@ -59,7 +59,9 @@ async def status(out: Path | None) -> None:
         unread, rows = await survey(backends.cluster, backends.topic, backends.redis)
     results.put_table(pl.DataFrame(rows, Standing._fields, orient="row"), out, "partitions")
     if unread:
-        display.note(f"records of the answers topic that ingest has not read: {unread:,}")
+        display.note(
+            f"records of the answers and grades topics that ingest has not read: {unread:,}"
+        )
 
 
 async def list_rejected(out: Path | None) -> None:

@@ -11,13 +11,14 @@ from pydantic_core import to_json
 from knowtree import limits
 from knowtree.client import Client, batched
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError
-from knowtree.files import answer_rows, labels, outgoing
+from knowtree.files import answer_rows, labels, outgoing, transcripts
 from knowtree.files.stored import parse_model
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table, read_table
 from knowtree.tables.source import Source
 from knowtree_cli.connection import only_course
 
+_FIELDS = {"answer": answer_rows.FIELDS, "label": labels.FIELDS, "grade": transcripts.FIELDS}
 _RESULTS = {LINE: pl.Int64, "status": pl.String, "reason": pl.String}
 
 
@@ -25,15 +26,30 @@ def send_file(
     server: Client,
     source: Source,
     course: str | None,
-    are_labels: bool,
+    kind: str,
     progress: Callable[[str], None],
 ) -> pl.DataFrame:
     """line, status and reason. A bad row is rejected, and its neighbours are sent."""
-    table = read_table(source, labels.FIELDS if are_labels else answer_rows.FIELDS)
+    table = read_table(source, _FIELDS[kind])
     if table.rows.is_empty() and not table.problems:
         raise KnowtreeError(f"{table.source} has no rows")
     results = [pl.DataFrame(schema=_RESULTS)]
-    kind = "label" if are_labels else "answer"
+    parts = (
+        [outgoing.grade_events(table)] if kind == "grade" else _events(server, table, course, kind)
+    )
+    for events in parts:
+        for result in _results(server, kind, _batches(events, table)):
+            results.append(result)
+            progress(f"Sent {sum(map(len, results)):,} {kind}s")
+    refused = [(line, "rejected", reason) for line, reason in table.problems]
+    return pl.concat([*results, pl.DataFrame(refused, _RESULTS, orient="row")]).sort(
+        LINE, maintain_order=True
+    )
+
+
+def _events(
+    server: Client, table: Table, course: str | None, kind: str
+) -> Iterator[outgoing.Events]:
     for id_, part in _by_course(server, table, course):
         try:
             tree = parse_model(server.model_file(id_), "the server's model").course
@@ -42,14 +58,7 @@ def send_file(
                 raise
             part.reject(pl.col(LINE) > 0, str(error))
             continue
-        events = (outgoing.label_events if are_labels else outgoing.answer_events)(part, tree)
-        for result in _results(server, kind, _batches(events, table)):
-            results.append(result)
-            progress(f"Sent {sum(map(len, results)):,} {kind}s")
-    refused = [(line, "rejected", reason) for line, reason in table.problems]
-    return pl.concat([*results, pl.DataFrame(refused, _RESULTS, orient="row")]).sort(
-        LINE, maintain_order=True
-    )
+        yield (outgoing.label_events if kind == "label" else outgoing.answer_events)(part, tree)
 
 
 def _by_course(server: Client, table: Table, course: str | None) -> list[tuple[str, Table]]:

@@ -18,11 +18,19 @@ CacheMb = Annotated[
     int, Option(envvar="KNOWTREE_CACHE_MB", min=0, help="Memory for active students.")
 ]
 Difficulty = Annotated[
-    Path | None, Option(envvar="KNOWTREE_DIFFICULTY", help="A model from `difficulty train`.")
+    Path | None,
+    Option(envvar="KNOWTREE_DIFFICULTY", help="A model to use in place of the registry's."),
 ]
-Points = Annotated[Path | None, Option(envvar="KNOWTREE_POINTS", help="One from `points train`.")]
+Points = Annotated[Path | None, Option(envvar="KNOWTREE_POINTS", help="The same, for points.")]
 Threads = Annotated[
     int, Option(envvar="KNOWTREE_THREADS", min=1, max=256, help="For the difficulty model.")
+]
+Files = Annotated[
+    Path | None, Option(envvar="KNOWTREE_FILES", help="The folder whose files a job may read.")
+]
+Schedule = Annotated[
+    str,
+    Option(envvar="KNOWTREE_SCHEDULE", help="Jobs to repeat, as in calibration=6h,forecast=1d."),
 ]
 
 
@@ -39,18 +47,23 @@ def serve(
     difficulty: Difficulty = None,
     points: Points = None,
     threads: Threads = 1,
+    files: Files = None,
+    schedule: Schedule = "",
 ) -> None:
     """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
     with needs("server"):
         from knowtree_cli import embedded, serving
-    resources = serving.Resources(cache_mb * 2**20, difficulty, points, threads)
+        from knowtree_training.schedule import intervals_of
+    resources = serving.Resources(
+        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule)
+    )
     embedded.run(data, serving.Endpoint(host, port, grpc_port), token, resources)
 
 
 def run(
     service: Annotated[
-        Literal["ingest", "belief", "difficulty", "scoring"],
-        Argument(metavar="ingest|belief|difficulty|scoring"),
+        Literal["ingest", "belief", "difficulty", "scoring", "forecast", "training"],
+        Argument(metavar="ingest|belief|difficulty|scoring|forecast|training"),
     ],
     host: Host = "127.0.0.1",
     port: Port = 8470,
@@ -62,13 +75,16 @@ def run(
     difficulty: Difficulty = None,
     points: Points = None,
     threads: Threads = 1,
+    files: Files = None,
+    schedule: Schedule = "",
 ) -> None:
     """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
     with needs("distributed"):
         from knowtree_cli import distributed, serving
+        from knowtree_training.schedule import intervals_of
     if not token:
         raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
-    if service == "difficulty" and difficulty is None:
-        raise KnowtreeError("give this service its model, with --difficulty or KNOWTREE_DIFFICULTY")
-    resources = serving.Resources(cache_mb * 2**20, difficulty, points, threads)
+    resources = serving.Resources(
+        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule)
+    )
     distributed.run(service, serving.Endpoint(host, port, grpc_port), token, resources)

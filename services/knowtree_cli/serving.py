@@ -8,12 +8,13 @@ import socket
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import grpc
 import uvicorn
 from fastapi import APIRouter
 
+from knowtree.contracts.jobs import Kind
 from knowtree.errors import KnowtreeError
 from knowtree.transport import http, rpc
 from knowtree_belief import rpc as belief_rpc
@@ -23,6 +24,9 @@ from knowtree_cli import display
 from knowtree_difficulty import rpc as difficulty_rpc
 from knowtree_difficulty.http import difficulty_routes
 from knowtree_difficulty.predicting import Predictor
+from knowtree_forecast import rpc as forecast_rpc
+from knowtree_forecast.forecasting import Forecaster
+from knowtree_forecast.http import forecast_routes
 from knowtree_ingest import http as ingest_http
 from knowtree_ingest import rpc as ingest_rpc
 from knowtree_ingest.evidence import Ingest
@@ -31,8 +35,13 @@ from knowtree_ingest.publishing import Publishing
 from knowtree_scoring import rpc as scoring_rpc
 from knowtree_scoring.http import scoring_routes
 from knowtree_scoring.suggesting import Scorer
+from knowtree_training import http as training_http
+from knowtree_training import rpc as training_rpc
+from knowtree_training.jobs import Queue
+from knowtree_training.versions import Versions
 
 if TYPE_CHECKING:
+    from knowtree.items.difficulty import DifficultyModel
     from knowtree.items.points import PointsModel
 
 GRACE_SECONDS = 10
@@ -50,13 +59,15 @@ class Resources(NamedTuple):
     difficulty: Path | None
     points: Path | None
     threads: int
+    files: Path | None
+    schedule: dict[Kind, int]
 
-    def predictor(self) -> Predictor:
+    def difficulty_model(self) -> "DifficultyModel | None":
         if self.difficulty is None:
-            return Predictor(None)
+            return None
         from knowtree import difficulty
 
-        return Predictor(difficulty.load(self.difficulty, threads=self.threads))
+        return difficulty.load(self.difficulty, threads=self.threads)
 
     def points_model(self) -> "PointsModel | None":
         if self.points is None:
@@ -64,6 +75,10 @@ class Resources(NamedTuple):
         from knowtree import points
 
         return points.load(self.points)
+
+
+class Background(Protocol):
+    async def run(self, stopping: asyncio.Event) -> None: ...
 
 
 def checked_token(token: str) -> str:
@@ -112,6 +127,14 @@ class Front:
     def add_scoring(self, scorer: Scorer) -> None:
         self._services += scoring_rpc.add_servicers(self._rpc, scorer)
         self._routers.append(scoring_routes(scorer))
+
+    def add_forecast(self, forecaster: Forecaster) -> None:
+        self._services += forecast_rpc.add_servicers(self._rpc, forecaster)
+        self._routers.append(forecast_routes(forecaster))
+
+    def add_training(self, queue: Queue, versions: Versions) -> None:
+        self._services += training_rpc.add_servicers(self._rpc, queue, versions)
+        self._routers += [training_http.job_routes(queue), training_http.registry_routes(versions)]
 
     async def serve(self, ready: Callable[[dict[str, str]], None] = lambda _: None) -> None:
         """Until `stopping` is set and the calls in progress are done."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from knowtree import limits
 from knowtree.contracts.items import Difficulties, Difficulty, Question, Refusal, Summaries
 from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.transport.live import Live
 from knowtree.transport.worker import Worker
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 class _Part(NamedTuple):
+    model: "DifficultyModel"
     questions: Sequence[Question]
     results: asyncio.Future[list[Difficulty | Refusal]]
 
@@ -22,45 +24,53 @@ class _Part(NamedTuple):
 class Predictor:
     """Requests that come while the model is busy share its next batch."""
 
-    def __init__(self, model: "DifficultyModel | None") -> None:
-        self._model, self._worker = model, Worker()
+    def __init__(self, models: "Live[DifficultyModel]") -> None:
+        self.models, self._worker = models, Worker()
         self._waiting: deque[_Part] = deque()
         self._load = 0
         self._running: asyncio.Task[None] | None = None
 
-    @property
-    def model(self) -> "DifficultyModel":
-        if self._model is None:
-            raise NotFoundError("this server has no difficulty model; start it with --difficulty")
-        return self._model
+    async def model(self) -> "DifficultyModel":
+        if (loaded := await self.models.get()) is None:
+            raise NotFoundError(
+                "this server has no difficulty model; train one with a job, add one with "
+                "`knowtree models add`, or start it with --difficulty"
+            )
+        return loaded.model
 
-    async def predict(self, questions: Sequence[Question]) -> Difficulties:
+    async def predict(
+        self, questions: Sequence[Question], model: "DifficultyModel | None" = None
+    ) -> Difficulties:
         """A large request takes its turn a batch at a time, so that it holds up no small one."""
-        model, results = self.model, []
-        limits.check_items(len(questions))
+        model, results = model or await self.model(), []
         if self._load + len(questions) > limits.WAITING_ITEMS:
             raise UnavailableError("too many questions are waiting; ask again shortly")
         self._load += len(questions)
         try:
             for at in range(0, len(questions), limits.BATCH_ITEMS):
                 self._waiting.append(
-                    part := _Part(questions[at : at + limits.BATCH_ITEMS], asyncio.Future())
+                    part := _Part(model, questions[at : at + limits.BATCH_ITEMS], asyncio.Future())
                 )
                 if self._running is None or self._running.done():
-                    self._running = asyncio.create_task(self._run(model))
+                    self._running = asyncio.create_task(self._run())
                 results += await part.results
         finally:
             self._load -= len(questions)
         return {"results": results}
 
     async def summaries(self, chapter: str) -> Summaries:
-        return {"summaries": self.model.summaries(chapter)}
+        return {"summaries": (await self.model()).summaries(chapter)}
 
-    async def _run(self, model: "DifficultyModel") -> None:
+    async def _run(self) -> None:
         while self._waiting:
             parts: list[_Part] = []
             questions: list[Question] = []
-            while self._waiting and len(questions) < limits.BATCH_ITEMS:
+            model = self._waiting[0].model
+            while (
+                self._waiting
+                and len(questions) < limits.BATCH_ITEMS
+                and self._waiting[0].model is model
+            ):
                 if not (part := self._waiting.popleft()).results.cancelled():
                     parts.append(part)
                     questions += part.questions

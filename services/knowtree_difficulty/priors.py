@@ -24,15 +24,19 @@ class Priors:
         self._catalog, self._worker, self._predictor = catalog, worker, predictor
 
     async def run(self, stopping: asyncio.Event) -> None:
-        await follow(self._catalog, self._worker, stopping, self._complete, _log)
+        loaded = self._predictor.models.loaded
+        await follow(self._catalog, self._worker, stopping, self._complete, _log, loaded.__len__)
 
     async def _complete(self, pointer: Pointer, model: Model) -> None:
-        if pointer.pinned:
+        if pointer.pinned or not self._predictor.models.loaded:
             return
+        difficulty = await self._predictor.model()
         questions, results = await asyncio.to_thread(lacking, model), []
         for at in range(0, len(questions), BATCH_ITEMS):
-            results += (await self._predictor.predict(questions[at : at + BATCH_ITEMS]))["results"]
-        priors, notes = priors_of(model.course, results, self._predictor.model.usual)
+            results += (
+                await self._predictor.predict(questions[at : at + BATCH_ITEMS], difficulty)
+            )["results"]
+        priors, notes = priors_of(model.course, results, difficulty.usual)
         for note in notes:
             _log.warning("%s", note)
         while priors:
@@ -45,7 +49,8 @@ class Priors:
     def _add(self, course: str, priors: dict[str, TextPrior]) -> None:
         """To the course as it is now, which may have moved on."""
         self._catalog.refresh()
-        pointer, model = self._catalog.pointer(course), self._catalog.model(course)
-        if not pointer.pinned:
+        pointer, model = self._catalog.served(course)
+        if not pointer.pinned and pointer == self._catalog.pointer(course):
             parameters = model.with_priors(priors, model.parameters.priors).parameters
-            self._catalog.change_parameters(course, parameters, pointer.parameter_version)
+            origin = self._catalog.origins(course)[-1]
+            self._catalog.change_parameters(course, parameters, pointer.parameter_version, origin)

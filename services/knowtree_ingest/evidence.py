@@ -1,4 +1,4 @@
-"""The handler for answers, labels and indirect evidence."""
+"""The handler for answers, labels, indirect evidence and grades."""
 
 from codecs import BOM_UTF8
 from collections import deque
@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from knowtree import limits
 from knowtree.backends.interfaces import Log
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import Event, Indirect
+from knowtree.contracts.events import Event, Grade, Indirect
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import KnowtreeError, LimitError, UnavailableError, explained
 from knowtree.evidence.rules import Version, checked
@@ -105,9 +105,7 @@ class Ingest:
                     raise KnowtreeError("the student has been erased")
                 if time_field and getattr(event, time_field) > latest:
                     raise KnowtreeError(f"{time_field} is in the future")
-                course = catalog.model(event.course).course
-                then = catalog.course_when(course.id, came) if came < catalog.last_time else None
-                version = checked(event, course, then)
+                version = Version(event) if kind is Grade else _checked(event, catalog, came)
             except UnavailableError:
                 raise
             except KnowtreeError as error:
@@ -117,6 +115,13 @@ class Ingest:
             else:
                 results.append(None)
                 yield version
+
+
+def _checked(event: Event, catalog: Catalog, came: int) -> Version:
+    course = catalog.model(event.course).course
+    return checked(
+        event, course, catalog.course_when(course.id, came) if came < catalog.last_time else None
+    )
 
 
 def check_count(events: int) -> None:

@@ -8,10 +8,10 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic.json_schema import models_json_schema
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.contracts.events import KINDS, Answer, Event, Indirect, Label
+from knowtree.contracts.events import KINDS, Answer, Event, Grade, Indirect, Label
 from knowtree.contracts.replies import (
     Courses,
     Erasure,
@@ -21,15 +21,13 @@ from knowtree.contracts.replies import (
     Receipts,
     SetAsideAnswers,
 )
-from knowtree.errors import KnowtreeError
-from knowtree.transport.http import body, reply, takes
+from knowtree.transport.http import TAKES_FILE, body, json_body, reply, takes
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import FORMATS, Publishing
 
 _SCHEMAS = "#/components/schemas/{model}"
 _LINES = "application/x-ndjson"
-_FILE = takes("application/octet-stream", {"type": "string", "format": "binary"})
 _CHUNK = 1000
 Replaces = Annotated[int, Query(description="The current version; 0 where there is none.")]
 
@@ -42,7 +40,12 @@ def event_schemas() -> dict[str, Any]:
 
 def evidence_routes(ingest: Ingest) -> APIRouter:
     router = APIRouter(tags=["evidence"])
-    for path, kind in (("answers", Answer), ("labels", Label), ("indirect", Indirect)):
+    for path, kind in (
+        ("answers", Answer),
+        ("labels", Label),
+        ("indirect", Indirect),
+        ("grades", Grade),
+    ):
         _add_submit(router, ingest, path, kind)
 
     @router.post(
@@ -79,11 +82,7 @@ def _add_submit(router: APIRouter, ingest: Ingest, path: str, kind: type[Event])
     )
     async def submit(request: Request) -> Response:
         """One event gets a receipt. An array gets a receipt for each, and 200 even if some fail."""
-        content = await body(request, limits.REQUEST_BYTES)
-        try:
-            document = from_json(content.removeprefix(codecs.BOM_UTF8))
-        except ValueError as error:
-            raise KnowtreeError(f"the body is not JSON: {error}") from error
+        document = await json_body(request)
         if isinstance(document, list):
             return reply({"results": await ingest.submit(kind, document)})
         [receipt] = await ingest.submit(kind, [document])
@@ -126,7 +125,7 @@ def privacy_routes(privacy: Privacy) -> APIRouter:
 def catalog_routes(publishing: Publishing) -> APIRouter:
     router = APIRouter(tags=["catalog"])
 
-    @router.put("/course", openapi_extra=_FILE)
+    @router.put("/course", openapi_extra=TAKES_FILE)
     async def publish_course(
         request: Request,
         course: str,
@@ -137,7 +136,7 @@ def catalog_routes(publishing: Publishing) -> APIRouter:
         file = await body(request, limits.MODEL_BYTES)
         return await publishing.publish_course(course, file, format_, replaces)
 
-    @router.put("/model", openapi_extra=_FILE)
+    @router.put("/model", openapi_extra=TAKES_FILE)
     async def publish_model(
         request: Request, course: str = "", replaces: Replaces = 0
     ) -> Publication:

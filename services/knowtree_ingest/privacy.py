@@ -5,7 +5,7 @@ import json
 from knowtree import limits
 from knowtree.backends.interfaces import Log, Store
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import canonical
+from knowtree.contracts.events import TRANSCRIPT, canonical
 from knowtree.contracts.replies import Erasure, Export, ExportedEvent
 from knowtree.errors import CatchingUpError
 from knowtree.transport.worker import Worker
@@ -25,7 +25,8 @@ class Privacy:
         await self._worker.run(self._catalog.refresh)
         pointers = await self._worker.run(self._catalog.pointers)
         events: list[ExportedEvent] = []
-        for course, *_ in [] if student in self._log.erasures else pointers:
+        scopes = [*(pointer.course for pointer in pointers), TRANSCRIPT]
+        for course in [] if student in self._log.erasures else scopes:
             end = await self._reader.run(self._log.end, course, student)
             events += await self._reader.run_when_ready(self._events, course, student, end)
         return {"student": student, "events": events}

@@ -1,4 +1,4 @@
-"""Takes records of the `answers` topic through the ingest handler."""
+"""Takes records of the `answers` and `grades` topics through the ingest handler."""
 
 from codecs import BOM_UTF8
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from knowtree import limits
 from knowtree.backends.erasures import Erasures
-from knowtree.contracts.events import Answer
+from knowtree.contracts.events import Answer, Grade
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.transport.rpc import fields_of
 from knowtree.v1 import ingest_pb2
@@ -22,23 +22,24 @@ Incoming = tuple[bytes | None, bytes | None, int]
 """A value, its content type, and when the topic took it."""
 
 
-async def admit(ingest: Ingest, records: Sequence[Incoming]) -> dict[int, str]:
+async def admit(ingest: Ingest, topic: str, records: Sequence[Incoming]) -> dict[int, str]:
     """Log the good ones, and return each other one's reason by its place.
 
     An erased student's record gets no reason, so that nothing keeps it.
     """
+    kind = Grade if topic.endswith(".grades") else Answer
     reasons, places, documents, times = {}, [], [], []
     for place, (value, content_type, time) in enumerate(records):
         try:
             documents.append(
-                value if value and content_type is None else _read(value, content_type)
+                value if value and content_type is None else _read(kind, value, content_type)
             )
         except KnowtreeError as error:
             reasons[place] = str(error)
             continue
         places.append(place)
         times.append(time)
-    for place, receipt in zip(places, await ingest.submit(Answer, documents, times), strict=True):
+    for place, receipt in zip(places, await ingest.submit(kind, documents, times), strict=True):
         if receipt["status"] == "rejected":
             reasons[place] = receipt["reason"]
     return {
@@ -51,6 +52,7 @@ def is_of_erased(value: bytes | None, erased: Erasures) -> bool:
     if not (value and erased.markers):
         return False
     with suppress(DecodeError):
+        # A grade has its student in the same field.
         if ingest_pb2.Answer.FromString(value).student in erased:
             return True
     with suppress(ValueError):
@@ -60,7 +62,7 @@ def is_of_erased(value: bytes | None, erased: Erasures) -> bool:
     return False
 
 
-def _read(value: bytes | None, content_type: bytes | None) -> object:
+def _read(kind: type[Answer | Grade], value: bytes | None, content_type: bytes | None) -> object:
     if not value:
         raise KnowtreeError("the record has no value")
     media = (content_type or b"").partition(b";")[0].strip().lower()
@@ -73,6 +75,6 @@ def _read(value: bytes | None, content_type: bytes | None) -> object:
         )
     limits.check_event(value)
     try:
-        return fields_of(ingest_pb2.Answer.FromString(value))
+        return fields_of(getattr(ingest_pb2, kind.__name__).FromString(value))
     except DecodeError as error:
-        raise KnowtreeError("the value is not a protobuf knowtree.v1.Answer") from error
+        raise KnowtreeError(f"the value is not a protobuf knowtree.v1.{kind.__name__}") from error

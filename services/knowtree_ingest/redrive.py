@@ -1,6 +1,7 @@
 """Tries rejected records again, as after a missing item has been published."""
 
 from collections.abc import Container
+from itertools import groupby
 
 from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.cluster import Cluster
@@ -18,10 +19,12 @@ async def try_again(
     cleared, left = set(), {}
     async for page in rejected.outstanding(cluster):
         chosen = [each for each in page if sources is None or each.source in sources]
-        incoming = [(each.value, content_type or each.content_type, each.time) for each in chosen]
-        reasons = await admit(ingest, incoming)
-        passed = [each.source for n, each in enumerate(chosen) if n not in reasons]
-        await rejected.withdraw(cluster, passed)
-        cleared.update(passed)
-        left.update({chosen[n].source: reason for n, reason in reasons.items()})
+        for topic, group in groupby(chosen, lambda each: each.source.partition("/")[0]):
+            own = list(group)
+            incoming = [(each.value, content_type or each.content_type, each.time) for each in own]
+            reasons = await admit(ingest, topic, incoming)
+            passed = [each.source for n, each in enumerate(own) if n not in reasons]
+            await rejected.withdraw(cluster, passed)
+            cleared.update(passed)
+            left.update({own[n].source: reason for n, reason in reasons.items()})
     return cleared, left

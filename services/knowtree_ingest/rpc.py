@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.contracts.events import Answer, Event, Indirect, Label
+from knowtree.contracts.events import Answer, Event, Grade, Indirect, Label
 from knowtree.transport.rpc import Context, fields_of, refusals, replied
 from knowtree.v1 import (
     catalog_pb2,
@@ -61,6 +61,11 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
         self, request: ingest_pb2.IndirectBatch, context: Context
     ) -> ingest_pb2.Receipts:
         return await self._submit(Indirect, request, request.indirect, context)
+
+    async def SubmitGrades(
+        self, request: ingest_pb2.Grades, context: Context
+    ) -> ingest_pb2.Receipts:
+        return await self._submit(Grade, request, request.grades, context)
 
     async def _submit(
         self, kind: type[Event], request: Message, events: Sequence[Message], context: Context

@@ -1,4 +1,4 @@
-"""Ingest's subscription to the `answers` topic, on FastStream."""
+"""Ingest's subscription to the `answers` and `grades` topics, on FastStream."""
 
 import asyncio
 import codecs
@@ -7,6 +7,8 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
@@ -17,6 +19,7 @@ from faststream.message import StreamMessage
 
 from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.cluster import Cluster, answered, security_of, stop
+from knowtree.backends.kafka.topics import INTAKE
 from knowtree.errors import UnavailableError
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.records import admit
@@ -44,7 +47,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
             graceful_timeout=10,
         )
         self._subscriber = self._broker.subscriber(
-            cluster.topic("answers"),
+            *map(cluster.topic, INTAKE),
             batch=True,
             max_records=_BATCH,
             batch_timeout_ms=int(1000 * _TICK_SECONDS),
@@ -83,12 +86,14 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._done, self._committed = {}, {}
 
     async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
-        _log.info("reading answers partitions %s", sorted(place.partition for place in assigned))
-        with suppress(UnavailableError):
-            read = await self._cluster.committed("ingest", "answers", (p for _, p in assigned))
-            for p, first in (await self._cluster.starts("answers", read)).items():
-                if (expired := first - max(read[p][0], 0)) > 0:
-                    _log.error("%d records of answers partition %d expired unread", expired, p)
+        for name in INTAKE:
+            own = sorted(p for topic, p in assigned if topic == self._cluster.topic(name))
+            _log.info("reading %s partitions %s", name, own)
+            with suppress(UnavailableError):
+                read = await self._cluster.committed("ingest", name, own) if own else {}
+                for p, first in (await self._cluster.starts(name, read)).items():
+                    if (expired := first - max(read[p][0], 0)) > 0:
+                        _log.error("%d records of %s partition %d expired unread", expired, name, p)
 
     async def _poll(self, getmany: Callable[..., Awaitable[Any]], **limits: int) -> Any:
         """FastStream would sleep after an empty poll, and go on after one that failed, though
@@ -101,7 +106,9 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
             except ConsumerStoppedError:
                 raise
             except Exception as error:
-                self._fault = UnavailableError(f"cannot read the answers topic: {error!r}")
+                self._fault = UnavailableError(
+                    f"cannot read the answers and grades topics: {error!r}"
+                )
                 break
             # Transaction markers take up offsets, and would otherwise show as a lag for ever.
             with suppress(UnavailableError):
@@ -114,7 +121,8 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
         """FastStream would go on to the next batch after an exception, so none is let out."""
         while self._fault is None:
             try:
-                await self._take(records)
+                for topic, own in groupby(records, attrgetter("topic")):
+                    await self._take(topic, list(own))
                 return
             except UnavailableError as error:
                 _log.warning("%s; trying again", error)
@@ -122,15 +130,15 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
             except Exception as error:
                 self._fault = error
 
-    async def _take(self, records: Sequence[ConsumerRecord]) -> None:
+    async def _take(self, topic: str, records: Sequence[ConsumerRecord]) -> None:
         incoming = [
             (r.value, rejected.content_type(r) if r.headers else None, r.timestamp) for r in records
         ]
-        if reasons := await admit(self._ingest, incoming):
+        if reasons := await admit(self._ingest, topic, incoming):
             rejections = (rejected.Rejection.of(records[n], why) for n, why in reasons.items())
             await rejected.put(self._cluster, rejections)
         for partition, offset in {record.partition: record.offset for record in records}.items():
-            self._done[TopicPartition(records[0].topic, partition)] = offset + 1
+            self._done[TopicPartition(topic, partition)] = offset + 1
 
     async def _commit(self) -> None:
         """A commit that fails costs only duplicates."""

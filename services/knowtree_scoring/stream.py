@@ -28,7 +28,9 @@ class ItemStream:
         """By course and item, a hash of the last estimate that this replica wrote."""
 
     async def run(self, stopping: asyncio.Event) -> None:
-        await follow(self._catalog, self._worker, stopping, self._publish, _log)
+        await follow(
+            self._catalog, self._worker, stopping, self._publish, _log, self._scorer.version
+        )
 
     async def _publish(self, pointer: Pointer, model: Model) -> None:
         all_told, self._told = self._told or await self._on_topic(), None

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
     from knowtree.client import Client
-    from knowtree.contracts.events import Answer, Indirect, Label
+    from knowtree.contracts.events import Answer, Grade, Indirect, Label
     from knowtree.contracts.items import Attributes, Question
+    from knowtree.contracts.jobs import JobRequest
     from knowtree.contracts.mastery import Verdicts
     from knowtree.errors import KnowtreeError
     from knowtree.evidence.belief import Belief
@@ -22,7 +23,9 @@ __all__ = [
     "Attributes",
     "Belief",
     "Client",
+    "Grade",
     "Indirect",
+    "JobRequest",
     "KnowtreeError",
     "Label",
     "Model",
@@ -40,10 +43,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("Answer", "Indirect", "Label"), "contracts.events"),
+    **dict.fromkeys(("Answer", "Grade", "Indirect", "Label"), "contracts.events"),
     **dict.fromkeys(("Attributes", "Question"), "contracts.items"),
     "Belief": "evidence.belief",
     "Client": "client",
+    "JobRequest": "contracts.jobs",
     "Verdicts": "contracts.mastery",
     "KnowtreeError": "errors",
     "Model": "model",

@@ -1,16 +1,29 @@
 """The published versions of every course and of its parameters."""
 
+import logging
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
+from typing import TypeVar
 
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.interfaces import Change, Log, Pointer
+from knowtree.contracts.versions import PRIORS
 from knowtree.course.tree import Course
-from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, UnavailableError, quoted
+from knowtree.errors import (
+    ConflictError,
+    DamagedError,
+    KnowtreeError,
+    NotFoundError,
+    UnavailableError,
+    quoted,
+)
 from knowtree.files import stored
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
+Part = TypeVar("Part")
+_log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
 
 
@@ -20,7 +33,7 @@ class Catalog:
     def __init__(self, log: Log, artifacts: Artifacts) -> None:
         self._log, self._artifacts = log, artifacts
         self._changes: dict[str, list[Change]] = {}
-        self._live: dict[str, Model] = {}
+        self._live: dict[str, tuple[int, str, Model]] = {}
         self._past = lru_cache(_PAST_MODELS)(self._read)
         self.position = 0
         self.last_time = 0
@@ -62,21 +75,41 @@ class Catalog:
         """The version in force at a time on the log's clock, or else the first."""
         own = self._changes[course]
         then = next((c for c in reversed(own) if c.time <= time), own[0]).pointer
-        return self.model_at(course, then.course_version, then.parameter_version).course
+        if then.course_version == self.pointer(course).course_version:
+            return self.model(course).course
+        return self._past(then.course_artifact, "").course
+
+    def changes_to(self, course: str) -> int:
+        return len(self._changes[course])
+
+    def origins(self, course: str) -> list[str]:
+        """By parameter version, the registry's version that it came from."""
+        self.pointer(course)
+        origins = [PRIORS]
+        for _, pointer, _, origin in self._changes[course]:
+            if pointer.parameter_version == len(origins):
+                origins.append(origin or pointer.parameter_artifact)
+        return origins
 
     def model(self, course: str) -> Model:
-        if course not in self._live:
-            pointer = self.pointer(course)
-            self._live[course] = self._read(pointer.course_artifact, pointer.parameter_artifact)
-        return self._live[course]
+        return (self._live.get(course) or self._load(course))[2]
+
+    def served(self, course: str) -> tuple[Pointer, Model]:
+        """The live model and its versions. Damaged parameters give way to those before them."""
+        now = self.pointer(course)
+        version, artifact, model = self._live.get(course) or self._load(course)
+        if version != now.parameter_version:
+            now = now._replace(parameter_version=version, parameter_artifact=artifact)
+        return now, model
 
     def model_at(self, course: str, course_version: int, parameter_version: int) -> Model:
-        now = self.pointer(course)
+        now, model = self.served(course)
         if (course_version, parameter_version) == (now.course_version, now.parameter_version):
-            return self.model(course)
-        changes = [change.pointer for change in self._changes[course]]
-        courses = {p.course_version: p.course_artifact for p in changes}
-        parameters = {0: ""} | {p.parameter_version: p.parameter_artifact for p in changes}
+            return model
+        courses = {
+            c.pointer.course_version: c.pointer.course_artifact for c in self._changes[course]
+        }
+        parameters = self._parameters_of(course)
         if course_version not in courses:
             raise NotFoundError(f"course {quoted(course)} has no version {course_version}")
         if parameter_version not in parameters:
@@ -95,20 +128,26 @@ class Catalog:
 
     def change_course(self, course: Course, replaces: int) -> None:
         """Publishing what is already current changes nothing, so a retry is safe."""
-        now, model = self.pointer(course.id), self.model(course.id)
+        now, (served, model) = self.pointer(course.id), self.served(course.id)
         if course != model.course:
             _check(now, "course", now.course_version, replaces)
-            self._publish(self._with_course(now, course), Model(course, model.parameters))
+            known = Model(course, model.parameters) if served == now else None
+            self._publish(self._with_course(now, course), known)
 
-    def change_parameters(self, course: str, parameters: Parameters, replaces: int) -> None:
-        now, model = self.pointer(course), self.model(course)
-        if parameters != model.parameters:
+    def change_parameters(
+        self, course: str, parameters: Parameters, replaces: int, origin: str = ""
+    ) -> None:
+        """`origin` is the registry's version that they come from, if they are not a new one."""
+        now, (served, model) = self.pointer(course), self.served(course)
+        is_same = served == now and origin in ("", self.origins(course)[-1])
+        if not (is_same and parameters == model.parameters):
             _check(now, "parameter", now.parameter_version, replaces)
-            self._publish(self._with_parameters(now, parameters), Model(model.course, parameters))
+            pointer = self._with_parameters(now, parameters)
+            self._publish(pointer, Model(model.course, parameters), origin)
 
     def pin(self, course: str, pinned: bool) -> None:
         if (now := self.pointer(course)).pinned != pinned:
-            self._publish(now._replace(pinned=pinned), self.model(course))
+            self._publish(now._replace(pinned=pinned), None)
 
     def _with_course(self, now: Pointer, course: Course) -> Pointer:
         artifact = self._artifacts.put(stored.dump_course(course))
@@ -120,21 +159,45 @@ class Catalog:
             parameter_version=now.parameter_version + 1, parameter_artifact=artifact
         )
 
-    def _publish(self, pointer: Pointer, model: Model) -> None:
+    def _publish(self, pointer: Pointer, model: Model | None, origin: str = "") -> None:
         course = pointer.course
-        self._log.publish(pointer, self.pointer(course) if course in self else None)
+        self._log.publish(pointer, self.pointer(course) if course in self else None, origin)
         self.follow()
-        if self.pointer(course) == pointer:
-            self._live[course] = model
+        if model is not None and self.pointer(course) == pointer:
+            self._live[course] = pointer.parameter_version, pointer.parameter_artifact, model
+
+    def _load(self, course: str) -> tuple[int, str, Model]:
+        tree = self._course(self.pointer(course).course_artifact)
+        for version, artifact in reversed(self._parameters_of(course).items()):
+            try:
+                self._live[course] = version, artifact, self._under(tree, artifact)
+                break
+            except DamagedError as error:
+                _log.error("%s; course %s keeps the parameters before it", error, quoted(course))
+        return self._live[course]
+
+    def _parameters_of(self, course: str) -> dict[int, str]:
+        pointers = (change.pointer for change in self._changes[course])
+        return {0: ""} | {p.parameter_version: p.parameter_artifact for p in pointers}
 
     def _read(self, course_artifact: str, parameter_artifact: str) -> Model:
+        return self._under(self._course(course_artifact), parameter_artifact)
+
+    def _course(self, artifact: str) -> Course:
+        return self._parsed(stored.parse_course, artifact)
+
+    def _under(self, course: Course, artifact: str) -> Model:
+        return (
+            Model(course, self._parsed(stored.parse_parameters, artifact))
+            if artifact
+            else Model(course)
+        )
+
+    def _parsed(self, parse: Callable[[bytes, str], Part], artifact: str) -> Part:
         """One that a later release wrote is an outage here, and no fault of any event's."""
+        content = self._artifacts.get(artifact)
         try:
-            course = stored.parse_course(self._artifacts.get(course_artifact), course_artifact)
-            if not parameter_artifact:
-                return Model(course)
-            content = self._artifacts.get(parameter_artifact)
-            return Model(course, stored.parse_parameters(content, parameter_artifact))
+            return parse(content, artifact)
         except KnowtreeError as error:
             raise UnavailableError(str(error)) from error
 

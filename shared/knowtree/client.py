@@ -1,8 +1,9 @@
 """A client for the HTTP API, of the embedded server or of the distributed services."""
 
 import json
+import secrets
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Self, cast
 
@@ -11,6 +12,7 @@ from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.contracts.events import Event, canonical
+from knowtree.contracts.grades import DEFAULT, Forecasts, Risks
 from knowtree.contracts.items import (
     Attributes,
     Difficulty,
@@ -19,7 +21,9 @@ from knowtree.contracts.items import (
     Refusal,
     Suggestion,
 )
+from knowtree.contracts.jobs import Job, JobRequest, Jobs
 from knowtree.contracts.replies import Export, Prediction, Profile, Publication, Receipt
+from knowtree.contracts.versions import ModelVersion, ModelVersions
 from knowtree.errors import (
     ConflictError,
     KnowtreeError,
@@ -30,7 +34,7 @@ from knowtree.errors import (
 )
 
 _PAUSES = (0.2, 0.5, 1.5)
-_PATHS = {"answer": "answers", "label": "labels", "indirect": "indirect"}
+_PATHS = {"answer": "answers", "label": "labels", "indirect": "indirect", "grade": "grades"}
 _REFUSALS = {404: NotFoundError, 409: ConflictError, 413: LimitError}
 _BATCH_EVENTS = 5000
 
@@ -118,6 +122,73 @@ class Client:
 
     def items(self, course: str) -> ItemEstimates:
         return cast(ItemEstimates, self._call("GET", "items", course=course))
+
+    def forecast(
+        self,
+        student: str | None = None,
+        *,
+        grades: Mapping[str, str | float] | None = None,
+        courses: Sequence[str] = (),
+        after: int = 0,
+        name: str = DEFAULT,
+    ) -> Forecasts:
+        """From the student's logged grades, and from `grades`, which replace those."""
+        query = {"student": student, "grades": dict(grades or {}), "courses": list(courses)}
+        body = to_json(query | {"after": after, "name": name})
+        return cast(Forecasts, self._call("POST", "forecast", body))
+
+    def at_risk(
+        self,
+        course: str,
+        *,
+        below: float = 0.5,
+        limit: int = 100,
+        students: Sequence[str] | None = None,
+        name: str = DEFAULT,
+    ) -> Risks:
+        """Of these students, or of all."""
+        query = {"course": course, "below": below, "limit": limit, "name": name}
+        named = None if students is None else list(students)
+        return cast(Risks, self._call("POST", "at-risk", to_json(query | {"students": named})))
+
+    def start_job(self, request: JobRequest) -> Job:
+        named = request.model_copy(update={"id": request.id or secrets.token_hex(6)})
+        return Job.model_validate(self._call("POST", "jobs", to_json(named)))
+
+    def job(self, id_: str) -> Job:
+        return Job.model_validate(self._call("GET", "job", id=id_))
+
+    def jobs(self, limit: int = 100) -> list[Job]:
+        return Jobs.model_validate(self._call("GET", "jobs", limit=limit)).jobs
+
+    def cancel_job(self, id_: str) -> Job:
+        return Job.model_validate(self._call("DELETE", "job", id=id_))
+
+    def versions(self, kind: str = "", name: str = "") -> list[ModelVersion]:
+        """A network's name is its course."""
+        found = self._call("GET", "versions", kind=kind, name=name)
+        return ModelVersions.model_validate(found).versions
+
+    def add_version(
+        self, kind: str, file: bytes, *, name: str = "", activate: bool = True
+    ) -> ModelVersion:
+        added = self._call("PUT", "version", file, kind=kind, name=name, activate=activate)
+        return ModelVersion.model_validate(added)
+
+    def version_file(self, kind: str, version: str, *, name: str = "") -> bytes:
+        query = {"kind": kind, "name": name, "version": version}
+        return _fetch(self._ingest, "GET", "version", None, query)
+
+    def activate(self, kind: str, version: str, *, name: str = "") -> ModelVersion:
+        live = self._call("POST", "activate", kind=kind, name=name, version=version)
+        return ModelVersion.model_validate(live)
+
+    def roll_back(self, kind: str, *, name: str = "") -> ModelVersion:
+        """One version back, however often the request is sent. Calling it again goes further."""
+        name = name or (DEFAULT if kind != "network" else "")
+        now = next((own.version for own in self.versions(kind, name) if own.live), "")
+        live = self._call("POST", "roll-back", kind=kind, name=name, replaces=now)
+        return ModelVersion.model_validate(live)
 
     def export(self, student: str) -> Export:
         return cast(Export, self._call("GET", "student", student=student))

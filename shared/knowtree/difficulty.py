@@ -1,22 +1,20 @@
 """The library's calls for predicting difficulty. Only training needs the `training` extra."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from knowtree import api
 from knowtree.api import ModelLike
-from knowtree.contracts.items import Difficulty, Question, Summary
+from knowtree.contracts.items import Question, Summary
 from knowtree.errors import KnowtreeError, listed
-from knowtree.files import answer_rows, bundles, item_tables
-from knowtree.files.item_tables import Label
-from knowtree.files.matrix import holds_scores
+from knowtree.files import bundles, item_tables
 from knowtree.files.textbooks import read_chapters
-from knowtree.items import priors, standing, summary
+from knowtree.item_labels import calibrated
+from knowtree.items import priors, summary
 from knowtree.items.difficulty import DifficultyModel
 from knowtree.items.textbook import Textbook
 from knowtree.items.wording import Wording, wording_of
@@ -57,11 +55,13 @@ def predict(
     """item, p_correct, low, high, chapter, sentences and notes: a row for each input row."""
     model, table = load(model), _table(items, reading)
     questions = item_tables.read_questions(table)
-    _wordings(table, questions)
-    found: list[Difficulty] = []
-    for at in range(0, len(questions), BATCH_ITEMS):
-        progress(f"Predicted {at:,} of {len(questions):,} items")
-        found += cast(list[Difficulty], model.predict(questions[at : at + BATCH_ITEMS]))
+    found = []
+    for question, own in zip(
+        questions, model.predict_wordings(_wordings(table, questions)), strict=True
+    ):
+        found.append(own | {"item": question.item})
+        if len(found) % BATCH_ITEMS == 0:
+            progress(f"Predicted {len(found):,} of {len(questions):,} items")
     return pl.DataFrame(
         found, schema_overrides=dict.fromkeys(("sentences", "notes"), pl.List(pl.String))
     )
@@ -147,7 +147,7 @@ def read_examples(
     if answers is None and course is None:
         labels = item_tables.read_labels(table)
     else:
-        labels = list(_calibrated(questions, answers, course, reading))
+        labels = list(calibrated(questions, answers, course, reading))
     if blank := [q.item for q, label in zip(questions, labels, strict=True) if label is None]:
         notes.warning("items with no share of right answers are left out: %s", listed(blank))
     examples = [Example(own, *label) for own, label in zip(wordings, labels, strict=True) if label]
@@ -200,49 +200,3 @@ def _wordings(table: Table, questions: list[Question]) -> list[Wording]:
             table.problems.append((line, str(error)))
     table.raise_problems()
     return wordings
-
-
-def _calibrated(
-    questions: list[Question],
-    answers: TableLike | None,
-    course: ModelLike | None,
-    reading: Reading | None,
-) -> Iterator[Label | None]:
-    """The score rate over all of the model's students, whichever items each was given."""
-    if course is None:
-        assert answers is not None
-        course = _one_competency(questions, answers, reading)
-    fitted = api.load(course, reading=reading)
-    if answers is not None:
-        # With no priors from text, or the labels would echo an earlier model.
-        fitted = api.fit(Model(fitted.course), answers, reading=reading).model
-    elif not fitted.parameters.items:
-        raise KnowtreeError("the course is not fitted, so the labels need its answers too")
-    known = {estimate["item"]: estimate for estimate in standing.estimates(fitted)}
-    for question in questions:
-        own = known.get(question.item)
-        is_known = own and (own["answers"] or own["source"] == "answers")
-        yield Label(own["p_correct"], own["answers"] or None) if own and is_known else None
-
-
-def _one_competency(
-    questions: list[Question], answers: TableLike, reading: Reading | None
-) -> Model:
-    """The log may hold other items too, which help to place its students. Its own marks stand,
-    and only a log with none is marked against the keys."""
-    log = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
-    columns, keys = set(log.rows.columns), {}
-    if "item" in columns:
-        others = log.rows["item"].drop_nulls().unique().to_list()
-    else:
-        others = [name for at, name in log.others.items() if holds_scores(log.rows[at])]
-    if not columns & {"correct", "score"}:
-        keys = {question.item: question.key for question in questions if len(question.key) == 1}
-    items = sorted({*others, *(question.item for question in questions)})
-    rows = {
-        "item": items,
-        "path": "all",
-        "type": "choice",
-        "key": [keys.get(item) for item in items],
-    }
-    return api.load(pl.DataFrame(rows, schema_overrides={"key": pl.String}))

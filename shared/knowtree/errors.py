@@ -32,6 +32,10 @@ class CatchingUpError(UnavailableError):
     """The store has not yet reached the position that a reply needs."""
 
 
+class DamagedError(UnavailableError):
+    """An artifact whose bytes do not match its checksum."""
+
+
 def newer_format(what: str, found: object, known: int) -> KnowtreeError:
     return KnowtreeError(
         f"{what} has format version {found}, and this release reads version {known}: "

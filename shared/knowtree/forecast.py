@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from knowtree.compiled import Array
-from knowtree.contracts.grades import described
+from knowtree.contracts.grades import EVERY, Choices, Retakes, described
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.files import stored_grades
 from knowtree.files.transcripts import FIELDS, GradeRows, read_grades, respelled
-from knowtree.grades.choices import EVERY, Choices, Prepared, prepare
 from knowtree.grades.model import GradeModel
+from knowtree.grades.preparing import Prepared, prepare
 from knowtree.grades.scales import Scale
-from knowtree.grades.transcripts import Retakes, Transcripts, by_course, tabulate
+from knowtree.grades.transcripts import Transcripts, standing
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table, TableLike, read_table, source_of
 from knowtree.tables.source import Reading, Source, notes
@@ -92,10 +92,13 @@ def predict_in_parts(
     """As `predict`, a few whole students at a time. The table is checked before this returns."""
     model, (source, read) = load(model), read_rows(table, reading)
     read = respelled(read, [*model.courses, *model.skipped])
-    parts = by_course(read.rows)
-    strangers = (name for name in parts if name not in model.courses and name not in model.skipped)
-    model.numbers(name for name in strangers if Scale.guessed(name, parts[name]["grade"]))
-    transcripts = tabulate(read.students, parts, model.scales, model.retakes)
+    strangers = set(read.courses).difference(model.courses, model.skipped)
+    model.numbers(
+        s
+        for s in sorted(strangers)
+        if Scale.guessed(s, read.rows.filter(course=s)["grade"].drop_nulls())
+    )
+    transcripts = model.tabulate(read.students, read.rows)
     _refuse_unread(source, transcripts, "")
     usual = [course for course in (*read.courses, *model.courses) if course in model.courses]
     return _parts(model, transcripts, model.numbers(courses or usual), explain)
@@ -133,7 +136,7 @@ def read_rows(table: TableLike, reading: Reading | None) -> tuple[Table, GradeRo
 def read_prepared(table: TableLike, choices: Choices, reading: Reading | None) -> Prepared:
     source, read = read_rows(table, reading)
     read = respelled(read, choices.named())
-    prepared = prepare(read.students, by_course(read.rows), choices, read.courses)
+    prepared = prepare(read.students, standing(read.rows), choices, read.courses, {})
     _refuse_unread(source, prepared.transcripts, "; give its --scale, or --skip the column")
     for note in prepared.notes:
         notes.warning("%s", note)

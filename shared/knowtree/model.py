@@ -67,7 +67,8 @@ class Model:
             zip(self.course.branches, revise(course, self.course).course.branches, strict=True)
         )
         branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
-        return self.parameters.model_copy(update={"branches": branches})
+        factors = {ids.get(id_, id_): own for id_, own in self.parameters.factors.items()}
+        return self.parameters.model_copy(update={"branches": branches, "factors": factors})
 
     def with_mastery_reset(self) -> "Model":
         """Set every mastery curve afresh from the pass mark and the course's present items."""
@@ -79,4 +80,6 @@ class Model:
                 spread=float(spread[n]),
                 judged=(),
             )
-        return replace(self, parameters=self.parameters.model_copy(update={"branches": branches}))
+        is_fitted = self.course.items.keys() == self.parameters.items.keys()
+        update = {"branches": branches, "basis": None if is_fitted else tuple(self.course.items)}
+        return replace(self, parameters=self.parameters.model_copy(update=update))

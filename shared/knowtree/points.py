@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from knowtree.contracts.items import Attributes
 from knowtree.files import bundles, item_tables
 from knowtree.items.points import PointsModel
 from knowtree.tables.reader import TableLike, read_table, source_of
@@ -38,12 +39,21 @@ def train(
     """On whichever of the attributes the table has."""
     from knowtree.training.points import fit_points
 
+    return fit_points(*read_examples(table, reading), model, progress)
+
+
+def read_examples(
+    table: TableLike, reading: Reading | None = None, *, named: bool = False
+) -> tuple[list[Attributes], list[float]]:
+    """Unless they must be `named`, items with no id are known by their line."""
     read = read_table(source_of(table, reading), item_tables.POINTS_FIELDS, reading)
+    if named:
+        read.require("item")
     items, points = item_tables.read_attributes(read, labelled=True)
     if blank := points.count(None):
         notes.warning("rows with no points are left out: %s", f"{blank:,}")
     labelled = [item for item, own in zip(items, points, strict=True) if own is not None]
-    return fit_points(labelled, [own for own in points if own is not None], model, progress)
+    return labelled, [own for own in points if own is not None]
 
 
 def predict(

@@ -17,6 +17,7 @@ from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
 from knowtree.catalog import Catalog
 from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.transport.live import Live
 from knowtree.transport.worker import Worker
 from knowtree.v1 import difficulty_pb2, difficulty_pb2_grpc, scoring_pb2, scoring_pb2_grpc
 from knowtree_difficulty.predicting import Predictor
@@ -166,7 +167,7 @@ def test_concurrent_requests_share_a_batch_and_too_many_are_refused(monkeypatch)
             return [question.item for question in questions]
 
     async def crowd():
-        predictor = Predictor(Slow())
+        predictor = Predictor(Live("difficulty", None, None, Slow()))
         calls = [asyncio.create_task(predictor.predict([Question(item="first")]))]
         await asyncio.to_thread(until, lambda: sizes, "the first batch")
         calls += [asyncio.create_task(predictor.predict([each])) for each in ASKED]
@@ -193,7 +194,8 @@ def test_a_prediction_that_is_no_number_is_not_stored_and_stops_no_other_course(
 
     async def follow():
         stopping = asyncio.Event()
-        running = asyncio.create_task(Priors(catalog, worker, Predictor(Faulty())).run(stopping))
+        predictor = Predictor(Live("difficulty", None, None, Faulty()))
+        running = asyncio.create_task(Priors(catalog, worker, predictor).run(stopping))
         await asyncio.to_thread(until, lambda: catalog.pointer("b").parameter_version, "a prior")
         stopping.set()
         await running

@@ -6,10 +6,10 @@ import msgspec
 
 from knowtree.backends import entries
 from knowtree.backends.entries import Entry
+from knowtree.backends.marking import Marks, packed, place_of
 from knowtree.backends.redis.partitions import Write
-from knowtree_belief.stream.marking import Mark, Marks, pack_answer, place_of
 
-_OVERHEAD = 900
+_OVERHEAD = 970
 _EARLIEST = -(2**63)
 _pack_hash = struct.Struct("q").pack
 
@@ -31,25 +31,25 @@ class Active(msgspec.Struct, eq=False, gc=False):
     """The fields below hold only under these, and only if they are not None."""
     answers: bytes = b""
     hints: bytes = b""
-    attempts: dict[str, int] | None = None
+    attempts: dict[str, int] = msgspec.field(default_factory=dict)
     latest: int = _EARLIEST
     verdicts: bytes = b""
 
     def resize(self) -> int:
         """Return by how many bytes it has grown. A third is added for the allocator's waste."""
         held = 8 * self.count + len(self.answers) + len(self.hints) + len(self.verdicts)
-        before, self.size = self.size, _OVERHEAD + held * 4 // 3 + 100 * len(self.attempts or ())
+        before, self.size = self.size, _OVERHEAD + held * 4 // 3 + 100 * len(self.attempts)
         return self.size - before
 
     def fill(self, own: list[Entry], marks: Marks | None) -> None:
         """Start afresh from these entries. With no marks, only their ids are followed."""
         self.count, self.position = len(own), own[-1].position if own else 0
         self.ids = b"".join([_pack_hash(hash(entry.id)) for entry in own])
-        self.marks, self.attempts = marks, None
+        self.marks, self.attempts = marks, {}
         answers, self.hints = (
             marks.settle(self.student, own) if own and marks is not None else ([], b"")
         )
-        self.answers = b"".join([self._packed(entry, mark) for entry, mark in answers])
+        self.answers = b"".join([packed(entry, mark, self.attempts) for entry, mark in answers])
         self.latest = answers[-1][0].time if answers else _EARLIEST
 
     def extend(self, new: list[Entry], marks: Marks | None) -> bool:
@@ -66,11 +66,13 @@ class Active(msgspec.Struct, eq=False, gc=False):
                 if not mark.counts:
                     return False
                 if entry.time > latest:
-                    answers, latest = answers + self._packed(entry, mark), entry.time
+                    answers, latest = answers + packed(entry, mark, self.attempts), entry.time
                 elif (at := place_of(answers, entry.time, mark.node)) is None:
                     return False
                 else:
-                    answers = b"".join([answers[:at], self._packed(entry, mark), answers[at:]])
+                    answers = b"".join(
+                        [answers[:at], packed(entry, mark, self.attempts), answers[at:]]
+                    )
         self.ids, self.answers, self.latest, self.position = ids, answers, latest, entry.position
         self.count += len(new)
         return True
@@ -81,13 +83,6 @@ class Active(msgspec.Struct, eq=False, gc=False):
         if kept and not self.extend(kept, self.marks):
             self.fill(old + kept, self.marks)
         return kept
-
-    def _packed(self, entry: Entry, mark: Mark) -> bytes:
-        attempt = 0
-        if entry.attempt is not None:
-            self.attempts = self.attempts or {}
-            attempt = self.attempts.setdefault(entry.attempt, len(self.attempts) + 1)
-        return pack_answer(entry.time, mark.score, mark.pattern, mark.node, attempt, mark.practice)
 
 
 def _without_duplicates(old: list[Entry], new: list[Entry], write: Write) -> list[Entry]:

@@ -17,6 +17,7 @@ from knowtree.backends.erasures import Erasures
 from knowtree.backends.kafka.cluster import Outgoing
 from knowtree.backends.redis.partitions import Member, Partitions, Write
 from knowtree.catalog import Catalog
+from knowtree.contracts.events import TRANSCRIPT
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
@@ -56,6 +57,8 @@ class Applier:
         self._capacity, self._held = cache_bytes, 0
         self._judges: dict[str, Judge] = {}
         self._judged_at = 0
+        self._heard = b""
+        """The catalog has been read as far as a record with this head needs."""
 
     def forget(self) -> None:
         self._cache, self._held = OrderedDict(), 0
@@ -70,11 +73,14 @@ class Applier:
             self._judges = {
                 id_: judge
                 for id_, judge in self._judges.items()
-                if judge.change == self.catalog.models_of(id_)[-1]
+                if judge.change.position == self.catalog.models_of(id_)[-1].position
             }
         if course not in self._judges:
-            change = self.catalog.models_of(course)[-1]
-            self._judges[course] = Judge(self.catalog.model(course), change)
+            change, (pointer, model) = (
+                self.catalog.models_of(course)[-1],
+                self.catalog.served(course),
+            )
+            self._judges[course] = Judge(model, change._replace(pointer=pointer))
         return self._judges[course]
 
     def apply(self, batches: Sequence[Batch]) -> Outcome:
@@ -87,10 +93,12 @@ class Applier:
         leases = {batch.lease.partition: batch.lease for batch in batches}
         records = [r for batch in batches for r in batch.records if r.value is not None]
         newest = max((record.value[: entries.HEAD] for record in records), default=b"")
-        if newest > entries.head(self.catalog.position):
+        if newest > self._heard:
             self.catalog.refresh()
+            self._heard = newest
         for (course, refilling), new in self._gather(records, leases, outcome).items():
-            judge, pairs = None if refilling else self.judge_of(course), iter(new.items())
+            judge = None if refilling or course == TRANSCRIPT else self.judge_of(course)
+            pairs = iter(new.items())
             while chunk := dict(islice(pairs, _CHUNK)):
                 added = self._add(chunk, judge, writes)
                 if judge is not None:

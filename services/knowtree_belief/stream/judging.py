@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from knowtree.backends.interfaces import Change
 from knowtree.backends.kafka.cluster import RECORD_BYTES
+from knowtree.backends.marking import Marks
 from knowtree.compiled import Array
 from knowtree.contracts.mastery import Mastery, NodeMastery
 from knowtree.model import VERDICTS, Model
@@ -16,7 +17,6 @@ from knowtree.network import inference
 from knowtree.network.kernels.changes import Lists, pick_each
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
 from knowtree_belief.stream.active import Active
-from knowtree_belief.stream.marking import Marks
 
 _CODE = np.dtype(np.int32)
 _VERDICTS = np.array(VERDICTS, object)

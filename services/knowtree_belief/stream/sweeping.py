@@ -1,6 +1,7 @@
 """After a model changes, publishes the verdicts that it changed, a few students at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from knowtree.backends.interfaces import Change
 from knowtree.backends.kafka.cluster import Outgoing
 from knowtree.backends.kafka.progress import Progress
 from knowtree.backends.redis.partitions import Member, Partitions
+from knowtree.errors import DamagedError
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.applying import Applier
 from knowtree_belief.stream.judging import Judge
@@ -64,7 +66,9 @@ class Sweeper:
         if not histories:
             return
         students = list(histories)
-        pasts = [self._past(change) for change in older] if len(older) <= _MOST_COMPARED else []
+        pasts = []
+        with suppress(DamagedError):
+            pasts = list(map(self._past, older)) if len(older) <= _MOST_COMPARED else []
         were = []
         for each in [*pasts, judge]:
             for active, own in histories.items():

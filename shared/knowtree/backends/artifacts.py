@@ -6,7 +6,7 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.errors import DamagedError, KnowtreeError, UnavailableError
 from knowtree.tables.writer import replacing
 
 
@@ -42,9 +42,9 @@ class Artifacts:
         except Exception as error:
             raise UnavailableError(f"cannot read the artifact {name}: {error}") from error
         if _name(content) != name:
-            raise UnavailableError(f"the artifact {name} is damaged: restore it from a backup")
+            raise DamagedError(f"the artifact {name} is damaged: restore it from a backup")
         return content
 
 
 def _name(content: bytes) -> str:
-    return f"{hashlib.sha256(content).hexdigest()}.json"
+    return f"{hashlib.sha256(content).hexdigest()}.{'zip' if content[:2] == b'PK' else 'json'}"

@@ -1,7 +1,7 @@
 """An event as the `evidence` topic and Redis hold it: MessagePack arrays.
 
 A record's value is one byte of format version, four of catalog position (how far ingest had read),
-and `[course, student, entry]`. Redis keeps the entry alone, under the student.
+and `[scope, student, entry]`. Redis keeps the entry alone, under the student.
 """
 
 import hashlib
@@ -12,13 +12,15 @@ from typing import Any
 import msgspec
 
 from knowtree.backends.erasures import Erasures
-from knowtree.contracts.events import EPOCH, KINDS, MICROSECOND, Answer, Label
+from knowtree.contracts.events import EPOCH, KINDS, MICROSECOND, Answer, Grade, Label
 from knowtree.errors import newer_format
 from knowtree.evidence.rules import Version
 
 VERSION = 1
 HEAD = 5
-_VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT = (1 << n for n in range(7))
+_VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT, _GRADE = (
+    1 << n for n in range(8)
+)
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -77,8 +79,17 @@ def ref_of(course: str, marker: bytes) -> bytes:
     return course_ref(course) + marker.hex().encode()
 
 
+def start_of(scope: str) -> bytes:
+    """How the body of every record of this scope starts."""
+    return pack((scope, 0, 0))[:-2]
+
+
 def to_body(version: Version) -> bytes:
     """Equal for events that say the same thing."""
+    return pack((version.event.scope, version.event.student, to_entry(version)))
+
+
+def to_entry(version: Version) -> Entry:
     event, key = version
     flags = _VOIDED * event.voided | _UNDATED * event.undated
     attempt = duration = None
@@ -91,10 +102,11 @@ def to_body(version: Version) -> bytes:
         outcome = (event.item, flags, number, event.response, bytes.fromhex(key))
     elif isinstance(event, Label):
         outcome = (event.node, flags | _LABEL, event.mastered, None, b"")
+    elif isinstance(event, Grade):
+        outcome = (event.course, flags | _GRADE, None, event.grade, b"")
     elif not isinstance(event, Answer):
         outcome = (event.node, flags | _INDIRECT, event.likelihood_ratio, event.source, b"")
-    entry = (0, event.id, event.revision, event.time, attempt, duration, pack(outcome))
-    return pack((event.course, event.student, entry))
+    return Entry(0, event.id, event.revision, event.time, attempt, duration, pack(outcome))
 
 
 def to_version(course: str, student: str, entry: Entry) -> Version:
@@ -109,6 +121,8 @@ def to_version(course: str, student: str, entry: Entry) -> Version:
     time, undated = EPOCH + entry.time * MICROSECOND, bool(flags & _UNDATED)
     if flags & _INDIRECT:
         fields.update(node=node, likelihood_ratio=number, source=detail)
+    elif flags & _GRADE:
+        fields.update(course=node, grade=detail, graded_at=time, undated=undated)
     elif flags & _LABEL:
         fields.update(node=node, mastered=number, judged_at=time, undated=undated)
     else:
@@ -132,6 +146,12 @@ def kind_and_node(entry: Entry) -> tuple[str, str]:
     return _kind(flags), node
 
 
+def grade_of(outcome: bytes) -> tuple[str, str | None, bool]:
+    """The course, the grade, and whether it is voided."""
+    course, flags, _, grade, _ = msgspec.msgpack.decode(outcome)
+    return course, grade, bool(flags & _VOIDED)
+
+
 def repeats(new: Entry, old: Entry) -> bool:
     """Whether `new`, which has the id of `old`, adds nothing to it."""
     if (new.outcome, new.revision, new.attempt, new.duration) != (
@@ -148,7 +168,7 @@ def conflicts(new: Entry, old: Entry) -> bool:
     if new.revision != old.revision:
         return False
     one, other = (msgspec.msgpack.decode(entry.outcome)[:-1] for entry in (new, old))
-    if _kind(one[1]) != _kind(other[1]):
+    if _kind(one[1]) != _kind(other[1]) or (one[1] & _GRADE and one[0] != other[0]):
         return False
     dated = not one[1] & _UNDATED
     return (one, new.attempt, new.duration, dated and new.time) != (
@@ -157,4 +177,6 @@ def conflicts(new: Entry, old: Entry) -> bool:
 
 
 def _kind(flags: int) -> str:
+    if flags & _GRADE:
+        return "grade"
     return "indirect" if flags & _INDIRECT else "label" if flags & _LABEL else "answer"

@@ -1,10 +1,15 @@
 """What the handlers need of storage. Methods block, and raise UnavailableError in an outage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+import polars as pl
+
+from knowtree.backends.entries import Entry
 from knowtree.backends.erasures import Erasures
+from knowtree.contracts.jobs import Job
 from knowtree.contracts.replies import Receipt
+from knowtree.errors import CatchingUpError, NotFoundError
 from knowtree.evidence.rules import Version
 
 
@@ -24,6 +29,8 @@ class Change(NamedTuple):
     pointer: Pointer
     time: int = 0
     """By the log's clock, in milliseconds, where events can wait in a queue."""
+    origin: str = ""
+    """The registry's version that new parameters come from, unless they are one themselves."""
 
 
 class History(NamedTuple):
@@ -54,8 +61,14 @@ class Log(Protocol):
     def changes(self, after: int) -> list[Change]:
         """Those known so far, oldest first. Never blocks."""
 
-    def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
+    def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
         """Return once it is durable. Raises ConflictError if another change came between."""
+
+    def notes(self, after: int) -> list[tuple[str, str]]:
+        """The registry's keys and values that are known so far, past so many. Never blocks."""
+
+    def note(self, key: str, value: str) -> None:
+        """Return once `notes` has the key, with the first value that anyone gave it."""
 
     def erase(self, student: str) -> None:
         """Return once the marker is durable."""
@@ -70,5 +83,41 @@ class Store(Protocol):
     def answers_to(self, course: str, items: Sequence[str]) -> Iterable[list[Version]]:
         """For each student, every version of each answer that has a version on these items."""
 
+    def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+        """Every version of these students' grades, or of all: a few whole students a step."""
+
     def has_erased(self, student: str) -> bool:
         """Whether the student is gone from the store, and deleted from the log."""
+
+
+class Board(Protocol):
+    """The training jobs, in the order in which they were asked for."""
+
+    @property
+    def jobs(self) -> Mapping[str, Job]:
+        """Each one's latest known state. Copy it before going through it."""
+
+    def catch_up(self) -> None:
+        """Return once `jobs` holds all that any process has had acknowledged."""
+
+    def put(self, job: Job) -> bool:
+        """Whether this is now the job's state: it must be a new job, or its next step."""
+
+
+class Reader(Protocol):
+    """The log as a training job reads it, from a process of its own."""
+
+    def erasures(self) -> Erasures: ...
+
+    def scan(
+        self, scope: str, take: Callable[[str, Entry], None], progress: Callable[[float], None]
+    ) -> list[int]:
+        """Hand over each event's student and entry, and return where each partition ended."""
+
+
+def caught_up(log: Log, scope: str, student: str, reached: int, needed: int) -> None:
+    """Raise unless the store has `reached` the position that a query names."""
+    if reached < needed:
+        if needed > (end := log.end(scope, student)):
+            raise NotFoundError(f"the log has no position {needed}; it ends at {end}")
+        raise CatchingUpError(f"catching up with position {needed}; ask again shortly")

@@ -31,10 +31,11 @@ def to_record(version: Version) -> Record:
     node = event.item if isinstance(event, Answer) else event.node
     digest = hashlib.blake2b(content, digest_size=12).digest()
     return Record(
-        event.course,
+        event.scope,
         event.student,
         event.kind,
-        event.id,
+        # A transcript holds many courses, and an id need only be unique in one.
+        f"{len(node)}:{node}{event.id}" if event.kind == "grade" else event.id,
         event.revision,
         node,
         digest,

@@ -1,24 +1,27 @@
-"""The log and the store in one SQLite file. The store is the log's index by student."""
+"""The log, the store and the jobs in one SQLite file. The store is the log's index by student."""
 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby, starmap
+from itertools import groupby, islice, starmap
 from pathlib import Path
 
+import polars as pl
+
 from knowtree import limits
+from knowtree.backends import grade_rows
 from knowtree.backends.erasures import ErasureFile
 from knowtree.backends.interfaces import Change, History, Pointer
 from knowtree.backends.records import Record, to_record, to_version
+from knowtree.contracts.events import TRANSCRIPT
+from knowtree.contracts.jobs import Job
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import LimitError, UnavailableError, newer_format, overtaken
 from knowtree.evidence.rules import Version
 
-VERSION = 1
-
-_SCHEMA = f"""
-BEGIN;
+_MIGRATIONS = (
+    """
 CREATE TABLE evidence (
     position INTEGER PRIMARY KEY, course TEXT, student TEXT, kind TEXT, id TEXT,
     revision INTEGER, node TEXT, digest BLOB, key TEXT, payload BLOB
@@ -31,9 +34,16 @@ CREATE TABLE catalog (
     position INTEGER PRIMARY KEY, course TEXT, course_version INTEGER, course_artifact TEXT,
     parameter_version INTEGER, parameter_artifact TEXT, pinned INTEGER
 );
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+""",
+    """
+ALTER TABLE catalog ADD COLUMN origin TEXT NOT NULL DEFAULT '';
+CREATE TABLE notes (position INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT);
+CREATE TABLE jobs (position INTEGER PRIMARY KEY, id TEXT UNIQUE, job TEXT);
+""",
+)
+"""Each takes the file from the version before it to the next."""
+VERSION = len(_MIGRATIONS)
+_KEPT_JOBS, _STUDENTS_A_PAGE = 10_000, 500
 _STUDENT = "course = ? AND student = ? AND kind = ?"
 
 
@@ -53,13 +63,18 @@ class SqliteBackend:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 16384;"
             )
-            if not version:
-                self._db.executescript(_SCHEMA)
+            for reached, script in enumerate(_MIGRATIONS[version:], version + 1):
+                self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {reached}; COMMIT;")
             self._end: int = (
                 self._db.execute("SELECT max(position) FROM evidence").fetchone()[0] or 0
             )
             rows = self._db.execute("SELECT * FROM catalog ORDER BY position")
-            self._changes = [Change(r[0], Pointer._make((*r[1:-1], bool(r[-1])))) for r in rows]
+            self._changes = [
+                Change(r[0], Pointer._make((*r[1:6], bool(r[6]))), 0, r[7]) for r in rows
+            ]
+            self._notes = list(self._db.execute("SELECT key, value FROM notes ORDER BY position"))
+            rows = self._db.execute("SELECT id, job FROM jobs ORDER BY position")
+            self.jobs = {id_: Job.model_validate_json(job) for id_, job in rows}
         if self.erasures.markers and (restored := self._erased_rows()):
             self._purge(restored)
 
@@ -114,16 +129,47 @@ class SqliteBackend:
     def refresh(self) -> None:
         """No other process writes here."""
 
+    catch_up = refresh
+
     def changes(self, after: int) -> list[Change]:
         return self._changes[after:]
 
-    def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
+    def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
         own = (c.pointer for c in reversed(self._changes) if c.pointer.course == pointer.course)
         if next(own, None) != replaces:
             raise overtaken(pointer.course)
         with self._guarded(), self._db:
-            self._db.execute("INSERT INTO catalog VALUES (NULL, ?, ?, ?, ?, ?, ?)", pointer)
-        self._changes.append(Change(len(self._changes) + 1, pointer))
+            self._db.execute(
+                "INSERT INTO catalog VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*pointer, origin)
+            )
+        self._changes.append(Change(len(self._changes) + 1, pointer, 0, origin))
+
+    def notes(self, after: int) -> list[tuple[str, str]]:
+        return self._notes[after:]
+
+    def note(self, key: str, value: str) -> None:
+        with self._guarded(), self._db:
+            added = self._db.execute(
+                "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?)", (key, value)
+            )
+        self._notes += [(key, value)] * added.rowcount
+
+    def put(self, job: Job) -> bool:
+        if job.step != (self.jobs[job.id].step + 1 if job.id in self.jobs else 0):
+            return False
+        past = (id_ for id_, old in self.jobs.items() if old.is_over and id_ != job.id)
+        dropped = list(islice(past, max(len(self.jobs) - _KEPT_JOBS, 0)))
+        with self._guarded(), self._db:
+            self._db.executemany("DELETE FROM jobs WHERE id = ?", zip(dropped))
+            self._db.execute(
+                "INSERT INTO jobs VALUES (NULL, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET job = excluded.job",
+                (job.id, job.model_dump_json()),
+            )
+        for id_ in dropped:
+            del self.jobs[id_]
+        self.jobs[job.id] = job
+        return True
 
     def erase(self, student: str) -> None:
         self.erasures.record(student)
@@ -146,6 +192,21 @@ class SqliteBackend:
             json.dumps(list(items)),
         )
         return [list(own) for _, own in groupby(versions, lambda version: version.event.student)]
+
+    def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+        """No statement stays open between two steps, so the server may write there."""
+        query = (
+            "SELECT CAST(group_concat(payload, char(10)) AS BLOB) FROM evidence "
+            "WHERE course = ? AND student IN (SELECT value FROM json_each(?))"
+        )
+        with self._guarded():
+            if students is None:
+                rows = self._db.execute("SELECT student FROM tally WHERE course = ?", [TRANSCRIPT])
+                students = [student for (student,) in rows]
+            for at in range(0, len(students), _STUDENTS_A_PAGE):
+                page = json.dumps(students[at : at + _STUDENTS_A_PAGE])
+                [(lines,)] = self._db.execute(query, (TRANSCRIPT, page))
+                yield grade_rows.of_json(lines or b"")
 
     def _versions(self, condition: str, *values: str | int) -> list[Version]:
         query = f"SELECT kind, payload, key FROM evidence WHERE {condition}"

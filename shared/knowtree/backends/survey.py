@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from knowtree.backends.kafka import progress
+from knowtree.backends.kafka import progress, topics
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.redis.partitions import Partitions
@@ -21,15 +21,17 @@ class Standing(NamedTuple):
 
 class Survey(NamedTuple):
     unread: int
-    """Records of `answers` past ingest's committed offsets."""
+    """Records of `answers` and `grades` past ingest's committed offsets."""
     partitions: list[Standing]
 
 
 async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> Survey:
     """Upstream is read first, so one that finds nothing left to do has missed nothing."""
-    ends = await cluster.ends("answers", range(catalog.found["answers"].partitions))
-    read = await cluster.committed("ingest", "answers", ends)
-    unread = sum(end - max(read[p][0], 0) for p, end in ends.items())
+    unread = 0
+    for name in topics.INTAKE:
+        ends = await cluster.ends(name, range(catalog.found[name].partitions))
+        read = await cluster.committed("ingest", name, ends)
+        unread += sum(end - max(read[p][0], 0) for p, end in ends.items())
     await catalog.refresh()
     changed = max((change.position for change in catalog.changes(0)), default=0)
     every = range(catalog.layout.partitions)

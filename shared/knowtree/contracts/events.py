@@ -21,6 +21,8 @@ from knowtree import limits
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+TRANSCRIPT = ""
+"""The scope of a student's grades in all courses. No course has an empty id."""
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -87,6 +89,11 @@ class _Evidence(BaseModel):
     revision: int = Field(0, ge=0, lt=2**63, strict=True, description="A higher one replaces.")
     voided: StrictBool = False
 
+    @property
+    def scope(self) -> str:
+        """The log keeps a student's events of one scope together."""
+        return self.course
+
 
 _UNDATED = "The time is only that of sending, so a later copy is a duplicate."
 
@@ -135,8 +142,37 @@ class Indirect(_Evidence):
     likelihood_ratio: StrictFloat = Field(ge=1e-6, le=1e6)
 
 
-Event = Answer | Label | Indirect
-KINDS: dict[str, type[Event]] = {kind.kind: kind for kind in (Answer, Label, Indirect)}
+class Grade(_Evidence):
+    """A student's result in a whole course, which need not be a published one."""
+
+    kind: ClassVar[str] = "grade"
+    time_field: ClassVar[str] = "graded_at"
+
+    grade: GradeText | None = Field(None, description="A mark, a letter, or W for a withdrawal.")
+    graded_at: Time
+    undated: StrictBool = Field(False, description=_UNDATED)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.grade is None and not self.voided:
+            raise ValueError("a grade event needs grade or voided")
+        return self
+
+    @property
+    def scope(self) -> str:
+        return TRANSCRIPT
+
+    @property
+    def node(self) -> str:
+        return self.course
+
+    @property
+    def time(self) -> int:
+        return (self.graded_at - EPOCH) // MICROSECOND
+
+
+Event = Answer | Label | Indirect | Grade
+KINDS: dict[str, type[Event]] = {kind.kind: kind for kind in (Answer, Label, Indirect, Grade)}
 
 
 def canonical(event: Event, without: set[str] | None = None) -> bytes:

@@ -1,6 +1,6 @@
 """What is asked about students' coming grades, and what is said of them."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import TypedDict
@@ -10,6 +10,24 @@ from knowtree.contracts.events import GradeText, Id
 from knowtree.contracts.queries import Count
 
 DEFAULT = "default"
+Retakes = Literal["last", "first", "best"]
+EVERY = ""
+
+
+class Choices(BaseModel):
+    """`thresholds` and `scales` are by course. One under "" is for each course that it suits."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    thresholds: dict[str, str] = {}
+    scales: dict[str, str] = {}
+    order: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    retakes: Retakes = "last"
+    method: Literal["auto", "two-class", "gaussian"] = "auto"
+
+    def named(self) -> list[str]:
+        return [name for name in (*self.thresholds, *self.scales, *self.order, *self.skip) if name]
 
 
 class _Query(BaseModel):
@@ -35,8 +53,8 @@ class RiskQuery(_Query):
     course: Id
     below: float = Field(0.5, ge=0, le=1, description="A student is at risk under this chance.")
     limit: int = Field(100, ge=1, le=limits.REQUEST_EVENTS)
-    students: Annotated[list[Id], Field(max_length=limits.REQUEST_EVENTS)] = Field(
-        [], description="By default, everyone with a grade in one of the model's courses."
+    students: Annotated[list[Id], Field(max_length=limits.REQUEST_EVENTS)] | None = Field(
+        None, description="By default, everyone with a grade in one of the model's courses."
     )
 
 

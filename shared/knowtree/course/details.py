@@ -42,6 +42,16 @@ def question_of(course: Course, item: str) -> Question:
 
 def text_digest(course: Course, item: str) -> str:
     """Changes with anything that a prediction of the item's difficulty rests on."""
+    is_listed = bool(options_of(course.details[item]))
+    return _digest(course, item, () if is_listed else question_of(course, item).options)
+
+
+def is_current(digest: str, course: Course, item: str) -> bool:
+    """In a file of version 2, a digest leaves out options that only the item's element gives."""
+    return digest == _digest(course, item, ()) or digest == text_digest(course, item)
+
+
+def _digest(course: Course, item: str, options: tuple[str, ...]) -> str:
     texts = [pair for pair in sorted(course.details[item].items()) if pair[0] not in ATTRIBUTES]
-    content = json.dumps([texts, course.keys.get(item, "")]).encode()
+    content = json.dumps([texts, course.keys.get(item, ""), *options]).encode()
     return hashlib.blake2b(content, digest_size=8).hexdigest()

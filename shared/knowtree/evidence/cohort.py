@@ -74,13 +74,13 @@ def gather(
     hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
     first_hint = _offsets(labels["student"], len(students))
     histories = Histories(records, first_answer, hints, first_hint)
-    return Cohort(students, histories, rows, _seconds(answers))
-
-
-def _seconds(answers: pl.DataFrame) -> dict[int, float]:
-    if "duration" not in answers.columns:
-        return {}
+    if questions or "duration" not in answers.columns:
+        return Cohort(students, histories, rows, {})
     timed = answers.select("node", "duration", "marks").drop_nulls()
+    return Cohort(students, histories, rows, median_seconds(timed))
+
+
+def median_seconds(timed: pl.DataFrame) -> dict[int, float]:
     return dict(timed.group_by("node").agg(pl.col("duration").median()).rows())
 
 

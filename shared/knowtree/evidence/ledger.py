@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.contracts.events import Answer, Indirect, Label
+from knowtree.contracts.events import Answer, Grade, Indirect, Label
 from knowtree.course.tree import Course
 from knowtree.evidence.rules import Version, combined, counted, precedence
 from knowtree.network.kernels.layout import ANSWER, HINT
@@ -48,7 +48,7 @@ class Ledger:
             return True
         if isinstance(event, Answer):
             self._add_answer(event, version)
-        elif (node := self._node_of(event)) is not None:
+        elif not isinstance(event, Grade) and (node := self._node_of(event)) is not None:
             self.hints[node][name] = event
             self.rehinted.add(node)
         return True
@@ -92,7 +92,7 @@ class Ledger:
             self.hints[node].pop((event.kind, event.id), None)
             self.rehinted.add(node)
 
-    def _node_of(self, hint: Label | Indirect) -> int | None:
+    def _node_of(self, hint: Label | Indirect | Grade) -> int | None:
         return self.course.branches.get(hint.node, self.course.items.get(hint.node))
 
 

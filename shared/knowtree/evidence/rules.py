@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from knowtree.contracts.events import Answer, Event, Indirect, Label, Outcome, canonical
+from knowtree.contracts.events import Answer, Event, Grade, Indirect, Label, Outcome, canonical
 from knowtree.course.elements import mark
 from knowtree.course.tree import Course, Node
 from knowtree.errors import KnowtreeError, quoted
@@ -41,6 +41,8 @@ def checked(event: Event, course: Course, then: Course | None = None) -> Version
 
     `then` is the course as it stood when the event came, if the event has waited since.
     """
+    if isinstance(event, Grade):
+        raise KnowtreeError("a grade is no evidence on a course's tree")
     if event.voided:
         return Version(event)
     if not isinstance(event, Answer):

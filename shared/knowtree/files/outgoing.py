@@ -14,10 +14,13 @@ import polars as pl
 
 from knowtree.contracts.events import EPOCH, MICROSECOND
 from knowtree.course.tree import Course
+from knowtree.errors import listed
 from knowtree.files import matrix
 from knowtree.files.answer_rows import event_of
 from knowtree.files.answers import is_voided, read_answers
 from knowtree.files.labels import read_labels
+from knowtree.files.transcripts import read_grades
+from knowtree.grades.scales import Scale
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 from knowtree.tables.source import notes
@@ -69,6 +72,30 @@ def label_events(table: Table, course: Course) -> Events:
             "undated": True,
         }
         yield row.pop(LINE), row | known
+
+
+def grade_events(table: Table) -> Events:
+    """A column in which no cell is a grade on a usual scale, such as one of names, is not sent."""
+    is_wide, rows = "course" not in table.rows.columns, read_grades(table).rows
+    rows = rows.filter(pl.col("grade").is_not_null() | is_voided(rows))
+    if is_wide:
+        parts = rows.partition_by("course")
+        if unsent := [p["course"][0] for p in parts if not Scale.guessed("", p["grade"])]:
+            notes.warning("%s: columns with no grades, not sent: %s", table.source, listed(unsent))
+            rows = rows.filter(~pl.col("course").is_in(unsent))
+    absent = {"id": pl.lit(None, pl.String), "time": pl.lit(None, pl.Int64)}
+    rows = rows.with_columns(**{k: v for k, v in absent.items() if k not in rows.columns})
+    file = _digest(rows.drop(LINE).sort("student", "course", maintain_order=True))
+    repeat, when = pl.int_range(pl.len()).over("student", "course", "time"), pl.col("time")
+    derived = pl.format("{}-{}", when.cast(pl.String).fill_null(file), _padded(repeat, 6))
+    dated = pl.from_epoch(when.fill_null(repeat + time.time_ns() // 1000), "us")
+    rows = rows.with_columns(
+        pl.col("id").fill_null(derived),
+        undated=when.is_null(),
+        graded_at=dated.dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
+    )
+    for row in rows.drop("time").iter_rows(named=True):
+        yield row.pop(LINE), row
 
 
 def _digest(rows: pl.DataFrame) -> str:

@@ -12,8 +12,9 @@ from knowtree.files.envelope import opened
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
-VERSION = 2
-"""Version 1 had no `details`, `measured` or `priors`, and reads as if they were empty."""
+VERSION = 3
+"""Version 2 had no `factors` or `basis`, and version 1 no `details`, `measured` or `priors` either.
+They read as if those were empty."""
 Format = Literal["knowtree-model", "knowtree-course", "knowtree-parameters"]
 
 

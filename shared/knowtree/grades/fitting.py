@@ -8,10 +8,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from knowtree.compiled import Array
+from knowtree.contracts.grades import Choices
 from knowtree.errors import KnowtreeError
-from knowtree.grades.choices import Choices, Prepared
 from knowtree.grades.covariance import fit_gaussian
+from knowtree.grades.measures import Scores, each_from_the_rest, scored
 from knowtree.grades.model import GradeModel, Method, reaching
+from knowtree.grades.preparing import Prepared
 from knowtree.grades.scales import Scale
 from knowtree.grades.structure import fit_network
 
@@ -19,11 +21,6 @@ Progress = Callable[[str], None]
 METHODS: tuple[Method, ...] = ("gaussian", "two-class")
 _FEWEST_STUDENTS, _FOLDS = 5, 5
 _COMPARED_STUDENTS, _ENOUGH_GRADES = 12_500, 20_000
-
-
-class Scores(NamedTuple):
-    brier: float
-    log_loss: float
 
 
 class Fitted(NamedTuple):
@@ -59,22 +56,6 @@ def fit_grades(prepared: Prepared, choices: Choices, progress: Progress) -> Fitt
         counts.tolist(), (np.nansum(reached, axis=0) / np.maximum(counts, 1)).tolist(), strict=True
     )
     return Fitted(model, len(values), comparison, list(shares))
-
-
-def each_from_the_rest(model: GradeModel, values: Array) -> Array:
-    """[students, courses]: the forecast of each grade that is there, from the student's others."""
-    found = np.full(values.shape, np.nan)
-    for course, rows in enumerate(~np.isnan(values.T)):
-        without = values[rows]
-        without[:, course] = np.nan
-        found[rows, course] = model.forecast(without, np.array([course]))[:, 0]
-    return found
-
-
-def scored(reached: Array, forecasts: Array) -> Scores:
-    known = ~np.isnan(reached)
-    miss = np.abs(reached[known] - forecasts[known])
-    return Scores(float(np.mean(miss**2)), float(-np.log1p(-miss.clip(0, 1 - 1e-6)).mean()))
 
 
 def _both(

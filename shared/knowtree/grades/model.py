@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from knowtree import limits
 from knowtree.compiled import Array
-from knowtree.contracts.grades import Driver
+from knowtree.contracts.grades import Driver, Retakes
 from knowtree.errors import NotFoundError, listed
 from knowtree.grades.gaussian import Gaussian
 from knowtree.grades.network import LEAST, TwoClass
 from knowtree.grades.scales import Scale
-from knowtree.grades.transcripts import Retakes
+from knowtree.grades.transcripts import Transcripts, standing, tabulate
 
 Method = Literal["two-class", "gaussian"]
 _MOST_DRIVERS, _LEAST_EFFECT = 3, 5e-4
@@ -55,6 +56,9 @@ class GradeModel(BaseModel):
                 f"unknown course {listed(unknown)}; the model has {listed(self.courses)}"
             )
         return np.array([self.courses[course] for course in courses], np.int64)
+
+    def tabulate(self, students: pl.Series, rows: pl.DataFrame) -> Transcripts:
+        return tabulate(students, standing(rows), self.scales, self.retakes)
 
     def forecast(self, values: Array, asked: Array) -> Array:
         """P(reaching the threshold) [students, asked]; NaN where the student has that grade."""

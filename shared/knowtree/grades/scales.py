@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -99,9 +100,9 @@ class Scale(BaseModel):
     @classmethod
     def guessed(cls, course: str, grades: pl.Series) -> Self | None:
         """The scale that reads most of these grades, or None if none reads any."""
-        marks, rest = _marks(grades)
+        marks = _marks(grades)
         counts: Counter[str] = Counter()
-        for text, count in rest.value_counts(name="#").rows():
+        for text, count in grades.filter(~np.isfinite(marks)).value_counts(name="#").rows():
             if (number := _number(text)) is None:
                 counts[_word(text)] += count
             else:
@@ -129,25 +130,17 @@ class Scale(BaseModel):
             raise KnowtreeError(f"the threshold {quoted(threshold)} is not a mark or a letter")
         return scale.with_threshold(threshold, np.empty(0))
 
-    def read(self, grades: pl.Series) -> Array:
-        """NaN for what is no grade, such as a withdrawal, and UNREADABLE for an unknown one."""
-        marks, rest = _marks(grades)
-        is_mark = np.isfinite(marks)
-        if self.words:
-            rest, is_mark = grades, np.zeros_like(is_mark)
-        values = self._of_marks(marks)
-        if len(rest):
-            known = {text: self.value(text) for text in rest.unique()}
-            values[~is_mark] = rest.replace_strict(known, return_dtype=pl.Float64).to_numpy()
-        return values
-
     def value(self, text: str) -> float:
+        """NaN for what is no grade, such as a withdrawal, and UNREADABLE for an unknown one."""
         word, mark = _word(text), _number(text)
         if word in self.words:
             return self.words.index(word)
         if word in _NO_GRADE or word in _UNRANKED:
             return math.nan
-        return UNREADABLE if self.words or mark is None else float(self._of_marks(np.array(mark)))
+        low, high = self.marks or (-math.inf, math.inf)
+        if self.words or mark is None or not low <= mark <= high:
+            return UNREADABLE
+        return self.sign * mark
 
     def text(self, value: float) -> str:
         return self.words[math.ceil(value)].upper() if self.words else f"{self.sign * value + 0:g}"
@@ -177,15 +170,28 @@ class Scale(BaseModel):
             return self.marks == (0, 100) and self.sign > 0
         return bool(values.max() > 60 and np.quantile(values, 0.95) <= 100)
 
-    def _of_marks(self, marks: Array) -> Array:
-        low, high = self.marks or (-math.inf, math.inf)
-        return np.where((marks >= low) & (marks <= high), self.sign * marks, UNREADABLE)
+
+def values_of(scales: Sequence[Scale], column: Array, grades: pl.Series) -> Array:
+    """`Scale.value` of each grade, on the scale that `column` numbers."""
+    # No mark is between the bounds of a scale of words.
+    bounds = [(1, 0) if s.words else s.marks or (-math.inf, math.inf) for s in scales]
+    low, high, sign = np.array([(*own, s.sign) for own, s in zip(bounds, scales, strict=True)]).T
+    marks = _marks(grades)
+    values = marks * sign[column]
+    rest = np.flatnonzero(~(np.isfinite(marks) & (marks >= low[column]) & (marks <= high[column])))
+    if len(rest):
+        cells = pl.DataFrame({"column": column[rest], "grade": grades.gather(rest)})
+        kinds = cells.unique()
+        found = pl.Series("value", [scales[n].value(text) for n, text in kinds.rows()], pl.Float64)
+        values[rest] = cells.join(kinds.with_columns(found), cells.columns, maintain_order="left")[
+            "value"
+        ]
+    return np.asarray(values)
 
 
-def _marks(grades: pl.Series) -> tuple[Array, pl.Series]:
-    """The plainly written numbers, and the other cells, which are read one spelling at a time."""
-    marks = grades.cast(pl.Float64, strict=False).to_numpy()
-    return marks, grades.filter(~np.isfinite(marks))
+def _marks(grades: pl.Series) -> Array:
+    """The plainly written numbers. The other cells are read one spelling at a time."""
+    return grades.cast(pl.Float64, strict=False).to_numpy()
 
 
 def _word(text: str) -> str:

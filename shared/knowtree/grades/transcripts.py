@@ -1,17 +1,17 @@
 """From rows of grades, out of a file or the log, to one value for each student and course."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from knowtree import limits
 from knowtree.compiled import Array
-from knowtree.errors import LimitError
-from knowtree.grades.scales import UNREADABLE, Scale
+from knowtree.contracts.grades import Retakes
+from knowtree.errors import LimitError, quoted
+from knowtree.grades.scales import UNREADABLE, Scale, values_of
 
-Retakes = Literal["last", "first", "best"]
 ROWS = pl.Schema(
     {
         "student": pl.String(),
@@ -51,36 +51,38 @@ def standing(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows.filter(~retaken), rows.filter(retaken).sort(order, maintain_order=True)])
 
 
-def by_course(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    return {part["course"][0]: part for part in standing(rows).partition_by("course")}
-
-
 def tabulate(
-    students: pl.Series,
-    parts: Mapping[str, pl.DataFrame],
-    scales: Sequence[Scale],
-    retakes: Retakes,
+    students: pl.Series, rows: pl.DataFrame, scales: Sequence[Scale], retakes: Retakes
 ) -> Transcripts:
-    """A withdrawal from a retake leaves the earlier grade standing."""
+    """From `standing` rows. A withdrawal from a retake leaves the earlier grade standing."""
     if len(students) * len(scales) > limits.GRADE_CELLS:
         raise LimitError(
             f"{len(students):,} students by {len(scales):,} courses are over the limit of "
             f"{limits.GRADE_CELLS:,} cells"
         )
-    table, unread = np.full((len(students), len(scales)), np.nan), []
-    numbering = pl.Enum(students)
-    for column, scale in enumerate(scales):
-        if (part := parts.get(scale.course)) is None:
-            continue
-        values = scale.read(part["grade"])
-        unread.append(part.filter(values == UNREADABLE))
-        counts = np.flatnonzero(np.isfinite(values))
-        if retakes != "last":
-            counts = counts[::-1] if retakes == "first" else counts[np.argsort(values[counts])]
-        # Where an index repeats, the last value is assigned (NumPy, "Indexing on ndarrays").
-        owner = part["student"].cast(numbering).to_physical().to_numpy()
-        table[owner[counts], column] = values[counts]
-    return Transcripts(students, table, joined(unread))
+    table = np.full((len(students), len(scales)), np.nan)
+    if not (len(rows) and scales):
+        return Transcripts(students, table, rows.clear())
+    column = rows["course"].cast(pl.Enum([s.course for s in scales]), strict=False).to_physical()
+    if column.has_nulls():
+        rows, column = rows.filter(column.is_not_null()), column.drop_nulls()
+    owner = rows["student"].cast(pl.Enum(students)).to_physical().to_numpy()
+    values = values_of(scales, column.to_numpy(), rows["grade"])
+    counts = np.flatnonzero(np.isfinite(values))
+    if retakes != "last":
+        counts = counts[::-1] if retakes == "first" else counts[np.argsort(values[counts])]
+    # Where an index repeats, the last value is assigned (NumPy, "Indexing on ndarrays").
+    table[owner[counts], column.to_numpy()[counts]] = values[counts]
+    return Transcripts(students, table, rows.filter(values == UNREADABLE))
+
+
+def unread_note(unread: pl.DataFrame) -> list[str]:
+    """For grades in the log, which cannot be refused, since no scale was known when they came."""
+    if unread.is_empty():
+        return []
+    kinds = unread.select("grade", "course").unique().sort("course", "grade").head(5).rows()
+    shown = ", ".join(f"{quoted(grade)} in {quoted(course)}" for grade, course in kinds)
+    return [f"{len(unread):,} grades are not on their course's scale and do not count: {shown}"]
 
 
 def joined(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -51,9 +51,13 @@ class DifficultyModel:
                 wordings.append(wording_of(question))
             except KnowtreeError as error:
                 refused[n] = Refusal(item=question.item, error=str(error))
-        batches = (wordings[at : at + BATCH_ITEMS] for at in range(0, len(wordings), BATCH_ITEMS))
-        found = (each for batch in batches for each in self._predicted(batch))
+        found = self.predict_wordings(wordings)
         return [refused.get(n) or next(found) | {"item": q.item} for n, q in enumerate(questions)]
+
+    def predict_wordings(self, wordings: list[Wording]) -> Iterator[Difficulty]:
+        """The results name no item."""
+        for at in range(0, len(wordings), BATCH_ITEMS):
+            yield from self._predicted(wordings[at : at + BATCH_ITEMS])
 
     def summaries(self, chapter: str = "") -> list[Summary]:
         if self.vocabulary.textbook is None:

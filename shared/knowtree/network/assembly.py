@@ -8,7 +8,7 @@ from knowtree.compiled import Array
 from knowtree.course.tree import Course, Node
 from knowtree.network import curves, text_priors
 from knowtree.network.guessing import prior_elements
-from knowtree.network.kernels.layout import TERMS, Network
+from knowtree.network.kernels.layout import APPLIED, INFORMS, TERMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
 
 
@@ -26,7 +26,11 @@ def assemble(course: Course, parameters: Parameters) -> Network:
         curves.transitions(correlation, shift, parameters.levels),
         np.vstack([_mastery(branches, parameters, course.thresholds.pass_mark), can]),
         element,
-    )._replace(fade=np.array(parameters.fade), context=np.array(parameters.context))
+    )._replace(
+        fade=np.array(parameters.fade),
+        context=np.array(parameters.context),
+        factors=_factors(course, parameters),
+    )
 
 
 def structure(course: Course) -> tuple[Array, Array]:
@@ -51,6 +55,7 @@ def tabulate(
         log_outcome,
         np.zeros(2),
         np.zeros(TERMS),
+        np.zeros((0, 0)),
     )
 
 
@@ -86,6 +91,15 @@ def _items(
         competency, fitted = branches[node.parent], _fitted(course, node, parameters)
         elements = fitted.elements if fitted else prior_elements(node, parameters)
         yield ItemParameters("", competency.slope, competency.intercept + shift, elements)
+
+
+def _factors(course: Course, parameters: Parameters) -> Array:
+    size = max((len(own.loadings) for own in parameters.factors.values()), default=0)
+    table = np.zeros((len(course.branches), 1 + size) if size else (0, 0))
+    for id_, (applied, loadings) in parameters.factors.items():
+        if (n := course.branches.get(id_)) and course.nodes[n].kind == "competency":
+            table[n] = (APPLIED if applied else INFORMS, *loadings)
+    return table
 
 
 def _mastery(branches: list[BranchParameters], parameters: Parameters, pass_mark: float) -> Array:

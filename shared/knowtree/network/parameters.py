@@ -43,6 +43,14 @@ class ItemParameters(NamedTuple):
     """In the order of the elements' ids."""
 
 
+class Factors(NamedTuple):
+    """A competency's place in collaborative filtering."""
+
+    applied: bool
+    """Whether it takes an estimate. Either way, its answers inform those of the others."""
+    loadings: Annotated[tuple[Weight, ...], Field(min_length=1, max_length=32)]
+
+
 class Measured(NamedTuple):
     answers: Annotated[int, Field(ge=0, lt=2**63)]
     """How many the fit had."""
@@ -78,11 +86,16 @@ class Parameters(BaseModel):
     items: dict[str, ItemParameters] = Field(default_factory=dict, repr=False)
     measured: dict[str, Measured] = Field(default_factory=dict, repr=False)
     priors: dict[str, TextPrior] = Field(default_factory=dict, repr=False)
+    factors: dict[str, Factors] = Field(default_factory=dict, repr=False)
+    basis: tuple[str, ...] | None = Field(None, repr=False)
+    """The items that the mastery curves were set on, where those are not the fitted ones."""
 
     @model_validator(mode="after")
-    def _curves_rise(self) -> Self:
+    def _is_whole(self) -> Self:
         for branch in (self.new_branch, *self.branches.values()):
             for curve in filter(None, (branch.expected, branch.judged)):
                 if len(curve) != self.levels or list(curve) != sorted(curve):
                     raise ValueError(f"a curve must rise through {self.levels} levels")
+        if len({len(own.loadings) for own in self.factors.values()}) > 1:
+            raise ValueError("every competency must have the same number of factors")
         return self

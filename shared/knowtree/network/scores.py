@@ -7,17 +7,19 @@ from knowtree.network import curves
 from knowtree.network.kernels.layout import Network
 
 
-def expected_scores(network: Network) -> tuple[Array, Array, Array]:
+def expected_scores(network: Network, counted: Array | None = None) -> tuple[Array, Array, Array]:
     """Return each branch's mean score [B, K], its spread at one level [B], and its items [B].
 
     A topic's children vary around its level, and that is the spread. At the outer levels, which
-    stand for everything beyond them, the children are taken to be there too.
+    stand for everything beyond them, the children are taken to be there too. `counted`
+    chooses among the items.
     """
     branches, levels = network.transition.shape[:2]
-    score = _item_scores(network)
+    chosen = slice(None) if counted is None else counted
+    score, competency = _item_scores(network)[chosen], network.parent[branches:][chosen]
     total, variance = np.zeros((2, branches, levels))
-    np.add.at(total, network.parent[branches:], score)
-    items = np.bincount(network.parent[branches:], minlength=branches)
+    np.add.at(total, competency, score)
+    items = np.bincount(competency, minlength=branches)
     outer = curves.outer(levels)
     for n in range(branches - 1, 0, -1):
         parent = network.parent[n]

@@ -14,7 +14,7 @@ from collections.abc import Container, Mapping
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.course.details import text_digest
+from knowtree.course.details import is_current
 from knowtree.course.tree import Course
 from knowtree.network import curves
 from knowtree.network.guessing import prior_elements
@@ -30,7 +30,7 @@ def current(course: Course, priors: Mapping[str, TextPrior]) -> dict[str, TextPr
     return {
         item: prior
         for item, prior in priors.items()
-        if item in course.details and prior.text == text_digest(course, item)
+        if item in course.details and is_current(prior.text, course, item)
     }
 
 

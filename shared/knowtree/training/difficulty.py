@@ -175,7 +175,12 @@ def check_size(examples: Sequence[Example], fewest: int = _FEWEST_ITEMS) -> None
 
 
 def _places(examples: Sequence[Example], seed: int = 0) -> Array:
-    return ranks([repr(example.wording.parts).casefold() for example in examples], seed)
+    return ranks(list(map(identity, examples)), seed)
+
+
+def identity(example: Example) -> str:
+    """The same for copies of a question."""
+    return repr(example.wording.parts).casefold()
 
 
 def _weights(answers: Sequence[float | None]) -> Array:

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 
 from knowtree.backends.interfaces import Pointer
 from knowtree.catalog import Catalog
 from knowtree.errors import UnavailableError, quoted
 from knowtree.model import Model
-from knowtree.transport.worker import Worker, first_refusal
+from knowtree.transport.worker import Worker, until
 
 _TICK_SECONDS, _RETRY_SECONDS = 0.1, 2
 
@@ -19,37 +19,33 @@ async def follow(
     stopping: asyncio.Event,
     work: Callable[[Pointer, Model], Awaitable[None]],
     log: logging.Logger,
+    also: Callable[[], Hashable],
 ) -> None:
     """Until `stopping`, which cuts the work short; so it must be safe to begin again.
 
+    Every course is worked on again when what `also` gives has changed.
     A fault in one course's work does not end the process, which may also be taking answers.
     """
-    done: dict[str, Pointer] = {}
+    done: dict[str, Hashable] = {}
 
-    def changed() -> list[str]:
+    def changed() -> list[tuple[str, Hashable]]:
         catalog.follow()
-        return [each.course for each in catalog.pointers() if done.get(each.course) != each]
-
-    def current(course: str) -> tuple[Pointer, Model]:
-        return catalog.pointer(course), catalog.model(course)
+        now = [(own.course, (catalog.changes_to(own.course), also())) for own in catalog.pointers()]
+        return [(course, state) for course, state in now if done.get(course) != state]
 
     async def loop() -> None:
         while True:
             pause = _TICK_SECONDS
-            for course in await worker.run(changed):
+            for course, state in await worker.run(changed):
                 try:
-                    pointer, model = await worker.run(current, course)
-                    await work(pointer, model)
-                    done[course] = pointer
+                    await work(*await worker.run(catalog.served, course))
                 except UnavailableError as error:
                     log.warning("course %s: %s; trying again", quoted(course), error)
                     pause = _RETRY_SECONDS
+                    continue
                 except Exception:
                     log.exception("course %s is passed over until it changes", quoted(course))
-                    done[course] = await worker.run(catalog.pointer, course)
+                done[course] = state
             await asyncio.sleep(pause)
 
-    async with first_refusal() as tasks:
-        looping = tasks.create_task(loop())
-        await stopping.wait()
-        looping.cancel()
+    await until(stopping, loop())

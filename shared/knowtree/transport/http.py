@@ -18,6 +18,7 @@ from knowtree.contracts.replies import Problem
 from knowtree.errors import (
     CatchingUpError,
     ConflictError,
+    DamagedError,
     KnowtreeError,
     LimitError,
     NotFoundError,
@@ -34,6 +35,7 @@ _STATUSES: dict[type, int] = {
     LimitError: 413,
     UnavailableError: 503,
     CatchingUpError: 503,
+    DamagedError: 503,
 }
 _HEALTH = "/healthz"
 
@@ -58,16 +60,35 @@ def takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
 
 
+TAKES_FILE = takes("application/octet-stream", {"type": "string", "format": "binary"})
+
+
 def takes_items(kind: type[BaseModel]) -> dict[str, Any]:
     return takes("application/json", {"type": "array", "items": kind.model_json_schema()})
 
 
-async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
-    """The body is a JSON array of them, or one alone."""
+def takes_one(kind: type[BaseModel]) -> dict[str, Any]:
+    return takes("application/json", kind.model_json_schema())
+
+
+async def json_body(request: Request) -> Any:
+    """Whatever its content type says, since curl's default is a form's."""
     try:
-        found = from_json((await body(request, limits.REQUEST_BYTES)).removeprefix(BOM_UTF8))
+        return from_json((await body(request, limits.REQUEST_BYTES)).removeprefix(BOM_UTF8))
     except ValueError as error:
         raise KnowtreeError(f"the body is not JSON: {error}") from error
+
+
+async def one_item(request: Request, kind: type[Item]) -> Item:
+    try:
+        return kind.model_validate(await json_body(request))
+    except ValidationError as error:
+        raise KnowtreeError(explained(error)) from error
+
+
+async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
+    """The body is a JSON array of them, or one alone."""
+    found = await json_body(request)
     limits.check_items(len(documents := found if isinstance(found, list) else [found]))
     items = []
     for number, document in enumerate(documents, 1):

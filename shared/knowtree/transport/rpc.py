@@ -19,6 +19,7 @@ from knowtree.contracts.events import EPOCH
 from knowtree.errors import (
     CatchingUpError,
     ConflictError,
+    DamagedError,
     KnowtreeError,
     LimitError,
     NotFoundError,
@@ -36,13 +37,14 @@ _CODES = {
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
     CatchingUpError: grpc.StatusCode.UNAVAILABLE,
+    DamagedError: grpc.StatusCode.UNAVAILABLE,
 }
 
 
 def fields_of(message: Message) -> dict[str, Any]:
     """The fields that are set, as they would come in JSON."""
     fields = {field.name: value for field, value in message.ListFields()}
-    for name in fields.keys() & {"answered_at", "judged_at", "response"}:
+    for name in fields.keys() & {"answered_at", "judged_at", "graded_at", "response", "settings"}:
         try:
             fields[name] = _plain(fields[name])
         except (ValueError, OverflowError):

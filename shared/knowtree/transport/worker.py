@@ -1,11 +1,11 @@
 """The thread on which handlers run, and the tasks that run beside them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from time import monotonic
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from knowtree.errors import CatchingUpError, KnowtreeError
 
@@ -46,3 +46,11 @@ async def first_refusal() -> AsyncIterator[asyncio.TaskGroup]:
             yield tasks
     except* KnowtreeError as refusals:
         raise refusals.exceptions[0] from None
+
+
+async def until(stopping: asyncio.Event, work: Coroutine[Any, Any, None]) -> None:
+    """Run the work, and cancel it once `stopping` is set."""
+    async with first_refusal() as tasks:
+        working = tasks.create_task(work)
+        await stopping.wait()
+        working.cancel()

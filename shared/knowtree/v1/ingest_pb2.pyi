@@ -191,6 +191,70 @@ class Indirect(_message.Message):
 Global___Indirect: _TypeAlias = Indirect  # noqa: Y015
 
 @_typing.final
+class Grade(_message.Message):
+    """A student's result in a whole course, which need not be a published one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    GRADE_FIELD_NUMBER: _builtins.int
+    GRADED_AT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    VOIDED_FIELD_NUMBER: _builtins.int
+    UNDATED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    course: _builtins.str
+    student: _builtins.str
+    grade: _builtins.str
+    """A mark, a letter, or W for a withdrawal."""
+    revision: _builtins.int
+    voided: _builtins.bool
+    undated: _builtins.bool
+    @_builtins.property
+    def graded_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        grade: _builtins.str = ...,
+        graded_at: _timestamp_pb2.Timestamp | None = ...,
+        revision: _builtins.int = ...,
+        voided: _builtins.bool = ...,
+        undated: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["graded_at", b"graded_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "grade", b"grade", "graded_at", b"graded_at", "id", b"id", "revision", b"revision", "student", b"student", "undated", b"undated", "voided", b"voided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Grade: _TypeAlias = Grade  # noqa: Y015
+
+@_typing.final
+class Grades(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRADES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def grades(self) -> _containers.RepeatedCompositeFieldContainer[Global___Grade]: ...
+    def __init__(
+        self,
+        *,
+        grades: _abc.Iterable[Global___Grade] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grades", b"grades"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Grades: _TypeAlias = Grades  # noqa: Y015
+
+@_typing.final
 class Answers(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -61,6 +61,11 @@ class IngestStub:
                 request_serializer=knowtree_dot_v1_dot_ingest__pb2.IndirectBatch.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
                 _registered_method=True)
+        self.SubmitGrades = channel.unary_unary(
+                '/knowtree.v1.Ingest/SubmitGrades',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.Grades.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+                _registered_method=True)
 
 
 class IngestServicer:
@@ -99,6 +104,12 @@ class IngestServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitGrades(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -125,6 +136,11 @@ def add_IngestServicer_to_server(servicer, server):
             'SubmitIndirect': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitIndirect,
                     request_deserializer=knowtree_dot_v1_dot_ingest__pb2.IndirectBatch.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
+            ),
+            'SubmitGrades': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitGrades,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Grades.FromString,
                     response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
             ),
     }
@@ -264,6 +280,33 @@ class Ingest:
             target,
             '/knowtree.v1.Ingest/SubmitIndirect',
             knowtree_dot_v1_dot_ingest__pb2.IndirectBatch.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitGrades(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Ingest/SubmitGrades',
+            knowtree_dot_v1_dot_ingest__pb2.Grades.SerializeToString,
             knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
             options,
             channel_credentials,

@@ -41,6 +41,7 @@ class IngestStub:
     """One reply for each message, in order."""
     SubmitLabels: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Labels, _ingest_pb2.Receipts]
     SubmitIndirect: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]
+    SubmitGrades: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]
 
 @_typing.type_check_only
 class IngestAsyncStub(IngestStub):
@@ -55,6 +56,7 @@ class IngestAsyncStub(IngestStub):
     """One reply for each message, in order."""
     SubmitLabels: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Labels, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitIndirect: _aio.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]  # type: ignore[assignment]
+    SubmitGrades: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]  # type: ignore[assignment]
 
 class IngestServicer(metaclass=_abc_1.ABCMeta):
     """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
@@ -94,6 +96,13 @@ class IngestServicer(metaclass=_abc_1.ABCMeta):
     def SubmitIndirect(
         self,
         request: _ingest_pb2.IndirectBatch,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
+
+    @_abc_1.abstractmethod
+    def SubmitGrades(
+        self,
+        request: _ingest_pb2.Grades,
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
 

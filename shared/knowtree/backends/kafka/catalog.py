@@ -1,18 +1,17 @@
 """The `catalog` topic: one partition of JSON records, which every process folds alike."""
 
-import asyncio
 import secrets
 from bisect import bisect_right
 from typing import Annotated
 
 import msgspec
-from aiokafka import ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka import ConsumerRecord
 
 from knowtree.backends.erasures import Erasures
 from knowtree.backends.interfaces import Change, Pointer
 from knowtree.backends.kafka import topics
-from knowtree.backends.kafka.cluster import Cluster, answered, stop
+from knowtree.backends.kafka.cluster import Cluster
+from knowtree.backends.kafka.followed import Followed
 from knowtree.errors import KnowtreeError, newer_format, overtaken
 
 VERSION = 1
@@ -41,37 +40,45 @@ class Published(_Record):
 
     pointer: Pointer
     replaces: Pointer | None
+    origin: str = ""
+
+
+class Noted(_Record):
+    """Void unless it is the first with its key."""
+
+    key: str
+    value: str
 
 
 class Erased(_Record):
     marker: bytes
 
 
-_decode = msgspec.json.Decoder(Layout | Published | Erased).decode
+_decode = msgspec.json.Decoder(Layout | Published | Noted | Erased).decode
 
 
-class CatalogTopic:
-    """A position is an offset plus one. Other threads may read `changes` and `erasures`."""
+class CatalogTopic(Followed):
+    """Other threads may read `changes`, `notes` and `erasures`."""
 
     layout: Layout
     found: dict[str, topics.Found]
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        super().__init__(cluster, "catalog")
         self.erasures = Erasures(cluster.settings.secret.get_secret_value())
-        self.position = 0
+        self.notes: list[tuple[str, str]] = []
+        self._noted: set[str] = set()
         self._layouts: list[Layout] = []
         self._changes: list[Change] = []
         self._pointers: dict[str, Pointer] = {}
-        self._moved = asyncio.Condition()
 
     async def load(self, founding: int = 0) -> None:
         """Read the catalog to its end. An empty one is founded with so many partitions."""
-        await self._read()
+        await self.read()
         proof = self.erasures.digest(_PROOF)
         if founding and not self._layouts:
             await self._write(Layout(id=secrets.token_hex(4), partitions=founding, proof=proof))
-            await self._read()
+            await self.read()
         if not self._layouts:
             raise KnowtreeError("the catalog is empty; run `knowtree topics create`")
         self.layout = self._layouts[0]
@@ -90,69 +97,40 @@ class CatalogTopic:
                     "`knowtree topics copy`"
                 )
 
-    async def follow(self) -> None:
-        """Take records as they come, until cancelled."""
-        consumer = self._cluster.consumer()
-        try:
-            async with answered():
-                await consumer.start()
-            consumer.assign([partition := TopicPartition(self._cluster.topic("catalog"), 0)])
-            consumer.seek(partition, self.position)
-            while True:
-                try:
-                    self._take(await consumer.getone())
-                except KafkaError:
-                    await asyncio.sleep(1)
-                async with self._moved:
-                    self._moved.notify_all()
-        finally:
-            await stop(consumer.stop())
-
-    async def refresh(self) -> None:
-        await self._reach((await self._cluster.ends("catalog", [0]))[0])
-
     def changes(self, after: int) -> list[Change]:
         return self._changes[bisect_right(self._changes, after, key=lambda c: c.position) :]
 
-    async def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
-        await self._reach(await self._write(Published(pointer=pointer, replaces=replaces)))
+    async def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str) -> None:
+        record = Published(pointer=pointer, replaces=replaces, origin=origin)
+        await self._reach(await self._write(record))
         own = [c.pointer for c in self._changes if c.pointer.course == pointer.course]
         if (replaces, pointer) not in zip([None, *own], own, strict=False):
             raise overtaken(pointer.course)
+
+    async def note(self, key: str, value: str) -> None:
+        await self._reach(await self._write(Noted(key=key, value=value)))
 
     async def erase(self, marker: bytes) -> None:
         if marker not in self.erasures.markers:
             await self._reach(await self._write(Erased(marker=marker)))
 
     async def adopt(self, other: "CatalogTopic") -> None:
-        """Add another catalog's changes and markers, of which this may already have the first."""
+        """Add all that another catalog has, of which this may already have the first part."""
         own, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
         if own != theirs[: len(own)]:
             raise KnowtreeError(f"{self._cluster.topic('catalog')} has courses of its own")
         for marker in other.erasures.markers.keys() - self.erasures.markers.keys():
             await self._write(Erased(marker=marker))
         pointers = dict(self._pointers)
-        for pointer in theirs[len(own) :]:
-            await self._write(Published(pointer=pointer, replaces=pointers.get(pointer.course)))
-            pointers[pointer.course] = pointer
-        await self._read()
+        for _, pointer, _, origin in other.changes(0)[len(own) :]:
+            replaces, pointers[pointer.course] = pointers.get(pointer.course), pointer
+            await self._write(Published(pointer=pointer, replaces=replaces, origin=origin))
+        for key, value in other.notes:
+            await self._write(Noted(key=key, value=value))
+        await self.read()
 
     async def _write(self, record: _Record) -> int:
-        sent = await self._cluster.send("catalog", {0: [(None, msgspec.json.encode(record), [])]})
-        return sent[0][0] + 1
-
-    async def _reach(self, position: int) -> None:
-        if self.position < position:
-            async with answered(), self._moved:
-                await self._moved.wait_for(lambda: self.position >= position)
-
-    async def _read(self) -> None:
-        async for records in self._cluster.scan(
-            "catalog", await self._cluster.ends("catalog", [0])
-        ):
-            for record in records:
-                if record.offset >= self.position:
-                    self._take(record)
+        return await self._append(msgspec.json.encode(record))
 
     def _take(self, record: ConsumerRecord) -> None:
         """A record that is not knowtree's is passed over, since it can never be removed."""
@@ -168,7 +146,10 @@ class CatalogTopic:
             self._layouts.append(found)
         elif isinstance(found, Erased):
             self.erasures.add(found.marker, position)
+        elif isinstance(found, Noted):
+            if found.key not in self._noted:
+                self._noted.add(found.key)
+                self.notes.append((found.key, found.value))
         elif found and self._pointers.get(found.pointer.course) == found.replaces:
             self._pointers[found.pointer.course] = found.pointer
-            self._changes.append(Change(position, found.pointer, record.timestamp))
-        self.position = position
+            self._changes.append(Change(position, found.pointer, record.timestamp, found.origin))

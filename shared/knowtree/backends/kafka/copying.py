@@ -14,7 +14,8 @@ from knowtree.errors import KnowtreeError
 async def copy(old: Cluster, new: Cluster, plan: topics.Plan, say: Callable[[int], None]) -> int:
     """Return the number of events copied. Running it again only makes duplicates."""
     found = await topics.inspect(old)
-    await _check_drained(old, found["answers"].partitions)
+    for name in topics.INTAKE:
+        await _check_drained(old, name, found[name].partitions)
     source, target = CatalogTopic(old), CatalogTopic(new)
     await source.load()
     await topics.create(new, plan)
@@ -40,13 +41,13 @@ def _kept(key: bytes, value: bytes | None, erasures: Erasures) -> entries.Logged
     return logged if logged and logged.student not in erasures else None
 
 
-async def _check_drained(cluster: Cluster, partitions: int) -> None:
-    ends = await cluster.ends("answers", range(partitions))
-    committed = await cluster.committed("ingest", "answers", ends)
+async def _check_drained(cluster: Cluster, name: str, partitions: int) -> None:
+    ends = await cluster.ends(name, range(partitions))
+    committed = await cluster.committed("ingest", name, ends)
     behind = {p: end for p, end in ends.items() if committed[p][0] < end}
-    async for records in cluster.scan("answers", behind):
+    async for records in cluster.scan(name, behind):
         if any(record.offset >= committed[record.partition][0] for record in records):
             raise KnowtreeError(
-                f"{cluster.topic('answers')} has records that ingest has not read; stop the "
+                f"{cluster.topic(name)} has records that ingest has not read; stop the "
                 "producers, and let ingest finish"
             )

@@ -43,7 +43,7 @@ class KafkaLog:
             except LimitError as error:
                 receipts.append({"status": "rejected", "reason": str(error)})
                 continue
-            partition = entries.partition_of(event.course, event.student, self._partitions)
+            partition = entries.partition_of(event.scope, event.student, self._partitions)
             records[partition].append((digest(body), head + body, []))
             receipts.append({"status": "accepted"})
             waiting[partition].append(receipts[-1])
@@ -64,8 +64,14 @@ class KafkaLog:
     def changes(self, after: int) -> list[Change]:
         return self._catalog.changes(after)
 
-    def publish(self, pointer: Pointer, replaces: Pointer | None) -> None:
-        self._cluster.wait(self._catalog.publish(pointer, replaces))
+    def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
+        self._cluster.wait(self._catalog.publish(pointer, replaces, origin))
+
+    def notes(self, after: int) -> list[tuple[str, str]]:
+        return self._catalog.notes[after:]
+
+    def note(self, key: str, value: str) -> None:
+        self._cluster.wait(self._catalog.note(key, value))
 
     def erase(self, student: str) -> None:
         self._cluster.wait(self._catalog.erase(self.erasures.marker(student)))

@@ -10,7 +10,9 @@ from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 from knowtree.backends.kafka.cluster import RECORD_BYTES, Cluster, answered
 from knowtree.errors import KnowtreeError
 
-NAMES = ("answers", "evidence", "mastery", "rejected", "catalog", "items")
+NAMES = ("answers", "evidence", "mastery", "rejected", "catalog", "items", "grades", "jobs")
+INTAKE = ("answers", "grades")
+"""Those that platforms write events to."""
 _DAY_MS = 86_400_000
 
 
@@ -19,7 +21,7 @@ class Plan(NamedTuple):
     replicas: int | None = None
     """By default three, or as many as there are brokers."""
     keep_days: float = 7
-    """How long `answers`, `mastery` and `rejected` keep a record."""
+    """How long `answers`, `grades`, `mastery`, `rejected` and `jobs` keep a record."""
 
 
 class Found(NamedTuple):
@@ -40,8 +42,11 @@ def _configs(plan: Plan, replicas: int) -> dict[str, dict[str, object]]:
     stamped = {"message.timestamp.type": "LogAppendTime"}
     permanent = {**every, "retention.ms": -1, "retention.bytes": -1}
     compacted = {"segment.ms": step, "max.compaction.lag.ms": step, "min.compaction.lag.ms": 0}
+    intake = {**passing, **stamped, "cleanup.policy": "delete", "max.message.bytes": 2**20}
     return {
-        "answers": {**passing, **stamped, "cleanup.policy": "delete", "max.message.bytes": 2**20},
+        "answers": intake,
+        "grades": intake,
+        "jobs": {**passing, **stamped, "cleanup.policy": "delete"},
         "evidence": {**permanent, **compacted, "cleanup.policy": "compact"},
         "mastery": {**passing, "cleanup.policy": "delete"},
         "rejected": {**passing, **stamped, "cleanup.policy": "delete"},
@@ -58,7 +63,7 @@ async def create(cluster: Cluster, plan: Plan) -> list[str]:
         wanted = [
             NewTopic(
                 cluster.topic(name),
-                1 if name in ("catalog", "rejected", "items") else plan.partitions,
+                1 if name in ("catalog", "rejected", "items", "jobs") else plan.partitions,
                 replicas,
                 topic_configs={key: str(value) for key, value in config.items()},
             )
@@ -97,8 +102,9 @@ async def inspect(cluster: Cluster) -> dict[str, Found]:
                 raise KnowtreeError(
                     f"the topic {topic} has {key}={config[key]}, {why}; set it to {value}"
                 )
-    if found["catalog"].partitions != 1:
-        raise KnowtreeError(f"the topic {cluster.topic('catalog')} must have one partition")
+    for name in ("catalog", "jobs"):
+        if found[name].partitions != 1:
+            raise KnowtreeError(f"the topic {cluster.topic(name)} must have one partition")
     return found
 
 
@@ -112,7 +118,7 @@ def _required(name: str) -> dict[str, tuple[str, str]]:
             "cleanup.policy": ("compact", drops),
             "unclean.leader.election.enable": ("false", drops),
         },
-        "mastery": uncompacted,
+        **dict.fromkeys(("mastery", "grades", "jobs"), uncompacted),
         "catalog": stamped
         | uncompacted
         | {"retention.ms": ("-1", loses), "retention.bytes": ("-1", loses)},

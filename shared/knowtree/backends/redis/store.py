@@ -5,15 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
+
+import polars as pl
 
 from knowtree import limits
-from knowtree.backends import entries
+from knowtree.backends import entries, grade_rows
 from knowtree.backends.interfaces import History
 from knowtree.backends.kafka import progress
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
-from knowtree.backends.redis.partitions import Partitions, State
-from knowtree.contracts.events import Event
+from knowtree.backends.redis.partitions import Member, Partitions, State, Stored
+from knowtree.contracts.events import TRANSCRIPT, Event
 from knowtree.errors import CatchingUpError, UnavailableError
 from knowtree.evidence.rules import Version
 
@@ -52,18 +55,15 @@ class RedisStore:
         wanted = {("answer", item) for item in items}
         # Most entries are passed over on their bytes alone.
         traces = [entries.pack(item) for item in items]
-        for partition, state in self._redis.states(self._all).items():
-            self._check(partition, state)
-            for members in self._redis.pages(partition, entries.course_ref(course)):
-                state, found = self._redis.read({partition: [m.ref for m in members]})[partition]
-                self._check(partition, state)
-                for (_, student), stored in zip(members, found, strict=True):
-                    if student in self._erasures or not any(t in stored[1] for t in traces):
-                        continue
-                    own = entries.unpack_entries(*stored)
-                    ids = {entry.id for entry in own if entries.kind_and_node(entry) in wanted}
-                    if ids:
-                        yield [entries.to_version(course, student, e) for e in own if e.id in ids]
+        for student, stored in chain.from_iterable(self._pages(course, None)):
+            if any(trace in stored[1] for trace in traces):
+                own = entries.unpack_entries(*stored)
+                if ids := {entry.id for entry in own if entries.kind_and_node(entry) in wanted}:
+                    yield [entries.to_version(course, student, e) for e in own if e.id in ids]
+
+    def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
+        for page in self._pages(TRANSCRIPT, students):
+            yield grade_rows.of_entries((s, entries.unpack_entries(*stored)) for s, stored in page)
 
     def has_erased(self, student: str) -> bool:
         position = self._erasures.markers.get(self._erasures.marker(student))
@@ -80,12 +80,28 @@ class RedisStore:
         def is_too_many(event: Event) -> bool:
             if event.student not in self._full:
                 return False
-            ids = ids_of(event.course, event.student)[event.kind]
+            ids = ids_of(event.scope, event.student)[event.kind]
             if len(ids) < limits.STUDENT_ANSWERS:
                 ids.add(event.id)
             return event.id not in ids
 
         return is_too_many if self._full else None
+
+    def _pages(
+        self, scope: str, students: Sequence[str] | None
+    ) -> Iterator[list[tuple[str, Stored]]]:
+        named: dict[int, list[Member]] = defaultdict(list)
+        for student in students or ():
+            ref = entries.ref_of(scope, self._erasures.marker(student))
+            named[entries.partition_of(scope, student, len(self._all))].append(Member(ref, student))
+        for partition in self._all if students is None else named:
+            pages = self._redis.pages(partition, entries.course_ref(scope))
+            # An emptied Redis has an empty roster too, so the state is checked before and after.
+            for members in chain([[]], pages, [[]]) if students is None else [named[partition]]:
+                state, found = self._redis.read({partition: [m.ref for m in members]})[partition]
+                self._check(partition, state)
+                pairs = zip((member.student for member in members), found, strict=True)
+                yield [pair for pair in pairs if pair[0] not in self._erasures]
 
     def _ids(self, course: str, student: str) -> dict[str, set[str]]:
         ids = defaultdict(set)

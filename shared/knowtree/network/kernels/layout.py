@@ -23,9 +23,11 @@ class Network(NamedTuple):
     log_outcome: Array  # [N - B, 2, K], log P(wrong | level), log P(right | level)
     fade: Array  # [2], how fast wrong answers fade, and right ones
     context: Array  # [TERMS], the weights of a try's context in its chance
+    factors: Array  # [B, 1 + F] or [0, 0]: 0, INFORMS or APPLIED, then collaborative factors
 
 
 TERMS = 7
+INFORMS, APPLIED = 1, 2
 WHOLE = -1  # the `pattern` of an answer that is scored as a whole
 
 ANSWER = np.dtype(
@@ -116,6 +118,7 @@ class State(NamedTuple):
     later: Array  # [attempts + 1, 2], scratch: zero between calls
     path: Array  # scratch: rows from a node up to the root
     terms: Array  # the context of the latest prediction
+    traits: Array  # scratch for collaborative filtering
 
 
 def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
@@ -130,4 +133,5 @@ def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
         np.zeros((attempts + 1, 2)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
         np.empty(TERMS),
+        np.empty((3, max(network.factors.shape[1], network.mastery.shape[1]))),
     )

@@ -3,9 +3,10 @@
 import math
 
 from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.network.kernels.collaborative import fold_in, is_open, tilt
 from knowtree.network.kernels.context import set_terms, wholly_right
 from knowtree.network.kernels.items import answer_ratio, updated
-from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Network, State
+from knowtree.network.kernels.layout import APPLIED, ENTRIES, POSTERIOR, ROWS, Network, State
 from knowtree.network.kernels.messages import send_down
 from knowtree.network.kernels.places import lookup, row_of
 
@@ -23,7 +24,16 @@ def _descend(network: Network, state: State, branch: int) -> int:
     for step in range(depth - 1, -1, -1):
         row = state.rows[state.path[step]]
         send_down(network.transition, row.node, state.vectors, state.path[step], row.parent)
+    if len(network.factors) and is_open(network, state, state.path[0]):
+        send_all_down(network, state)
+        fold_in(network, state)
     return depth
+
+
+@routine
+def send_all_down(network: Network, state: State) -> None:
+    for r in range(state.used[ROWS]):
+        send_down(network.transition, state.rows[r].node, state.vectors, r, state.rows[r].parent)
 
 
 @inner
@@ -104,9 +114,11 @@ def read_profile(
 def read_reached(network: Network, state: State, node: Array, mastery: Array, tested: Array) -> int:
     """Write only the nodes with evidence at or beneath them, parents first, and count them."""
     rows: int = state.used[ROWS]
+    send_all_down(network, state)
+    if len(network.factors):
+        fold_in(network, state)
     for r in range(rows):
         row = state.rows[r]
-        send_down(network.transition, row.node, state.vectors, r, row.parent)
         node[r], mastery[r], tested[r] = row.node, _of_row(network, state, r), row.labelled
     for e in range(state.used[ENTRIES]):
         entry = state.entries[e]
@@ -131,3 +143,9 @@ def _read_levels(network: Network, state: State, levels: Array) -> None:
             levels[node, j] = 0.0
             for i in range(levels.shape[1]):
                 levels[node, j] += levels[network.parent[node], i] * network.transition[node, i, j]
+    if len(network.factors):
+        fold_in(network, state)
+    for node in range(len(network.factors)):
+        r = lookup(state, node)
+        if network.factors[node, 0] == APPLIED and (r < 0 or is_open(network, state, r)):
+            tilt(network, state, node, levels[node])

@@ -12,7 +12,7 @@ from knowtree.course.tree import Course
 from knowtree.evidence.ledger import Ledger
 from knowtree.evidence.rules import counted
 
-pack_answer = struct.Struct("=qdqii?7x").pack
+_pack_answer = struct.Struct("=qdqii?7x").pack
 """One record of the layout's ANSWER."""
 _REMEMBERED, _LONGEST = 100_000, 200
 
@@ -34,6 +34,12 @@ class Mark(NamedTuple):
     score: float = 0.0
     pattern: int = 0
     practice: bool = False
+
+
+def packed(entry: Entry, mark: Mark, attempts: dict[str, int]) -> bytes:
+    """`attempts` numbers one student's, and takes any new one."""
+    attempt = 0 if entry.attempt is None else attempts.setdefault(entry.attempt, len(attempts) + 1)
+    return _pack_answer(entry.time, mark.score, mark.pattern, mark.node, attempt, mark.practice)
 
 
 class Marks(dict[bytes, Mark]):

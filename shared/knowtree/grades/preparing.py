@@ -1,34 +1,16 @@
-"""What a user may say of a table's courses, and the scales that follow from that and the grades."""
+"""The scales and thresholds that follow from the grades, and from what the user says of them."""
 
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Container, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict
 
 from knowtree import limits
+from knowtree.contracts.grades import EVERY, Choices
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError, listed, quoted
-from knowtree.grades.scales import Scale
-from knowtree.grades.transcripts import Retakes, Transcripts, tabulate
-
-EVERY = ""
-
-
-class Choices(BaseModel):
-    """`thresholds` and `scales` are by course. One under "" is for each course that it suits."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    thresholds: dict[str, str] = {}
-    scales: dict[str, str] = {}
-    order: tuple[str, ...] = ()
-    skip: tuple[str, ...] = ()
-    retakes: Retakes = "last"
-    method: Literal["auto", "two-class", "gaussian"] = "auto"
-
-    def named(self) -> list[str]:
-        return [name for name in (*self.thresholds, *self.scales, *self.order, *self.skip) if name]
+from knowtree.grades.scales import Scale, values_of
+from knowtree.grades.transcripts import Transcripts, tabulate
 
 
 class Prepared(NamedTuple):
@@ -39,16 +21,26 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    students: pl.Series, parts: Mapping[str, pl.DataFrame], choices: Choices, columns: list[str]
+    students: pl.Series,
+    rows: pl.DataFrame,
+    choices: Choices,
+    columns: list[str],
+    kept: Mapping[str, Scale],
 ) -> Prepared:
-    """`columns` names the table's courses, some of which may have no grade at all."""
+    """From `standing` rows. `columns` may name courses with none, and `kept` scales are settled."""
+    parts = {
+        own["course"][0]: own["grade"]
+        for own in rows.select("course", "grade").partition_by("course")
+    }
     if unknown := [name for name in choices.named() if name not in parts and name not in columns]:
-        raise NotFoundError(f"unknown course {listed(unknown)}; the grades have {listed(parts)}")
+        raise NotFoundError(
+            f"unknown course {listed(unknown)}; the grades have {listed(sorted(parts))}"
+        )
     names = sorted(parts.keys() - set(choices.skip))
     if len(names) > limits.GRADE_COURSES:
         raise LimitError(f"there are {len(names):,} courses; the limit is {limits.GRADE_COURSES:,}")
-    scales = [s for name in names if (s := _scale(name, parts[name]["grade"], choices))]
-    transcripts = tabulate(students.sort(), parts, scales, choices.retakes)
+    scales = [s for name in names if (s := kept.get(name) or _scale(name, parts[name], choices))]
+    transcripts = tabulate(students.sort(), rows, scales, choices.retakes)
     graded = np.isfinite(transcripts.values).sum(axis=0) > 0
     if not graded.all():
         scales = [scale for scale, kept in zip(scales, graded, strict=True) if kept]
@@ -57,7 +49,7 @@ def prepare(
     notes = []
     if unread := [name for name in skipped if name not in choices.skip]:
         notes.append(f"left out, since they hold no grade on a known scale: {listed(unread)}")
-    scales = _with_thresholds(scales, transcripts, choices.thresholds, notes)
+    scales = _with_thresholds(scales, transcripts, choices.thresholds, kept, notes)
     return Prepared(scales, transcripts, skipped, notes)
 
 
@@ -66,14 +58,18 @@ def _scale(course: str, grades: pl.Series, choices: Choices) -> Scale | None:
         return Scale.stated(course, choices.scales[course])
     if EVERY in choices.scales:
         stated = Scale.stated(course, choices.scales[EVERY])
-        values = stated.read(grades)
+        values = values_of([stated], np.zeros(len(grades), int), grades)
         if np.isfinite(values).sum() > np.isinf(values).sum():
             return stated
     return Scale.guessed(course, grades)
 
 
 def _with_thresholds(
-    scales: list[Scale], transcripts: Transcripts, given: Mapping[str, str], notes: list[str]
+    scales: list[Scale],
+    transcripts: Transcripts,
+    given: Mapping[str, str],
+    kept: Container[str],
+    notes: list[str],
 ) -> list[Scale]:
     every, found = given.get(EVERY), []
     if every is not None and scales and not any(scale.takes(every) for scale in scales):
@@ -82,9 +78,10 @@ def _with_thresholds(
     for scale, column in zip(scales, transcripts.values.T, strict=True):
         values = column[~np.isnan(column)]
         own = given.get(scale.course, every if every is not None and scale.takes(every) else None)
-        found.append(scale := scale.with_threshold(own, values))
+        is_settled = scale.course in kept
+        found.append(scale := scale if is_settled else scale.with_threshold(own, values))
         said = []
-        if own is None and not scale.is_percent(values):
+        if own is None and not (is_settled or scale.is_percent(values)):
             said.append("the threshold is the median, since the scale is not of 100 points, in")
         if len(reached := np.unique(values >= scale.threshold)) == 1:
             who = "everybody" if reached[0] else "nobody"

@@ -1,0 +1,66 @@
+"""The services that are wired alike in the embedded server and on Kafka.
+
+Each call adds one to the front, and returns what must run beside it. A registry is used on the
+worker that comes with it.
+"""
+
+from typing import TYPE_CHECKING
+
+from knowtree.backends.interfaces import Board, Log, Store
+from knowtree.grades.model import GradeModel
+from knowtree.registry import Registry
+from knowtree.transport.live import Live
+from knowtree.transport.worker import Worker
+from knowtree_cli.serving import Background, Front, Resources
+from knowtree_difficulty.predicting import Predictor
+from knowtree_difficulty.priors import Priors
+from knowtree_forecast.forecasting import Forecaster
+from knowtree_scoring.suggesting import Scorer
+from knowtree_training.brief import Place
+from knowtree_training.claims import Claims
+from knowtree_training.jobs import Queue
+from knowtree_training.runner import Runner
+from knowtree_training.schedule import Schedule
+from knowtree_training.versions import Versions
+
+if TYPE_CHECKING:
+    from knowtree.items.points import PointsModel
+
+
+def difficulty(
+    front: Front, registry: Registry, worker: Worker, given: Resources
+) -> list[Background]:
+    models = Live("difficulty", registry, worker, given.difficulty_model(), given.threads)
+    front.add_difficulty(predictor := Predictor(models))
+    return [models, Priors(registry.catalog, worker, predictor)]
+
+
+def scoring(
+    front: Front, registry: Registry, worker: Worker, given: Resources
+) -> tuple["Live[PointsModel]", Scorer]:
+    models = Live("points", registry, worker, given.points_model())
+    front.add_scoring(scorer := Scorer(models, registry.catalog, worker))
+    return models, scorer
+
+
+def forecast(
+    front: Front, registry: Registry, worker: Worker, log: Log, store: Store
+) -> Background:
+    models = Live[GradeModel]("forecast", registry, worker)
+    front.add_forecast(Forecaster(models, log, store, worker))
+    return models
+
+
+def training(
+    front: Front,
+    registry: Registry,
+    worker: Worker,
+    given: Resources,
+    board: Board,
+    place: Place,
+    lease_seconds: float,
+) -> list[Background]:
+    queue = Queue(board, registry.catalog, worker)
+    front.add_training(queue, Versions(registry, worker))
+    runner = Runner(Claims(board, lease_seconds), registry, worker, place)
+    return [runner, Schedule(given.schedule, queue, board, registry, worker)]

@@ -1,0 +1,1 @@
+"""The forecast service: coming grades, for one student or for a cohort."""

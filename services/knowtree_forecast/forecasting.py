@@ -1,0 +1,99 @@
+"""The handler for forecasts."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from knowtree.backends.interfaces import Log, Store, caught_up
+from knowtree.compiled import Array
+from knowtree.contracts.events import TRANSCRIPT
+from knowtree.contracts.grades import CourseForecast, ForecastQuery, Forecasts, RiskQuery, Risks
+from knowtree.errors import KnowtreeError, NotFoundError, listed, quoted
+from knowtree.grades.model import GradeModel
+from knowtree.grades.risks import Ranking
+from knowtree.grades.scales import UNREADABLE
+from knowtree.grades.transcripts import joined, unread_note
+from knowtree.transport.live import Live, Loaded
+from knowtree.transport.worker import Worker
+
+_ROWS_A_STEP, _CELLS_A_STEP = 200_000, 5_000_000
+
+
+class Forecaster:
+    """It keeps no grades: each query reads them from the store, which is used on `reader`."""
+
+    def __init__(self, models: Live[GradeModel], log: Log, store: Store, reader: Worker) -> None:
+        self._models, self._log, self._store, self._reader = models, log, store, reader
+        self._scanning = asyncio.Lock()
+
+    async def forecast(self, query: ForecastQuery) -> Forecasts:
+        version, model = await self._model(query.name)
+        asked, notes = model.numbers(query.courses or model.courses), []
+        values = np.full((1, len(model.scales)), np.nan)
+        if query.student is not None:
+            rows = await self._reader.run_when_ready(self._own, query.student, query.after)
+            _, values, unread = model.tabulate(pl.Series([query.student]), rows)
+            notes = unread_note(unread)
+        for n, (course, grade) in zip(
+            model.numbers(query.grades), query.grades.items(), strict=True
+        ):
+            if (value := model.scales[n].value(grade)) == UNREADABLE:
+                raise KnowtreeError(f"{quoted(grade)} is not a grade of {quoted(course)}")
+            values[0, n] = value
+        is_blank = np.isnan(values[0, asked])
+        if query.courses and not is_blank.all():
+            graded = (model.scales[n].course for n in asked[~is_blank])
+            notes.append(f"there is a grade already, and so no forecast, in {listed(graded)}")
+        results = await asyncio.to_thread(_results, model, values, asked[is_blank])
+        return {"name": query.name, "version": version, "results": results, "notes": notes}
+
+    async def at_risk(self, query: RiskQuery) -> Risks:
+        version, model = await self._model(query.name)
+        ranking = Ranking(model, query)
+        if query.students is not None:
+            named = list(dict.fromkeys(query.students))
+            rows = await self._reader.run_when_ready(self._named, named)
+            await asyncio.to_thread(ranking.add, rows, pl.Series(named, dtype=pl.String))
+        else:
+            async with self._scanning:
+                await self._scan(self._store.grades(None), ranking, len(model.scales))
+        return await asyncio.to_thread(ranking.reply, version)
+
+    async def _scan(self, pages: Iterator[pl.DataFrame], ranking: Ranking, courses: int) -> None:
+        """A page at a time, so that other calls take their turn between two."""
+        step: list[pl.DataFrame] = []
+        while (page := await self._reader.run(next, pages, None)) is not None:
+            step.append(page)
+            if sum(map(len, step)) >= min(_ROWS_A_STEP, _CELLS_A_STEP // courses):
+                await asyncio.to_thread(ranking.add, joined(step), None)
+                step = []
+        await asyncio.to_thread(ranking.add, joined(step), None)
+
+    async def _model(self, name: str) -> Loaded[GradeModel]:
+        await self._models.follow()
+        if (loaded := await self._models.get(name)) is None:
+            raise NotFoundError(
+                f"there is no forecast model {quoted(name)}; train one with `knowtree jobs start "
+                "forecast`, or add one with `knowtree models add forecast FILE`"
+            )
+        return loaded
+
+    def _own(self, student: str, after: int) -> pl.DataFrame:
+        if after:
+            reached = self._store.history(TRANSCRIPT, student, after, None).position
+            caught_up(self._log, TRANSCRIPT, student, reached, after)
+        return self._named([student])
+
+    def _named(self, students: Sequence[str]) -> pl.DataFrame:
+        return joined(self._store.grades(students))
+
+
+def _results(model: GradeModel, values: Array, asked: Array) -> list[CourseForecast]:
+    chances, drivers = model.forecast(values, asked)[0].tolist(), model.drivers(values, asked)[0]
+    scales = [model.scales[n] for n in asked]
+    return [
+        CourseForecast(course=s.course, threshold=s.text(s.threshold), probability=p, drivers=own)
+        for s, p, own in zip(scales, chances, drivers, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The training service: runs jobs, and keeps the registry of what they make."""

@@ -1,0 +1,78 @@
+"""Training's gRPC servicers."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+import grpc
+from google.protobuf.json_format import ParseDict
+from google.protobuf.message import Message
+from pydantic import BaseModel
+
+from knowtree.contracts.jobs import JobRequest
+from knowtree.transport.rpc import Context, fields_of, refusals
+from knowtree.v1 import training_pb2 as pb
+from knowtree.v1 import training_pb2_grpc
+from knowtree_training.jobs import Queue
+from knowtree_training.versions import Versions
+
+Reply = TypeVar("Reply", bound=Message)
+
+
+def add_servicers(server: grpc.aio.Server, queue: Queue, versions: Versions) -> list[str]:
+    training_pb2_grpc.add_TrainingServicer_to_server(_Training(queue), server)
+    training_pb2_grpc.add_RegistryServicer_to_server(_Registry(versions), server)
+    return ["knowtree.v1.Training", "knowtree.v1.Registry"]
+
+
+async def _filled(message: Reply, reply: Awaitable[BaseModel], context: Context) -> Reply:
+    async with refusals(context):
+        fields = (await reply).model_dump(mode="json", exclude_none=True)
+    return ParseDict(fields, message, ignore_unknown_fields=True)
+
+
+class _Training(training_pb2_grpc.TrainingServicer):
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+
+    async def StartJob(self, request: pb.JobRequest, context: Context) -> pb.Job:
+        async with refusals(context):
+            asked = JobRequest(**fields_of(request))
+        return await _filled(pb.Job(), self._queue.start(asked), context)
+
+    async def GetJob(self, request: pb.JobId, context: Context) -> pb.Job:
+        return await _filled(pb.Job(), self._queue.get(request.id), context)
+
+    async def CancelJob(self, request: pb.JobId, context: Context) -> pb.Job:
+        return await _filled(pb.Job(), self._queue.cancel(request.id), context)
+
+    async def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.Jobs:
+        return await _filled(pb.Jobs(), self._queue.latest(request.limit or 100), context)
+
+
+class _Registry(training_pb2_grpc.RegistryServicer):
+    def __init__(self, versions: Versions) -> None:
+        self._versions = versions
+
+    async def ListVersions(
+        self, request: pb.ListVersionsRequest, context: Context
+    ) -> pb.ModelVersions:
+        found = self._versions.listed(request.kind, request.name)
+        return await _filled(pb.ModelVersions(), found, context)
+
+    async def AddVersion(self, request: pb.AddVersionRequest, context: Context) -> pb.ModelVersion:
+        activate = request.activate or not request.HasField("activate")
+        added = self._versions.add(request.kind, request.name, request.file, activate)
+        return await _filled(pb.ModelVersion(), added, context)
+
+    async def GetVersionFile(self, request: pb.VersionRequest, context: Context) -> pb.VersionFile:
+        async with refusals(context):
+            file = await self._versions.file(request.kind, request.name, request.version)
+        return pb.VersionFile(file=file)
+
+    async def Activate(self, request: pb.VersionRequest, context: Context) -> pb.ModelVersion:
+        change = self._versions.activate(request.kind, request.name, request.version)
+        return await _filled(pb.ModelVersion(), change, context)
+
+    async def RollBack(self, request: pb.RollBackRequest, context: Context) -> pb.ModelVersion:
+        change = self._versions.roll_back(request.kind, request.name, request.replaces)
+        return await _filled(pb.ModelVersion(), change, context)

@@ -1,0 +1,1 @@
+"""What runs in a job's own process. It reads, and stores a candidate; it publishes nothing."""

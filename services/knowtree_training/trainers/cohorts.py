@@ -1,0 +1,94 @@
+"""A course's answers and labels, from the log or from files."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from knowtree import api
+from knowtree.backends import entries
+from knowtree.backends.entries import Entry
+from knowtree.backends.marking import Marks, packed
+from knowtree.compiled import Array
+from knowtree.course.tree import Course
+from knowtree.evidence.cohort import Cohort, median_seconds
+from knowtree.network.inference import select
+from knowtree.network.kernels.layout import ANSWER, HINT, Histories
+from knowtree_training.trainers.sampling import Sample, rank, time_range
+from knowtree_training.trainers.task import IdleError, Task
+
+
+def read_cohort(task: Task, course: Course) -> Cohort:
+    cohort, about = (_from_files if task.settings.table else _from_log)(task, course)
+    answers = cohort.histories.answers
+    if not len(answers):
+        raise IdleError("there are no answers to train on")
+    if answers["time"].max() > len(answers) + 10**9:
+        about |= time_range(int(answers["time"].min()), int(answers["time"].max()))
+    pointer, hints = task.brief.pointers[0], cohort.histories.hints
+    columns = [part[name].tobytes() for part in (answers, hints) for name in part.dtype.names or ()]
+    task.has_read(
+        [pointer.course_artifact.encode(), *columns],
+        course_version=pointer.course_version,
+        students=len(cohort.students),
+        answers=len(answers),
+        labels=len(hints),
+        **about,
+    )
+    return cohort
+
+
+def part_of(cohort: Cohort, chosen: Array) -> Cohort:
+    students, histories = cohort.students.filter(chosen), select(cohort.histories, chosen)
+    return cohort._replace(students=students, histories=histories)
+
+
+def _from_files(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
+    task.progress("Reading the answers")
+    settings, erased = task.settings, task.log.erasures()
+    cohort = api.read_cohort(course, settings.table or "", settings.labels, task.reading)
+    share = min(settings.max_events / max(len(cohort.histories.answers), 1), 1)
+    is_labelled = np.diff(cohort.histories.first_hint) > 0
+    chosen = [
+        student not in erased and (labelled or rank(student) < share)
+        for student, labelled in zip(cohort.students, is_labelled, strict=True)
+    ]
+    return part_of(cohort, np.array(chosen, bool)), {"share_of_students": round(share, 6)}
+
+
+def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
+    """Indirect evidence is left out: calibration would take it for a teacher's word."""
+    marks = Marks(course)
+
+    def is_label(entry: Entry) -> bool:
+        return not marks[entry.outcome].is_answer and entries.kind_and_node(entry)[0] == "label"
+
+    sample = Sample(task.settings.max_events, is_label)
+    sample.read(task.log, course.id, task.progress)
+    students: list[str] = []
+    answers, hints, sizes = bytearray(), bytearray(), [(0, 0)]
+    timed, durations = array("i"), array("d")
+    for student, own in sample.students():
+        task.progress(f"Marking: {len(students):,} students")
+        kept = [entry for entry in own if marks[entry.outcome].is_answer or is_label(entry)]
+        counted, labels = marks.settle(student, kept)
+        attempts: dict[str, int] = {}
+        for entry, mark in counted:
+            answers += packed(entry, mark, attempts)
+            if entry.duration is not None:
+                timed.append(mark.node)
+                durations.append(entry.duration)
+        judged = np.frombuffer(labels, HINT)
+        hints += judged[judged["labelled"]].tobytes() if labels else b""
+        students.append(student)
+        sizes.append((len(answers) // ANSWER.itemsize, len(hints) // HINT.itemsize))
+    first_answer, first_hint = np.array(sizes).T.copy()
+    histories = Histories(
+        np.frombuffer(answers, ANSWER), first_answer, np.frombuffer(hints, HINT), first_hint
+    )
+    seconds = median_seconds(
+        pl.DataFrame({"node": np.array(timed), "duration": np.array(durations)})
+    )
+    names = pl.Series(students, dtype=pl.String)
+    return Cohort(names, histories, np.empty(0, int), seconds), sample.described()

@@ -1,0 +1,75 @@
+"""The jobs that make a course's parameters."""
+
+import numpy as np
+
+from knowtree.calibration.factors import fit_factors
+from knowtree.calibration.fitting import calibrate
+from knowtree.calibration.linking import keep_scale
+from knowtree.calibration.measures import log_loss, measure
+from knowtree.contracts.versions import Candidate
+from knowtree.errors import KnowtreeError
+from knowtree.evidence.cohort import Cohort
+from knowtree.files.stored import dump_parameters
+from knowtree.model import Model
+from knowtree.network import inference
+from knowtree.network.kernels.layout import Histories
+from knowtree_training.trainers.cohorts import part_of, read_cohort
+from knowtree_training.trainers.task import IdleError, Task, compared, held_out
+
+
+def calibration(task: Task) -> Candidate:
+    """Factors rest on the other parameters, so a course that has some gets new ones."""
+    live = task.model_of(task.brief.pointers[0])
+    train, held = _split(task, live)
+    levels = task.settings.levels or live.parameters.levels
+    model = keep_scale(calibrate(live, train, levels, task.progress).model, live)
+    if live.parameters.factors:
+        model = fit_factors(model, train.histories, task.progress)[0]
+    return _judged(task, model, live, held, {})
+
+
+def collaborative(task: Task) -> Candidate:
+    live = task.model_of(task.brief.pointers[0])
+    if not live.parameters.items:
+        raise KnowtreeError("the course has no fitted parameters; run a calibration job first")
+    train, held = _split(task, live)
+    model, gain = fit_factors(live, train.histories, task.progress)
+    if not (model.parameters.factors or live.parameters.factors):
+        raise IdleError("similar students tell no more than the tree does, so nothing is changed")
+    gains = {"competencies": gain.competencies, "untested_log_loss_gain": gain.log_loss}
+    return _judged(task, model, live, held, gains)
+
+
+def _split(task: Task, live: Model) -> tuple[Cohort, Histories]:
+    cohort = read_cohort(task, live.course)
+    is_held = held_out(cohort.students)
+    train = part_of(cohort, ~is_held)
+    if not len(train.histories.answers):
+        raise IdleError("every student who has answered is in the holdout")
+    return train, inference.select(cohort.histories, is_held)
+
+
+def _judged(
+    task: Task, model: Model, live: Model, held: Histories, more: dict[str, float]
+) -> Candidate:
+    task.progress("Measuring on the holdout")
+    cases = len(held.answers) + len(held.hints)
+    measures, objection = compared("log_loss", cases, lambda own: _loss(own, held), model, live)
+    if len(held.answers):
+        chance = inference.predict(model.network, held, strictly=False)
+        auc, _, error = measure(held.answers["score"], chance)
+        measures |= {"auc": auc, "calibration_error": error}
+    return task.candidate(dump_parameters(model.parameters), measures | more, objection)
+
+
+def _loss(model: Model, held: Histories) -> float:
+    """Of each answer, from the student's earlier ones, and of each label, from all of them."""
+    truths = [held.answers["score"], held.hints["log_ratio"] > 0]
+    chances = [inference.predict(model.network, held, strictly=False)]
+    judged = inference.select(held, np.diff(held.first_hint) > 0)
+    owner = np.repeat(np.arange(len(judged.first_hint) - 1), np.diff(judged.first_hint))
+    unjudged = judged._replace(hints=judged.hints[:0], first_hint=0 * judged.first_hint)
+    for first, beliefs in inference.profiles(model.network, unjudged):
+        own = (owner >= first) & (owner < first + len(beliefs.mastery))
+        chances.append(beliefs.mastery[owner[own] - first, judged.hints["node"][own]])
+    return log_loss(np.concatenate(truths), np.concatenate(chances).clip(1e-6, 1 - 1e-6))

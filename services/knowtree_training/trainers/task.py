@@ -1,0 +1,106 @@
+"""What every trainer works with: the log, the live model and the holdout."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from knowtree.backends.artifacts import Artifacts
+from knowtree.backends.interfaces import Pointer, Reader
+from knowtree.compiled import Array
+from knowtree.contracts.versions import Candidate
+from knowtree.errors import DamagedError
+from knowtree.files import shelved, stored
+from knowtree.model import Model
+from knowtree.tables.source import Reading
+from knowtree_training.brief import Brief
+
+_MOST_NOTES = 10
+
+
+class IdleError(Exception):
+    """There is nothing to make, which is no failure."""
+
+
+def held_out(names: Iterable[str]) -> Array:
+    """One in five. This rule can never change, or a later version would be measured on students
+    whom an earlier one was trained on."""
+    digests = (hashlib.sha256(f"holdout {name}".encode()).digest() for name in names)
+    return np.array([int.from_bytes(digest[:8]) % 5 == 0 for digest in digests], bool)
+
+
+class Task:
+    def __init__(self, brief: Brief, progress: Callable[[str], None]) -> None:
+        self.brief, self.settings, self.progress = brief, brief.request.settings, progress
+        given = self.settings
+        self.reading = Reading(given.columns, given.encoding, given.date_order)
+        self.notes = BufferingHandler(10**6)
+        self.artifacts, self.log = _opened(brief.data)
+        self._data: dict[str, Any] = {}
+        self._fingerprint = ""
+
+    def model_of(self, pointer: Pointer) -> Model:
+        course = stored.parse_course(self.artifacts.get(name := pointer.course_artifact), name)
+        if not (name := pointer.parameter_artifact):
+            return Model(course)
+        return Model(course, stored.parse_parameters(self.artifacts.get(name), name))
+
+    def live(self) -> Any:
+        """The model that is being served, or None. Not for a network."""
+        for artifact in filter(None, reversed(self.brief.history)):
+            with suppress(DamagedError):
+                content = self.artifacts.get(artifact)
+                return shelved.parse(self.brief.request.shelf.kind, content, artifact)
+        return None
+
+    def has_read(self, content: Iterable[bytes], **data: Any) -> None:
+        """Say what the job trains on. A scheduled job ends here if that is nothing new."""
+        digest = hashlib.sha256(self.brief.request.kind.encode())
+        for part in content:
+            digest.update(part)
+        source = Path(self.settings.table).name if self.settings.table else "the log"
+        self._fingerprint, self._data = digest.hexdigest(), {"source": source} | data
+        if self._fingerprint in self.brief.known:
+            raise IdleError("nothing has changed since a version was trained")
+
+    def candidate(self, content: bytes, measures: dict[str, float], objection: str) -> Candidate:
+        notes = dict.fromkeys(record.getMessage() for record in self.notes.buffer)
+        return Candidate(
+            artifact=self.artifacts.put(content),
+            data=self._data,
+            fingerprint=self._fingerprint,
+            measures={name: own for name, own in measures.items() if np.isfinite(own)},
+            objection=objection,
+            notes=list(notes)[:_MOST_NOTES],
+        )
+
+
+def compared(
+    name: str, held: int, loss: Callable[[Any], float], new: object, live: object | None
+) -> tuple[dict[str, float], str]:
+    """The measures on so many held-out cases, and any objection. A first model has none."""
+    if not held:
+        return {"held_out": 0}, "" if live is None else "the holdout has nothing to measure it on"
+    measures = {"held_out": held, name: (own := loss(new))}
+    if live is not None:
+        measures[f"live_{name}"] = other = loss(live)
+        if not own <= other + 1e-9:
+            words = name.replace("_", " ")
+            return measures, f"its {words} on the holdout is {own:.4f}, the live one's {other:.4f}"
+    return measures, ""
+
+
+def _opened(data: Path | None) -> tuple[Artifacts, Reader]:
+    if data is not None:
+        from knowtree.backends.sqlite_reader import SqliteReader
+
+        return Artifacts(data / "artifacts"), SqliteReader(data / "knowtree.sqlite")
+    from knowtree.backends.kafka.reader import KafkaReader
+    from knowtree.settings import Settings
+
+    settings = Settings.read()
+    return Artifacts(settings.artifact_store()), KafkaReader(settings)

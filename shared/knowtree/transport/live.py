@@ -1,0 +1,85 @@
+"""Holds the registry's live models of one kind, and changes them without a restart."""
+
+import asyncio
+import logging
+from typing import Generic, NamedTuple, TypeVar, cast
+
+from knowtree.contracts.grades import DEFAULT
+from knowtree.contracts.versions import ModelKind, short
+from knowtree.errors import DamagedError, KnowtreeError, UnavailableError
+from knowtree.registry import Registry
+from knowtree.transport.worker import Worker, until
+
+Kind = TypeVar("Kind")
+_log = logging.getLogger("knowtree_models")
+_TICK_SECONDS, _RETRY_SECONDS = 0.2, 2
+
+
+class Loaded(NamedTuple, Generic[Kind]):
+    version: str
+    model: Kind
+
+
+class Live(Generic[Kind]):
+    """A version that cannot be read is passed over, for the latest one before it that can."""
+
+    def __init__(
+        self,
+        kind: ModelKind,
+        registry: Registry,
+        worker: Worker,
+        fixed: Kind | None = None,
+        threads: int = 1,
+    ) -> None:
+        """A `fixed` model, from a file, is used whatever the registry has."""
+        self._kind, self._registry, self._worker, self._threads = kind, registry, worker, threads
+        self._is_fixed = fixed is not None
+        self.loaded: dict[str, Loaded[Kind]] = {} if fixed is None else {DEFAULT: Loaded("", fixed)}
+        self._seen: dict[str, int] = {}
+        self._loading = asyncio.Lock()
+
+    async def get(self, name: str = DEFAULT) -> Loaded[Kind] | None:
+        """One that this replica lacks may have gone live a moment ago."""
+        if name not in self.loaded:
+            await self._worker.run(self._registry.refresh)
+            await self.follow()
+        return self.loaded.get(name)
+
+    async def run(self, stopping: asyncio.Event) -> None:
+        async def loop() -> None:
+            while True:
+                try:
+                    await self.follow()
+                except UnavailableError as error:
+                    _log.warning("%s; trying again", error)
+                    await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(_TICK_SECONDS)
+
+        await until(stopping, loop())
+
+    async def follow(self) -> None:
+        async with self._loading:
+            found = await self._worker.run(self._registry.live_models, self._kind)
+            for name, history in found.items():
+                if self._seen.get(name) != len(history):
+                    await self._load(name, history)
+                    self._seen[name] = len(history)
+
+    async def _load(self, name: str, history: list[str]) -> None:
+        if self._is_fixed:
+            _log.warning("--%s names a file, so the registry's model is not used", self._kind)
+            return
+        for artifact in dict.fromkeys(reversed(history)):
+            if name in self.loaded and self.loaded[name].version == short(artifact):
+                return
+            try:
+                model = await asyncio.to_thread(
+                    self._registry.read, self._kind, artifact, self._threads
+                )
+            except KnowtreeError as error:
+                if isinstance(error, UnavailableError) and not isinstance(error, DamagedError):
+                    raise
+                _log.error("%s; keeping the %s model before it", error, self._kind)
+            else:
+                self.loaded[name] = Loaded(short(artifact), cast(Kind, model))
+                return
