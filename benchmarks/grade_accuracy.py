@@ -53,5 +53,5 @@ if __name__ == "__main__":
     if not (paths := sorted(Path(sys.argv[1], "grades").glob("*.csv"))):
         sys.exit(f"{sys.argv[1]} has no folder grades with CSV files")
     for path in paths:
-        say(f"\n{path.stem}")
+        say(path.stem)
         compare(pl.read_csv(path, infer_schema_length=None))

@@ -1,8 +1,6 @@
 """Wall time and peak memory of each command, on simulated answers of 100 a student."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,18 +10,13 @@ import polars as pl
 import knowtree
 from benchmarks import trial
 from knowtree_cli.display import show_table
+from tests.server import peak_bytes
 
 _COMMANDS = {
     "fit": "fit course.csv answers.csv --out model.json",
     "diagnose": f"diagnose model.json answers.csv --out {os.devnull}",
     "predict": f"predict model.json answers.csv --out {os.devnull}",
 }
-# A child's peak memory starts from its parent's, so each command is started from a small process.
-_LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def write_files(folder: Path, size: int, full: bool) -> None:
@@ -40,17 +33,7 @@ def write_files(folder: Path, size: int, full: bool) -> None:
 
 def measured(folder: Path, command: str) -> str:
     start = time.perf_counter()
-    launch = [
-        sys.executable,
-        "-c",
-        _LAUNCHER,
-        sys.executable,
-        "-m",
-        "knowtree_cli",
-        *command.split(),
-    ]
-    peak = int(subprocess.run(launch, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
-    gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    gigabytes = peak_bytes(command, folder) / 1e9
     return f"{time.perf_counter() - start:.1f} s, {gigabytes:.2f} GB"
 
 

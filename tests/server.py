@@ -8,6 +8,11 @@ import time
 import httpx
 
 KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def knowtree(*arguments, check=True, **options):
@@ -17,6 +22,13 @@ def knowtree(*arguments, check=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == check, done.stdout + done.stderr
     return done
+
+
+def peak_bytes(command, folder):
+    """A child's peak memory starts from its parent's, so it is started from a small process."""
+    launch = [sys.executable, "-c", _LAUNCHER, *KNOWTREE, *command.split()]
+    peak = int(subprocess.run(launch, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
+    return peak * (1 if sys.platform == "darwin" else 1024)
 
 
 class Server:

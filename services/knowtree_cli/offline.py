@@ -28,6 +28,10 @@ def fit(
     out: Annotated[Path, Option(help="Write the model here.")],
     labels: Labels = None,
     levels: Annotated[int, Option(help="Levels of each topic; 2 is the Boolean network.")] = 9,
+    collaborative: Annotated[
+        bool,
+        Option("--collaborative", help="Estimate untested competencies from similar students."),
+    ] = False,
     difficulty: DifficultyFile = None,
     column: Columns = None,
     encoding: Encoding = None,
@@ -42,7 +46,13 @@ def fit(
     with display.progress("Reading") as say:
         start = api.load(course, difficulty=difficulty, reading=reading)
         fitted = api.fit(
-            start, answers, labels=labels, levels=levels, reading=reading, progress=say
+            start,
+            answers,
+            labels=labels,
+            levels=levels,
+            collaborative=collaborative,
+            reading=reading,
+            progress=say,
         )
     api.save(fitted.model, out)
     display.show_fit(fitted, out)

@@ -69,12 +69,22 @@ def fit(
     *,
     labels: TableLike | None = None,
     levels: int = 9,
+    collaborative: bool = False,
     reading: Reading | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Fit:
     """Calibrate a course. The same rows give the same model, in whatever order students come."""
     start = load(course, reading=reading)
-    return calibrate(start, read_cohort(start.course, answers, labels, reading), levels, progress)
+    cohort = read_cohort(start.course, answers, labels, reading)
+    fitted = calibrate(start, cohort, levels, progress)
+    if not collaborative:
+        return fitted
+    from knowtree.calibration.factors import fit_factors
+
+    model, gain = fit_factors(fitted.model, cohort.histories, progress)
+    if not gain.competencies:
+        notes.warning("similar students tell no more than the tree does, so they are not used")
+    return fitted._replace(model=model)
 
 
 def diagnose(

@@ -52,14 +52,8 @@ def fit(
     progress: Callable[[str], None] = lambda _: None,
 ) -> "Fitted":
     """`threshold` and `scale` are for every course, or by course with "" for the rest."""
-    choices = Choices(
-        thresholds=_by_name(threshold),
-        scales=_by_name(scale),
-        order=tuple(order),
-        skip=tuple(skip),
-        retakes=retakes,
-        method=method,
-    )
+    fields = {"thresholds": _by_name(threshold), "scales": _by_name(scale), "order": order}
+    choices = Choices.checked(fields | {"skip": skip, "retakes": retakes, "method": method})
     prepared = read_prepared(table, choices, reading)
     progress("Loading pgmpy")
     from knowtree.grades.fitting import fit_grades

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import pytest
 
-from knowtree import Indirect, Label, limits
+from knowtree import Grade, Indirect, Label, limits
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import canonical
 from knowtree.errors import CatchingUpError, ConflictError
 from knowtree.evidence.rules import Version
+from knowtree.grades.transcripts import joined
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_cli.backends import opened
 from tests.builders import START, answer, bank, fading_model
+from tests.grade_builders import grade
 from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
 
@@ -175,3 +177,29 @@ def test_an_erased_student_is_gone_after_reopening_and_no_position_is_reused(ope
         assert "s" in log.erasures and "t" not in log.erasures
         assert (history(log, store), len(history(log, store, "t"))) == ([], 1)
         assert log.end("course", "s") >= last["position"]
+
+
+def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend):
+    def rows(students):
+        with suppress(CatchingUpError):
+            return sorted(joined(store.grades(students)).rows(), key=repr)
+
+    time = int(START.timestamp()) * 10**6
+    grades = [Grade(**grade(course, 7.5, "数")) for course in ("a", "b")]
+    grades += [
+        Grade(**grade("a", None, "t", voided=True, revision=2, graded_at="2026-03-02T09:00:00.5Z"))
+    ]
+    expected = [("t", "a", None, time + 500_000, "1", 2, True)]
+    expected += [("数", course, "7.5", time, "1", 0, False) for course in "ab"]
+    with open_backend() as (log, store):
+        receipts = log.append([*map(Version, grades), version()])
+        assert {receipt["status"] for receipt in receipts} == {"accepted"}
+        log.append([Version(grades[0])])
+        for value in ("first", "second"):
+            log.note("key", value)
+        before = log.changes(0)[0].pointer
+        log.publish(before._replace(parameter_version=1), before, "origin")
+    with open_backend() as (log, store):
+        until(lambda: rows(None) == expected, "the grades", 30)
+        assert rows(["t", "nobody"]) == expected[:1]
+        assert (log.notes(0), log.changes(0)[-1].origin) == ([("key", "first")], "origin")

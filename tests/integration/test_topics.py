@@ -27,7 +27,7 @@ def test_creating_twice_changes_nothing(deployment):
     assert "run `knowtree topics create`" in refusal(deployment, prefix="twice")
     first = deployment.run("topics", "create", "--partitions", 3, prefix="twice")
     again = deployment.run("topics", "create", prefix="twice")
-    assert "twice.answers, twice.catalog, twice.evidence, twice.items" in first.stdout
+    assert "twice.answers, twice.catalog, twice.evidence, twice.grades" in first.stdout
     assert "there already" in again.stdout and "keeps its 3 partitions" in again.stderr
     assert len(deployment.run("status", prefix="twice").stdout.splitlines()) == 1 + 3
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 
 from knowtree import forecast as library
 from knowtree.backends import grade_rows
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.contracts.grades import EVERY, Choices
 from knowtree.contracts.versions import Candidate
-from knowtree.errors import KnowtreeError, explained, listed
+from knowtree.errors import listed
 from knowtree.files.stored_grades import dump_grades
 from knowtree.grades.measures import each_from_the_rest, scored
 from knowtree.grades.model import GradeModel, reaching
@@ -74,11 +73,8 @@ def _meaning(scale: Scale) -> object:
 def _choices(task: Task, live: GradeModel | None) -> Choices:
     given = task.settings.given()
     fields = {name: given[name] for name in given.keys() & Choices.model_fields}
-    try:
-        usual = {"retakes": live.retakes} if live else {}
-        return Choices.model_validate(usual | fields | {"method": task.settings.model})
-    except ValidationError as error:
-        raise KnowtreeError(explained(error).replace("method", "model", 1)) from error
+    usual = {"retakes": live.retakes} if live else {}
+    return Choices.checked(usual | fields | {"method": task.settings.model})
 
 
 def _read(task: Task) -> pl.DataFrame:

@@ -1,13 +1,15 @@
 """What is asked about students' coming grades, and what is said of them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from typing_extensions import TypedDict
 
 from knowtree import limits
 from knowtree.contracts.events import GradeText, Id
 from knowtree.contracts.queries import Count
+from knowtree.errors import KnowtreeError, explained
 
 DEFAULT = "default"
 Retakes = Literal["last", "first", "best"]
@@ -25,6 +27,13 @@ class Choices(BaseModel):
     skip: tuple[str, ...] = ()
     retakes: Retakes = "last"
     method: Literal["auto", "two-class", "gaussian"] = "auto"
+
+    @classmethod
+    def checked(cls, fields: Mapping[str, object]) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise KnowtreeError(explained(error)) from error
 
     def named(self) -> list[str]:
         return [name for name in (*self.thresholds, *self.scales, *self.order, *self.skip) if name]

@@ -71,7 +71,9 @@ def _read_versions(table: Table) -> None:
 
 def _wide(table: Table) -> list[str]:
     """Here a column named `grade` or `id` describes the student."""
-    if not table.others:
+    if not table.others or (
+        "grade" in table.rows.columns and table.rows["student"].is_duplicated().any()
+    ):
         table.require("course", "grade")
     columns: dict[str, str] = {}
     for at, name in table.others.items():

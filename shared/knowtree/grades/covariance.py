@@ -23,15 +23,16 @@ _LEAST_WEIGHT, _LEAST_VARIANCE = 5.0, 0.05
 def fit_gaussian(values: Array, thresholds: Array, progress: Callable[[str], None]) -> Gaussian:
     margins = tuple(map(_margin, values.T, thresholds))
     scores = scores_of(margins, values)
-    scores[:, [len(margin.values) == 1 for margin in margins]] = np.nan
+    varies = np.array([len(margin.values) > 1 for margin in margins])
+    scores[:, ~varies] = np.nan
     scores = scores[~np.isnan(scores).all(axis=1)]
     spread = np.sqrt([1 + margin.noise for margin in margins])
-    start, centre, weight = _prior(*correlations(scores))
-    scale = np.outer(spread, spread)
+    start, centre, weight = _prior(*correlations(scores), varies / spread)
+    scale = np.outer(spread * varies, spread * varies) + np.diag(~varies)
     mean, covariance = _climb(scores, start * scale, centre * scale, weight, progress)
     seen = ~np.isnan(scores)
     students, others = seen.sum(axis=0) + 1, seen.sum(axis=1) @ seen
-    doubts = 1 + 2 * (1 + others / (students + weight)) / (students + 4)
+    doubts = 1 + 2 * varies * (1 + others / (students + weight)) / (students + 4)
     return Gaussian(
         margins=tuple(
             margin.model_copy(update={"doubt": doubt})
@@ -75,18 +76,21 @@ def _margin(values: Array, threshold: float) -> Margin:
         values=points[kept].tolist(),
         scores=(means[kept] / variance).tolist(),
         cut=cut,
-        noise=max(1 / variance - 1, 0),
+        noise=max(1 / variance - 1, 0) if len(points) > 1 else 0,
     )
 
 
-def _prior(r: Array, counts: Array) -> tuple[Array, Array, float]:
-    """A first guess at the correlations, the prior's centre, and its weight in students."""
+def _prior(r: Array, counts: Array, clarity: Array) -> tuple[Array, Array, float]:
+    """A first guess at the correlations, the prior's centre, and its weight in students.
+
+    `clarity` is the correlation of each course's scores with its hidden value.
+    """
     size = len(r)
     takers, counts = np.diag(counts), counts * (1 - np.eye(size))
-    usual = np.sqrt(max((r * counts).sum() / (counts.sum() + _LEAST_WEIGHT), 0.01))
-    loadings = np.full(size, usual)
+    shared = (r * counts).sum() / (clarity @ counts @ clarity + _LEAST_WEIGHT)
+    loadings = usual = np.sqrt(np.clip(shared, 0.01, 0.9)) * clarity
     # A course's loading on the general ability is drawn around the usual one, with sd 0.15.
-    pull = 1 / 0.15**2 / max(1 - usual**2, 0.1)
+    pull = 1 / 0.15**2 / (1 - usual**2)
     for _ in range(30):
         unique = 1 - loadings**2
         sure = counts / np.outer(unique, unique)

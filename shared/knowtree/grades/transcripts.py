@@ -40,7 +40,8 @@ def standing(rows: pl.DataFrame) -> pl.DataFrame:
         event = pl.struct("student", "course", "id")
         shared = rows.select(event.hash().is_duplicated() & pl.col("id").is_not_null()).to_series()
         if shared.any():
-            ranked = rows.filter(shared).sort("revision", "voided", -pl.col("time"), "grade")
+            earlier = [-pl.col("time")] if "time" in rows.columns else []
+            ranked = rows.filter(shared).sort("revision", "voided", *earlier, "grade")
             rows = pl.concat([rows.filter(~shared), ranked.filter(event.is_last_distinct())])
         rows = rows.filter(~pl.col("voided"))
     rows = rows.drop_nulls("grade")
