@@ -13,6 +13,8 @@ PARTS = (
     "latency",
     "scale",
     "items",
+    "grades",
+    "training",
 )
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

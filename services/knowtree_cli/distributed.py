@@ -78,8 +78,12 @@ async def _scoring(backends: Backends, front: Front, resources: Resources) -> li
     return [models, ItemStream(backends.cluster, registry.catalog, worker, scorer)]
 
 
-async def _forecast(backends: Backends, front: Front, _: Resources) -> list[Background]:
-    return [wiring.forecast(front, backends.registry(), Worker(), backends.log, backends.store)]
+async def _forecast(backends: Backends, front: Front, resources: Resources) -> list[Background]:
+    return [
+        wiring.forecast(
+            front, backends.registry(), Worker(), resources, backends.log, backends.store
+        )
+    ]
 
 
 async def _training(backends: Backends, front: Front, resources: Resources) -> list[Background]:

@@ -51,7 +51,7 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
         beside = [
             *wiring.difficulty(front, registry, worker, resources),
             wiring.scoring(front, registry, worker, resources)[0],
-            wiring.forecast(front, registry, worker, log, log),
+            wiring.forecast(front, registry, worker, resources, log, log),
             *wiring.training(front, registry, worker, resources, log, place, _LEASE_SECONDS),
         ]
         async with first_refusal() as tasks:

@@ -44,10 +44,10 @@ def scoring(
 
 
 def forecast(
-    front: Front, registry: Registry, worker: Worker, log: Log, store: Store
+    front: Front, registry: Registry, worker: Worker, given: Resources, log: Log, store: Store
 ) -> Background:
     models = Live[GradeModel]("forecast", registry, worker)
-    front.add_forecast(Forecaster(models, log, store, worker))
+    front.add_forecast(Forecaster(models, log, store, worker, given.cache_bytes // 2))
     return models
 
 

@@ -1,7 +1,8 @@
 """The handler for forecasts."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import aclosing
 
 import numpy as np
 import polars as pl
@@ -17,16 +18,17 @@ from knowtree.grades.scales import UNREADABLE
 from knowtree.grades.transcripts import joined, unread_note
 from knowtree.transport.live import Live, Loaded
 from knowtree.transport.worker import Worker
-
-_ROWS_A_STEP, _CELLS_A_STEP = 200_000, 5_000_000
+from knowtree_forecast.cohorts import Cohorts
 
 
 class Forecaster:
-    """It keeps no grades: each query reads them from the store, which is used on `reader`."""
+    """The store is used on `reader`."""
 
-    def __init__(self, models: Live[GradeModel], log: Log, store: Store, reader: Worker) -> None:
+    def __init__(
+        self, models: Live[GradeModel], log: Log, store: Store, reader: Worker, cache_bytes: int
+    ) -> None:
         self._models, self._log, self._store, self._reader = models, log, store, reader
-        self._scanning = asyncio.Lock()
+        self._cohorts = Cohorts(store, reader, cache_bytes)
 
     async def forecast(self, query: ForecastQuery) -> Forecasts:
         version, model = await self._model(query.name)
@@ -52,24 +54,15 @@ class Forecaster:
     async def at_risk(self, query: RiskQuery) -> Risks:
         version, model = await self._model(query.name)
         ranking = Ranking(model, query)
-        if query.students is not None:
-            named = list(dict.fromkeys(query.students))
-            rows = await self._reader.run_when_ready(self._named, named)
-            await asyncio.to_thread(ranking.add, rows, pl.Series(named, dtype=pl.String))
+        if query.students is None:
+            async with aclosing(self._cohorts.read(version, model)) as parts:
+                async for part in parts:
+                    await asyncio.to_thread(ranking.add, part)
         else:
-            async with self._scanning:
-                await self._scan(self._store.grades(None), ranking, len(model.scales))
+            named = pl.Series(query.students, dtype=pl.String).unique()
+            rows = await self._reader.run_when_ready(self._named, named.to_list())
+            await asyncio.to_thread(lambda: ranking.add(model.tabulate(named, rows)))
         return await asyncio.to_thread(ranking.reply, version)
-
-    async def _scan(self, pages: Iterator[pl.DataFrame], ranking: Ranking, courses: int) -> None:
-        """A page at a time, so that other calls take their turn between two."""
-        step: list[pl.DataFrame] = []
-        while (page := await self._reader.run(next, pages, None)) is not None:
-            step.append(page)
-            if sum(map(len, step)) >= min(_ROWS_A_STEP, _CELLS_A_STEP // courses):
-                await asyncio.to_thread(ranking.add, joined(step), None)
-                step = []
-        await asyncio.to_thread(ranking.add, joined(step), None)
 
     async def _model(self, name: str) -> Loaded[GradeModel]:
         await self._models.follow()

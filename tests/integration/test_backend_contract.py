@@ -201,5 +201,12 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
         log.publish(before._replace(parameter_version=1), before, "origin")
     with open_backend() as (log, store):
         until(lambda: rows(None) == expected, "the grades", 30)
+        stamp = store.last_graded()
+        log.append([version("A1")])
+        history(log, store)
+        assert store.last_graded() == stamp
         assert rows(["t", "nobody"]) == expected[:1]
         assert (log.notes(0), log.changes(0)[-1].origin) == ([("key", "first")], "origin")
+        log.append([Version(Grade(**grade("c", 1, "t")))])
+        until(lambda: len(rows(["t"])) == 2, "the new grade", 30)
+        assert store.last_graded() != stamp

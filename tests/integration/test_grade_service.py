@@ -85,6 +85,11 @@ def test_a_cohort_query_gives_the_offline_forecasts_lowest_first(server, client,
     assert (found["students"], found["at_risk"]) == (len(own), len(low)) and len(low) > 10
     said = server.run(*f"grades at-risk c04 --below 0.3 --limit 10 --name {NAME}".split()).stdout
     assert pl.read_csv(io.StringIO(said)).equals(low.drop("course").head(10))
+    worst = low["student"][0]
+    client.submit([Grade(**grade("c04", 50, worst))])
+    assert client.at_risk("c04", below=0.3, name=NAME)["at_risk"] == len(low) - 1
+    client.erase(low["student"][1])
+    assert client.at_risk("c04", name=NAME)["results"][0]["student"] == low["student"][2]
     assert client.at_risk("c04", students=[], name=NAME)["students"] == 0
 
 

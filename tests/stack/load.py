@@ -19,7 +19,7 @@ class Cost(NamedTuple):
     """Each service's resident bytes, over time."""
 
 
-def pour(deployment, values):
+def pour(deployment, values, topic="answers"):
     """Faster than the services can read."""
 
     async def send():
@@ -27,7 +27,7 @@ def pour(deployment, values):
             for at in range(0, len(values), _SLICE):
                 records = [(None, value, []) for value in values[at : at + _SLICE]]
                 step = deployment.plan.partitions
-                await cluster.send("answers", {p: records[p::step] for p in range(step)})
+                await cluster.send(topic, {p: records[p::step] for p in range(step)})
 
     deployment.platform.wait(send())
 

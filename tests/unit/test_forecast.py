@@ -51,6 +51,18 @@ def test_the_skeleton_is_recovered_and_the_right_model_is_chosen(fitted):
     assert row == pytest.approx([0.11, 0.21, 0.39, 0.85], abs=0.02)
 
 
+def test_a_table_counts_every_student_who_has_its_own_grades():
+    rows = marks(600, 5, blank=0.4)
+    model = forecast.fit(rows, threshold=75).model
+    reached = rows.drop("student").to_numpy() - 74.5
+    course, family = next((n, f) for n, f in enumerate(model.two_class.families) if f.parents)
+    own = reached[(reached[:, list(family.parents)] > 0).all(axis=1), course]
+    rate = ((reached[:, course] > 0).sum() + 0.5) / (np.isfinite(reached[:, course]).sum() + 1)
+    assert family.reached[-1] == pytest.approx(
+        ((own > 0).sum() + 2 * rate) / (np.isfinite(own).sum() + 2)
+    )
+
+
 @pytest.mark.parametrize("method", ["two-class", "gaussian", "given"])
 def test_every_combination_of_grades_gives_a_probability(method):
     model = forecast.import_bif(SEVEN, 80)

@@ -103,6 +103,8 @@ class Applier:
                 added = self._add(chunk, judge, writes)
                 if judge is not None:
                     _report(chunk, added, judge, leases, outcome)
+                for student in chunk if course == TRANSCRIPT else ():
+                    writes[student.partition].has_grades = True
                 self._held += sum(map(Active.resize, chunk))
                 outcome.entries += sum([student.count for student in chunk])
         self._redis.apply(writes, self.catalog.position)

@@ -1,6 +1,6 @@
 """What the handlers need of storage. Methods block, and raise UnavailableError in an outage."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import polars as pl
@@ -85,6 +85,9 @@ class Store(Protocol):
 
     def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         """Every version of these students' grades, or of all: a few whole students a step."""
+
+    def last_graded(self) -> Hashable:
+        """Changes whenever what `grades` would give does."""
 
     def has_erased(self, student: str) -> bool:
         """Whether the student is gone from the store, and deleted from the log."""

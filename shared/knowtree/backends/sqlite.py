@@ -51,7 +51,7 @@ class SqliteBackend:
     """For one process, and one thread at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._graded = path, 0
         self.erasures = ErasureFile(path.with_name("erasures.json"))
         with self._guarded():
             self._db = sqlite3.connect(path, check_same_thread=False)
@@ -90,6 +90,8 @@ class SqliteBackend:
             rows = [(*whose, events) for whose, events in tallies.items()]
             self._db.executemany("REPLACE INTO tally VALUES (?, ?, ?, ?)", rows)
         self._end += len(added)
+        if any(record.course == TRANSCRIPT for record in added):
+            self._graded = self._end
         return receipts
 
     def _append(
@@ -207,6 +209,9 @@ class SqliteBackend:
                 page = json.dumps(students[at : at + _STUDENTS_A_PAGE])
                 [(lines,)] = self._db.execute(query, (TRANSCRIPT, page))
                 yield grade_rows.of_json(lines or b"")
+
+    def last_graded(self) -> tuple[int, int]:
+        return self._graded, self.erasures.position
 
     def _versions(self, condition: str, *values: str | int) -> list[Version]:
         query = f"SELECT kind, payload, key FROM evidence WHERE {condition}"

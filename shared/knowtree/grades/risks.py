@@ -5,7 +5,7 @@ import polars as pl
 
 from knowtree.contracts.grades import RiskQuery, Risks, StudentRisk
 from knowtree.grades.model import GradeModel
-from knowtree.grades.transcripts import joined, unread_note
+from knowtree.grades.transcripts import Transcripts, joined, unread_note
 
 
 class Ranking:
@@ -16,15 +16,10 @@ class Ranking:
         self._unread: list[pl.DataFrame] = []
         self._students = self._at_risk = 0
 
-    def add(self, rows: pl.DataFrame, students: pl.Series | None) -> None:
-        """Whole students' rows. Unless they are named, those with no usable grade are left out."""
-        names, values, unread = self._model.tabulate(
-            rows["student"].unique() if students is None else students, rows
-        )
-        self._unread.append(unread.select("course", "grade"))
+    def add(self, transcripts: Transcripts) -> None:
+        names, values, unread = transcripts
+        self._unread.append(unread)
         chance = self._model.forecast(values, self._asked)[:, 0]
-        if students is None:
-            chance[np.isnan(values).all(axis=1)] = np.nan
         is_low = chance < self._query.below
         self._students += int(np.isfinite(chance).sum())
         self._at_risk += int(is_low.sum())

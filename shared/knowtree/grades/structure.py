@@ -1,8 +1,8 @@
 """Learns the two-class network with pgmpy, by the method of Liu and Li.
 
 A graph of strong correlations puts the courses in order, K2 picks each one's parents from those
-before it, and the tables are smoothed counts. Every test, score and table uses all the students who
-have the grades that it needs.
+before it, and the tables are smoothed counts. Each test, score and table uses the students who have
+the grades that it needs, whatever else they lack.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,8 +22,8 @@ from knowtree.grades.network import LEAST, Family, TwoClass, cliques_of
 
 STRONG = 0.65
 _MOST_PARENTS, _WIDEST = 4, 8
-_SHORTLIST, _MOST_TRIED = 2, 8
-_TESTED_STUDENTS = 5000
+_MOST_TRIED, _CLOSE = 8, 0.5
+_TESTED_STUDENTS, _SEARCHED_STUDENTS = 5000, 20_000
 _PSEUDO_STUDENTS = 2
 
 
@@ -35,14 +35,13 @@ def fit_network(
     parents: list[tuple[int, ...]] = [() for _ in order]
     for place, course in enumerate(order):
         progress(f"K2 search: course {place + 1} of {len(order)}")
-        own = reached[~np.isnan(reached[:, course])]
+        own = reached[np.flatnonzero(~np.isnan(reached[:, course]))[:_SEARCHED_STUDENTS]]
         while len(parents[course]) < _MOST_PARENTS:
             if (parent := _next_parent(own, course, order[:place], parents)) is None:
                 break
             parents[course] = tuple(sorted((*parents[course], parent)))
             own = own[~np.isnan(own[:, parent])]
-    families = [_family(reached, course, own) for course, own in enumerate(parents)]
-    return TwoClass(families=tuple(families), order=tuple(order))
+    return TwoClass(families=_families(reached, parents), order=tuple(order))
 
 
 def ordered(values: Array, reached: Array, curriculum: Sequence[int]) -> list[int]:
@@ -76,21 +75,29 @@ def _is_independent(reached: Array, one: int, other: int, given: list[int]) -> b
 def _next_parent(
     rows: Array, course: int, earlier: list[int], parents: list[tuple[int, ...]]
 ) -> int | None:
-    """K2 scores the few candidates that tell most, of those that keep a query quick."""
+    """K2 scores the candidates that tell most, of those that keep a query quick.
+
+    A K2 gain is the information, less log(N + 1) at most for each row of the wider table. So one
+    that is far above that is taken without scoring.
+    """
     own = parents[course]
     candidates = [other for other in earlier if other not in own]
     told = _information(rows[:, course], rows[:, list(own)], rows[:, candidates])
     gains: dict[int, float] = {}
+    least = 1e-9
     for place in np.argsort(-told, kind="stable")[:_MOST_TRIED]:
-        if told[place] < 1e-9 or len(gains) == _SHORTLIST:
+        if told[place] < least:
             break
-        wider = tuple(sorted((*own, candidate := candidates[place])))
+        wider = tuple(sorted((*own, candidate := candidates[int(place)])))
         shape = cliques_of([*parents[:course], wider, *parents[course + 1 :]])
-        if max(len(clique) for clique, _ in shape) <= _WIDEST:
-            frame = _frame(rows, [course, *wider])
-            score = K2(frame, {name: [0, 1] for name in frame}).local_score
-            after, before = (score(str(course), tuple(map(str, each))) for each in (wider, own))
-            gains[candidate] = after - before
+        if max(len(clique) for clique, _ in shape) > _WIDEST:
+            continue
+        if not gains and told[place] > 2 ** len(wider) * np.log1p(len(rows)):
+            return candidate
+        frame = _frame(rows, [course, *wider])
+        score = K2(frame, {name: [0, 1] for name in frame}).local_score
+        after, before = (score(str(course), tuple(map(str, each))) for each in (wider, own))
+        gains[candidate], least = after - before, max(least, told[place] - _CLOSE)
     return max(gains, key=gains.__getitem__) if max(gains.values(), default=0) > 1e-9 else None
 
 
@@ -98,7 +105,7 @@ def _information(child: Array, parents: Array, candidates: Array) -> Array:
     """N times the mutual information of the child and each candidate, given the parents."""
     cell = (np.column_stack([child, parents]) @ 2 ** np.arange(parents.shape[1] + 1)).astype(int)
     member = np.eye(2 ** (parents.shape[1] + 1), dtype=np.float32)[cell].T
-    counts = np.array([member @ (candidates == side) for side in (0, 1)], float)
+    counts = np.array([member @ (candidates == side).astype(np.float32) for side in (0, 1)], float)
     counts = counts.reshape(2, len(member) // 2, 2, candidates.shape[1])
     terms = (counts, counts.sum(axis=(0, 2), keepdims=True))
     margins = (counts.sum(axis=0, keepdims=True), counts.sum(axis=2, keepdims=True))
@@ -106,23 +113,27 @@ def _information(child: Array, parents: Array, candidates: Array) -> Array:
     return np.asarray(more - less)
 
 
-def _family(reached: Array, course: int, parents: tuple[int, ...]) -> Family:
+def _families(reached: Array, parents: list[tuple[int, ...]]) -> tuple[Family, ...]:
     """A combination of parents that no student had gets the course's own rate."""
-    own = reached[:, course]
-    rate = (np.nansum(own) + 0.5) / (np.count_nonzero(~np.isnan(own)) + 1)
-    if not parents:
-        return Family(parents=(), reached=(float(np.clip(rate, LEAST, 1 - LEAST)),))
-    frame, name = _frame(reached, [course, *parents]), str(course)
-    prior = _PSEUDO_STUDENTS * np.repeat([[1 - rate], [rate]], 2 ** len(parents), axis=1)
+    names = list(map(str, range(len(parents))))
+    network = DiscreteBayesianNetwork()
+    network.add_nodes_from(names)
+    network.add_edges_from([(names[p], names[c]) for c, own in enumerate(parents) for p in own])
+    rates = (np.nansum(reached, axis=0) + 0.5) / (np.isfinite(reached).sum(axis=0) + 1)
+    priors = {
+        name: _PSEUDO_STUDENTS * np.repeat([[1 - rate], [rate]], 2 ** len(own), axis=1)
+        for name, rate, own in zip(names, rates, parents, strict=True)
+    }
     estimator = DiscreteBayesianEstimator(
-        {column: [0, 1] for column in frame},
-        "dirichlet",
-        pseudo_counts=dict.fromkeys(frame, np.ones((2, 1))) | {name: prior},
-    ).fit(DiscreteBayesianNetwork([(str(parent), name) for parent in parents]), frame)
-    table = next(each for each in estimator.parameters_ if each.variable == name)
-    return Family(
-        parents=tuple(map(int, table.variables[1:])),
-        reached=table.get_values()[1].clip(LEAST, 1 - LEAST).tolist(),
+        {name: [0, 1] for name in names}, "dirichlet", pseudo_counts=priors
+    )
+    estimator.fit(network, pd.DataFrame(reached, columns=names, dtype=np.float32))
+    return tuple(
+        Family(
+            parents=tuple(map(int, table.variables[1:])),
+            reached=table.get_values()[1].clip(LEAST, 1 - LEAST).tolist(),
+        )
+        for table in sorted(estimator.parameters_, key=lambda table: int(table.variable))
     )
 
 

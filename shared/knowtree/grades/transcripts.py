@@ -36,20 +36,23 @@ class Transcripts(NamedTuple):
 
 def standing(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that count, oldest first. Of an id's versions one stands, as with answers."""
-    if "id" in rows.columns:
-        event = pl.struct("student", "course", "id")
-        shared = rows.select(event.hash().is_duplicated() & pl.col("id").is_not_null()).to_series()
-        if shared.any():
-            earlier = [-pl.col("time")] if "time" in rows.columns else []
-            ranked = rows.filter(shared).sort("revision", "voided", *earlier, "grade")
-            rows = pl.concat([rows.filter(~shared), ranked.filter(event.is_last_distinct())])
+    if order := [name for name in ("time", "id") if name in rows.columns]:
+        repeats = pl.struct("student", "course").hash().is_duplicated()
+        if (repeated := rows.select(repeats).to_series()).any():
+            rows = pl.concat([rows.filter(~repeated), _settled(rows.filter(repeated), order)])
+    if "voided" in rows.columns and rows["voided"].any():
         rows = rows.filter(~pl.col("voided"))
-    rows = rows.drop_nulls("grade")
-    if "time" not in rows.columns:
-        return rows
-    retaken = rows.select(pl.struct("student", "course").hash().is_duplicated()).to_series()
-    order = [name for name in ("time", "id") if name in rows.columns]
-    return pl.concat([rows.filter(~retaken), rows.filter(retaken).sort(order, maintain_order=True)])
+    return rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
+
+
+def _settled(rows: pl.DataFrame, order: list[str]) -> pl.DataFrame:
+    """With no times, the rows keep their order."""
+    if "id" in order:
+        earlier = [-pl.col("time")] if "time" in order else []
+        ranked = rows.with_row_index().sort("revision", "voided", *earlier, "grade")
+        stands = pl.struct("student", "course", "id").is_last_distinct() | pl.col("id").is_null()
+        rows = ranked.filter(stands).sort("index").drop("index")
+    return rows.sort(order, maintain_order=True) if "time" in order else rows
 
 
 def tabulate(

@@ -37,6 +37,8 @@ class State(NamedTuple):
     """The markers up to this catalog position are carried out, here and in the log."""
     duplicates: int = 0
     conflicts: int = 0
+    graded: int = 0
+    """Where the last step with a grade in it ended."""
 
     def serves(self, shown: int) -> bool:
         """Whether Redis holds all that any reply has shown, and at least this position."""
@@ -61,6 +63,7 @@ class Write:
     full: list[Member] = field(default_factory=list)
     duplicates: int = 0
     conflicts: int = 0
+    has_grades: bool = False
 
 
 class Partitions:
@@ -92,7 +95,9 @@ class Partitions:
         for partition, w in writes.items():
             numbers = map(str, (w.start, w.end, catalog, w.duplicates, w.conflicts))
             members = [list(map(_joined, each)) for each in (w.joined, w.full)]
-            plan = msgspec.msgpack.encode([w.owner, *numbers, list(map(len, w.entries)), *members])
+            plan = msgspec.msgpack.encode(
+                [w.owner, *numbers, list(map(len, w.entries)), *members, w.has_grades]
+            )
             keys = self._keys(partition, b"state", b"roster", b"full", *w.refs)
             calls.append((scripts.APPLY, keys, [plan, b"".join(w.entries)]))
         _kept(self._run(calls))

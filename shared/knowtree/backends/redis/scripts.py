@@ -22,7 +22,7 @@ APPLY = """
 -- KEYS: the state, the roster, the full students, then a history for each entry.
 -- ARGV: a MessagePack array, and the entries joined, since Lua's MessagePack has no binary type.
 -- Returns 0, and writes nothing, unless the owner and the position match.
-local owner, from, to, catalog, duplicates, conflicts, sizes, joined, full =
+local owner, from, to, catalog, duplicates, conflicts, sizes, joined, full, graded =
   unpack(cmsgpack.unpack(ARGV[1]))
 local now = redis.call('HMGET', KEYS[1], 'owner', 'applied')
 if now[1] ~= owner or (now[2] or '0') ~= from then return 0 end
@@ -30,6 +30,7 @@ if now[1] ~= owner or (now[2] or '0') ~= from then return 0 end
 redis.call('HSET', KEYS[1], 'applied', to, 'catalog', catalog)
 redis.call('HINCRBY', KEYS[1], 'duplicates', duplicates)
 redis.call('HINCRBY', KEYS[1], 'conflicts', conflicts)
+if graded then redis.call('HSET', KEYS[1], 'graded', to) end
 local at = 0
 for n, size in ipairs(sizes) do
   redis.call('RPUSH', KEYS[3 + n], string.sub(ARGV[2], at + 1, at + size))

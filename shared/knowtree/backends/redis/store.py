@@ -65,6 +65,12 @@ class RedisStore:
         for page in self._pages(TRANSCRIPT, students):
             yield grade_rows.of_entries((s, entries.unpack_entries(*stored)) for s, stored in page)
 
+    def last_graded(self) -> tuple[int, ...]:
+        states = self._redis.states(self._all)
+        for partition, state in states.items():
+            self._check(partition, state)
+        return self._erasures.position, *(state.graded for state in states.values())
+
     def has_erased(self, student: str) -> bool:
         position = self._erasures.markers.get(self._erasures.marker(student))
         try:
