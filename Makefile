@@ -35,7 +35,7 @@ chaos: .venv/.programs
 	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS))
 
 test: .venv/.programs .venv/.training
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/.distributed .venv/.training .venv/.dev
 	$(BIN)/ruff check

@@ -21,6 +21,14 @@ settings.load_profile("knowtree")
 torch.set_num_threads(1)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests on Kafka spend much of their time waiting, so the others run beside them."""
+    for item in items:
+        on_kafka = "servers" in item.fixturenames or "open_backend" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("kafka" if on_kafka else "local"))
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server") / "data") as started:

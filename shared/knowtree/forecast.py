@@ -10,7 +10,7 @@ import polars as pl
 
 from knowtree.compiled import Array
 from knowtree.contracts.grades import EVERY, Choices, Retakes, described
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError, listed, quoted
 from knowtree.files import stored_grades
 from knowtree.files.transcripts import FIELDS, GradeRows, read_grades, respelled
 from knowtree.grades.model import GradeModel
@@ -94,6 +94,8 @@ def predict_in_parts(
     )
     transcripts = model.tabulate(read.students, read.rows)
     _refuse_unread(source, transcripts, "")
+    if len(blank := read.students.filter(np.isfinite(transcripts.values).sum(axis=1) == 0)):
+        notes.warning("students with no grade to go by: %s", listed(blank))
     usual = [course for course in (*read.courses, *model.courses) if course in model.courses]
     return _parts(model, transcripts, model.numbers(courses or usual), explain)
 

@@ -94,7 +94,9 @@ def test_revisions_and_voids_settle_alike_in_any_order():
 
 
 def test_a_threshold_that_nobody_or_everybody_reaches_is_reported(caplog):
-    rows = marks(40, 3).with_columns(c00=pl.col("c00").clip(0, 75), c01=85, name=pl.lit("Li"))
+    rows = marks(40, 3).with_columns(
+        c00=pl.col("c00").clip(0, 75), c01=85, name=pl.lit("Li"), GPA="c02"
+    )
     model = forecast.fit(rows, method="gaussian").model
     assert "nobody reaches the threshold" in caplog.text and "everybody reaches" in caplog.text
     assert "'name'" in caplog.text and list(model.courses) == ["c00", "c01", "c02"]
@@ -107,6 +109,7 @@ def test_a_threshold_that_nobody_or_everybody_reaches_is_reported(caplog):
     ("change", "options", "message"),
     [
         (lambda t: t.with_columns(t["c01"].cast(pl.String).scatter(3, "7O")), {}, "'7O' .* 'c01'"),
+        (lambda t: t.with_columns(t["c01"].scatter(3, 850)), {}, "'850.0' is not a grade"),
         (lambda t: t, {"threshold": "B"}, "'B' is not a grade of any course"),
         (lambda t: t, {"threshold": {"c00": "high"}}, "'high' is not a grade of 'c00'"),
         (lambda t: t, {"order": ["c00", "c09"]}, "unknown course 'c09'"),

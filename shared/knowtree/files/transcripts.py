@@ -4,15 +4,46 @@ from typing import NamedTuple
 
 import polars as pl
 
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError, listed, quoted
 from knowtree.files.answers import check_ids, note_twins
 from knowtree.tables import cells
 from knowtree.tables.grid import LINE
 from knowtree.tables.header import plain
 from knowtree.tables.reader import Table
+from knowtree.tables.source import notes
 from knowtree.tables.times import read_times
 
 _OF_EVENTS = ("id", "revision", "voided")
+_NO_COURSE = frozenset(
+    [
+        "total",
+        "sum",
+        "average",
+        "avg",
+        "mean",
+        "gpa",
+        "rank",
+        "year",
+        "term",
+        "semester",
+        "age",
+        "sex",
+        "gender",
+        "class",
+        "section",
+        "group",
+        "no",
+        "no.",
+        "#",
+        "序号",
+        "班级",
+        "性别",
+        "总分",
+        "平均分",
+        "排名",
+    ]
+)
+"""As evidence, a total would tell the very grade that is asked about."""
 FIELDS = ("student", "course", "grade", "graded_at", "attempt", *_OF_EVENTS)
 
 
@@ -75,6 +106,11 @@ def _wide(table: Table) -> list[str]:
         "grade" in table.rows.columns and table.rows["student"].is_duplicated().any()
     ):
         table.require("course", "grade")
+    if unused := {at: name for at, name in table.others.items() if plain(name) in _NO_COURSE}:
+        notes.warning("%s: columns not used: %s", table.source, listed(unused.values()))
+        table.others = {at: name for at, name in table.others.items() if at not in unused}
+    if not table.others:
+        raise KnowtreeError(f"{table.source} has no column for a course")
     columns: dict[str, str] = {}
     for at, name in table.others.items():
         if columns.setdefault(plain(name), at) != at:

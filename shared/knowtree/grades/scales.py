@@ -120,7 +120,10 @@ class Scale(BaseModel):
             return cls(course=course, words=tuple(words))
         if not len(marks):
             return None
-        reach = 2 * float(np.abs(marks).max()) + 1
+        sizes = np.unique(np.abs(marks))
+        # A mistyped mark, or a row of totals, must not stretch the scale to itself.
+        top = float(sizes[-1 - len(sizes) // 10])
+        reach = max(2 * top + 1, 100 * (top > 20))
         return cls(course=course, marks=(-reach if marks.min() < 0 else 0, reach))
 
     @classmethod

@@ -45,7 +45,7 @@ def standing(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.drop_nulls("grade") if rows["grade"].has_nulls() else rows
 
 
-def _settled(rows: pl.DataFrame, order: list[str]) -> pl.DataFrame:
+def _settled(rows: pl.DataFrame, order: Sequence[str]) -> pl.DataFrame:
     """With no times, the rows keep their order."""
     if "id" in order:
         earlier = [-pl.col("time")] if "time" in order else []
