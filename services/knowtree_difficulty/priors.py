@@ -24,11 +24,12 @@ class Priors:
         self._catalog, self._worker, self._predictor = catalog, worker, predictor
 
     async def run(self, stopping: asyncio.Event) -> None:
-        loaded = self._predictor.models.loaded
-        await follow(self._catalog, self._worker, stopping, self._complete, _log, loaded.__len__)
+        while not (self._predictor.models.loaded or stopping.is_set()):
+            await asyncio.sleep(0.2)
+        await follow(self._catalog, self._worker, stopping, self._complete, _log)
 
     async def _complete(self, pointer: Pointer, model: Model) -> None:
-        if pointer.pinned or not self._predictor.models.loaded:
+        if pointer.pinned:
             return
         difficulty = await self._predictor.model()
         questions, results = await asyncio.to_thread(lacking, model), []

@@ -65,6 +65,9 @@ def _with_paths(request: JobRequest, folder: Path | None) -> JobRequest:
             raise KnowtreeError(f"to read a {setting}, the training service needs --files FOLDER")
         path = (folder / given[setting]).resolve()
         if not (path.is_relative_to(folder.resolve()) and path.exists()):
-            raise KnowtreeError(f"the folder for training files has no {quoted(given[setting])}")
+            raise KnowtreeError(
+                f"the folder for training files has no {quoted(given[setting])}; that is the one "
+                "that --files names, or else `files` in the server's data folder"
+            )
         paths[setting] = str(path)
     return request.model_copy(update={"settings": request.settings.model_copy(update=paths)})

@@ -19,7 +19,9 @@ from knowtree_training.jobs import Queue
 
 _log = logging.getLogger(__name__)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_OF_FILES = {"table", "labels", "columns", "encoding", "date_order"}
+_OF_FILES = ("table", "labels", "columns", "encoding", "date_order")
+# The live model's own levels and thresholds stand, so that a median does not drift.
+_NOT_REPEATED = (*_OF_FILES, "levels", "thresholds", "scales")
 
 
 def intervals_of(text: str) -> dict[Kind, int]:
@@ -46,13 +48,15 @@ class Schedule:
     ) -> None:
         self._intervals, self._queue, self._board = intervals, queue, board
         self._registry, self._worker = registry, worker
+        self._asked: dict[tuple[Kind, Shelf], str] = {}
 
     async def run(self, stopping: asyncio.Event) -> None:
         async def loop() -> None:
             while self._intervals:
                 try:
                     for request in await self._worker.run(self._due):
-                        await self._queue.start(request, "schedule")
+                        job = await self._queue.start(request, "schedule")
+                        self._asked[request.kind, request.shelf] = job.id
                 except KnowtreeError as error:
                     _log.warning("a scheduled job was not started: %s", error)
                 await asyncio.sleep(min(*self._intervals.values(), 30) / 3)
@@ -68,7 +72,7 @@ class Schedule:
             start = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(time.time() // seconds * seconds))
             for shelf in self._shelves(kind):
                 id_ = f"{kind}-{start}-{hashlib.sha256(shelf.name.encode()).hexdigest()[:12]}"
-                if id_ in jobs or (kind, shelf) in waiting:
+                if id_ in jobs or id_ == self._asked.get((kind, shelf)) or (kind, shelf) in waiting:
                     continue
                 settings = self._settings(kind, shelf)
                 if kind != "points" or settings.table:
@@ -83,11 +87,9 @@ class Schedule:
         return self._registry.shelves(kind) or [Shelf(kind, DEFAULT)]
 
     def _settings(self, kind: Kind, shelf: Shelf) -> JobSettings:
-        """Those of the live version, but that students' events always come from the log."""
-        live = next((own.record for own in self._registry.versions(shelf) if own.live), None)
-        given = live.settings if live and live.trained_by == kind else {}
-        # The live forecast's thresholds stand, so a median does not drift with each cohort.
-        dropped = (
-            set() if kind in ("difficulty", "points") else {*_OF_FILES, "thresholds", "scales"}
-        )
+        """Those of the last such job to go live, but that students always come from the log."""
+        versions = sorted(self._registry.versions(shelf), key=lambda own: own.numbers[-1:])
+        records = [own.record for own in versions if own.numbers and own.record]
+        given = next((own.settings for own in reversed(records) if own.trained_by == kind), {})
+        dropped = () if kind in ("difficulty", "points") else _NOT_REPEATED
         return JobSettings(**{name: own for name, own in given.items() if name not in dropped})

@@ -40,7 +40,7 @@ _BATCH_EVENTS = 5000
 
 
 class Client:
-    """Every call is safe to repeat, so an outage is tried again before UnavailableError is raised.
+    """A request is safe to repeat, so an outage is tried again before UnavailableError is raised.
 
     `belief_url` is for queries, where belief has an address of its own. Unless `proxies` is false,
     those that the environment names are used.

@@ -39,6 +39,12 @@ def test_the_difficulty_and_points_pages(clone, capsys):
     assert from_yaml(blocks("items.md", "yaml")).model.course.details["bis-9"]["stem"]
 
 
+def test_the_grades_and_training_pages(clone, capsys):
+    exec(blocks("grades.md", "python"), {})
+    assert capsys.readouterr().out.endswith("0.7441\n")
+    assert knowtree.JobRequest.model_validate_json(blocks("training.md", "json")).id == "autumn-1"
+
+
 def test_the_yaml_course():
     imported = from_yaml(blocks("files.md", "yaml"))
     assert (list(imported.model.course.items), imported.notes) == (["lin-1", "lin-2", "lin-3"], [])

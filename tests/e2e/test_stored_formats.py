@@ -3,7 +3,7 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -16,12 +16,28 @@ from tests.server import Server
 from tests.stack.deployment import Deployment
 
 STORED = ROOT / "tests" / "fixtures" / "format-1"
+TRAINED = STORED.with_name("format-3")
+
+
+def restore(deployment, records):
+    for name, partition, key, value, headers in records:
+        deployment.platform.produce(
+            [bytes.fromhex(value)],
+            name,
+            partition=partition,
+            key=key and bytes.fromhex(key),
+            headers=[(header, text.encode()) for header, text in headers],
+        )
+
+
+def unpack(stored, folder):
+    shutil.copytree(stored / "artifacts", folder / "artifacts")
+    with closing(sqlite3.connect(folder / "knowtree.sqlite")) as database:
+        database.executescript((stored / "knowtree.sql").read_text())
 
 
 def test_a_data_folder_and_a_model_of_format_1_open_whole(tmp_path):
-    shutil.copytree(STORED / "artifacts", tmp_path / "artifacts")
-    with closing(sqlite3.connect(tmp_path / "knowtree.sqlite")) as database:
-        database.executescript((STORED / "knowtree.sql").read_text())
+    unpack(STORED, tmp_path)
     replies = json.loads((STORED / "replies.json").read_text())
     with Server(tmp_path) as server:
         profile = server.get("profile", course="course", student="s")
@@ -48,14 +64,7 @@ def test_kafka_topics_of_format_1_open_whole(servers, tmp_path):
     expected = json.loads((STORED / "replies.json").read_text())["profile"]
     settings = {"secret": stored["secret"], "artifacts": str(STORED / "artifacts")}
     with Deployment(servers, tmp_path, partitions=3, founded=False, **settings) as deployment:
-        for name, partition, key, value, headers in stored["records"]:
-            deployment.platform.produce(
-                [bytes.fromhex(value)],
-                name,
-                partition=partition,
-                key=key and bytes.fromhex(key),
-                headers=[(header, text.encode()) for header, text in headers],
-            )
+        restore(deployment, stored["records"])
         deployment.platform.rewind("belief", "evidence", 3, stored["note"])
         with deployment.scale(ingest=1, belief=1).client() as client:
             deployment.settle()
@@ -84,3 +93,48 @@ def test_a_model_of_format_2_and_bundles_of_format_1_give_the_same_results():
         for result, stored in zip(results, replies[name], strict=True):
             near = {k: pytest.approx(v, abs=2e-3) for k, v in stored.items() if type(v) is float}
             assert result == stored | near
+
+
+def trained_replies(belief, forecaster, training):
+    """From factors, both grade networks, logged grades, the registry and a job."""
+    versions, [job] = training.versions(), training.jobs()
+    return {
+        "profile": [node["probability"] for node in belief.profile("c", "s")["nodes"]],
+        "forecasts": [
+            own["probability"]
+            for name in ("default", "seven")
+            for own in forecaster.forecast("s", name=name)["results"]
+        ],
+        "versions": [[v.version, v.live, v.numbers, v.record and v.record.job] for v in versions],
+        "job": [job.id, job.state, job.request.settings.table],
+    }
+
+
+def assert_as_stored(found):
+    stored = json.loads((TRAINED / "replies.json").read_text())
+    assert found == stored | {
+        name: pytest.approx(stored[name]) for name in ("profile", "forecasts")
+    }
+
+
+def test_a_data_folder_of_format_2_with_models_of_format_3_opens_whole(tmp_path):
+    unpack(TRAINED, tmp_path)
+    with (
+        Server(tmp_path) as server,
+        knowtree.Client(server.address["http"], server.token) as client,
+    ):
+        assert_as_stored(trained_replies(client, client, client))
+
+
+def test_grades_jobs_and_the_registry_on_kafka_open_whole(servers, tmp_path):
+    stored = json.loads((TRAINED / "topics.json").read_text())
+    settings = {"secret": stored["secret"], "artifacts": str(TRAINED / "artifacts")}
+    with Deployment(servers, tmp_path, partitions=1, founded=False, **settings) as deployment:
+        restore(deployment, stored["records"])
+        replicas = deployment.scale(belief=1, forecast=1, training=1).replicas
+        deployment.settle()
+        with ExitStack() as stack:
+            clients = [
+                stack.enter_context(knowtree.Client(r.url, deployment.token)) for r in replicas
+            ]
+            assert_as_stored(trained_replies(*clients))

@@ -11,6 +11,7 @@ import pytest
 
 import knowtree
 from knowtree import Grade, JobRequest, Label, forecast
+from knowtree.backends import job_table
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.entries import kind_and_node
 from knowtree.backends.sqlite import SqliteBackend
@@ -155,6 +156,30 @@ def test_a_damaged_version_gives_way_to_the_one_before(open_registry, tmp_path, 
     assert asyncio.run(served()) == short(good[FORECAST]) and caplog.text.count("damaged") == 2
     step_back(restarted)
     assert open_registry().catalog.served("course")[0].parameter_version == 3
+
+
+def test_a_version_that_cannot_be_fetched_is_taken_once_it_can(open_registry, tmp_path):
+    async def versions():
+        await live.get()
+        published(registry, "b", 2, FORECAST)
+        (path := tmp_path / "artifacts" / registry.history(FORECAST)[-1]).rename(tmp_path / "away")
+        await live.follow()
+        during = (await live.get()).version
+        (tmp_path / "away").rename(path)
+        await live.follow(retrying=True)
+        return [during, (await live.get()).version]
+
+    published(registry := open_registry(), "a", 1, FORECAST)
+    live = Live("forecast", open_registry(), Worker())
+    assert asyncio.run(versions()) == list(map(short, registry.history(FORECAST)[1:]))
+
+
+def test_only_the_jobs_that_ended_first_are_forgotten(log, monkeypatch):
+    monkeypatch.setattr(job_table, "_KEPT", 2)
+    jobs = [Job(id=id_, request=None) for id_ in "abcd"]
+    for job in (*jobs, *(jobs[n].then(state="done") for n in (1, 2, 0))):
+        assert log.put(job)
+    assert list(log.jobs) == list("acd") and not log.put(jobs[3])
 
 
 def test_a_silent_workers_job_is_taken_over_three_times_at_most(log):

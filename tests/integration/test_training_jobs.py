@@ -80,7 +80,9 @@ def test_calibration_and_collaborative_filtering_and_their_rollback(trainer):
     noise.filter(pl.col("student").is_in(rest["student"].implode())).vstack(
         answers.join(rest, "student", how="anti")
     ).write_csv(trainer.data / "files" / "noise.csv")
-    worse = trained(trainer, "calibration", "c", table="noise.csv")
+    (trainer.data / "files" / "labels.csv").write_text("student,node,mastered\nabsentee,T0,1\n")
+    worse = trained(trainer, "calibration", "c", table="noise.csv", labels="labels.csv")
+    assert "labels and no answers" in worse.outcome and "absentee" not in worse.outcome
     assert (worse.state, worse.live) == ("done", False) and "log loss" in worse.outcome
     listed = trainer.run("models", "list", "network", "--course", "c").stdout
     assert [row.split(",")[3] for row in listed.splitlines()[1:]] == [

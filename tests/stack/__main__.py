@@ -1,4 +1,4 @@
-"""`make stack` and `make stack-down`: the servers, and each service that needs no model."""
+"""`make stack` and `make stack-down`: the servers, and each service but difficulty."""
 
 import shlex
 import shutil
@@ -14,6 +14,7 @@ from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
 from tests.stack.servers import running
 
+SERVICES = ("ingest", "belief", "scoring", "forecast", "training")
 FOLDER = Path(".stack").absolute()
 _VARIABLES, _STOP, _LOG = FOLDER / "env", FOLDER / "stop", FOLDER / "log"
 
@@ -34,15 +35,10 @@ def keep():
         running(FOLDER) as servers,
         Deployment(servers, FOLDER, prefix="knowtree", session_seconds=10) as deployment,
     ):
-        ingest, belief, scoring = deployment.scale(ingest=1, belief=1, scoring=1).replicas
-        variables = deployment.variables(
-            url=ingest.url,
-            belief_url=belief.url,
-            ingest_grpc=ingest.grpc,
-            belief_grpc=belief.grpc,
-            scoring_url=scoring.url,
-            scoring_grpc=scoring.grpc,
-        )
+        deployment.scale(**dict.fromkeys(SERVICES, 1))
+        addresses = {f"{own.service}_url": own.url for own in deployment.replicas}
+        addresses |= {f"{own.service}_grpc": own.grpc for own in deployment.replicas}
+        variables = deployment.variables(url=addresses["ingest_url"], **addresses)
         ours = {name: value for name, value in variables.items() if name.startswith("KNOWTREE_")}
         draft = FOLDER / "env.part"
         draft.write_text("".join(f"export {n}={shlex.quote(v)}\n" for n, v in ours.items()))
@@ -62,11 +58,11 @@ def up():
     if not _VARIABLES.exists():
         sys.exit(_LOG.read_text() or "The stack is still starting.")
     found = dict(word.split("=", 1) for word in shlex.split(_VARIABLES.read_text())[1::2])
-    print(f"Kafka   {found['KNOWTREE_KAFKA']}")
-    print(f"Redis   {found['KNOWTREE_REDIS'].rpartition('@')[2]}")
-    print(f"ingest  {found['KNOWTREE_URL']}, gRPC on {found['KNOWTREE_INGEST_GRPC']}")
-    print(f"belief  {found['KNOWTREE_BELIEF_URL']}, gRPC on {found['KNOWTREE_BELIEF_GRPC']}")
-    print(f"scoring {found['KNOWTREE_SCORING_URL']}, gRPC on {found['KNOWTREE_SCORING_GRPC']}")
+    print(f"Kafka     {found['KNOWTREE_KAFKA']}")
+    print(f"Redis     {found['KNOWTREE_REDIS'].rpartition('@')[2]}")
+    for service in SERVICES:
+        url, grpc = (found[f"KNOWTREE_{service.upper()}_{door}"] for door in ("URL", "GRPC"))
+        print(f"{service:10}{url}, gRPC on {grpc}")
     print("To use it: . .venv/bin/activate && . .stack/env")
     print("`make stack-down` stops it, and deletes its data.")
 

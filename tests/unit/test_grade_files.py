@@ -67,7 +67,7 @@ def test_marks_letters_and_stated_scales(grades, choices, threshold, reached):
 
 
 def test_a_withdrawal_or_an_unranked_pass_is_no_grade_and_no_fail():
-    for grades in (("A", "C", "W", "P", "NA"), (90, 0, "withdrawn", "pass", "缺考")):
+    for grades in (("A", "C", "W", "P", "NaN"), (90, 0, "withdrawn", "pass", "缺考")):
         assert np.isnan(column(*grades)[1]).tolist() == [False, False, True, True, True]
 
 
@@ -109,7 +109,7 @@ def test_a_threshold_that_nobody_or_everybody_reaches_is_reported(caplog):
     ("change", "options", "message"),
     [
         (lambda t: t.with_columns(t["c01"].cast(pl.String).scatter(3, "7O")), {}, "'7O' .* 'c01'"),
-        (lambda t: t.with_columns(t["c01"].scatter(3, 850)), {}, "'850.0' is not a grade"),
+        (lambda t: t.with_columns(t["c01"].scatter(3, 850)), {}, "'850' is not a grade"),
         (lambda t: t, {"threshold": "B"}, "'B' is not a grade of any course"),
         (lambda t: t, {"threshold": {"c00": "high"}}, "'high' is not a grade of 'c00'"),
         (lambda t: t, {"order": ["c00", "c09"]}, "unknown course 'c09'"),

@@ -68,7 +68,11 @@ class Task:
             raise IdleError("nothing has changed since a version was trained")
 
     def candidate(self, content: bytes, measures: dict[str, float], objection: str) -> Candidate:
-        notes = dict.fromkeys(record.getMessage() for record in self.notes.buffer)
+        # A version's record is kept for good, so it must name no student.
+        notes = dict.fromkeys(
+            record.msg.replace("%s", "...") if "student" in record.msg else record.getMessage()
+            for record in self.notes.buffer
+        )
         return Candidate(
             artifact=self.artifacts.put(content),
             data=self._data,

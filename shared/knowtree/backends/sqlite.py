@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby, islice, starmap
+from itertools import groupby, starmap
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +13,7 @@ from knowtree import limits
 from knowtree.backends import grade_rows
 from knowtree.backends.erasures import ErasureFile
 from knowtree.backends.interfaces import Change, History, Pointer
+from knowtree.backends.job_table import JobTable
 from knowtree.backends.records import Record, to_record, to_version
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.contracts.jobs import Job
@@ -43,7 +44,7 @@ CREATE TABLE jobs (position INTEGER PRIMARY KEY, id TEXT UNIQUE, job TEXT);
 )
 """Each takes the file from the version before it to the next."""
 VERSION = len(_MIGRATIONS)
-_KEPT_JOBS, _STUDENTS_A_PAGE = 10_000, 500
+_STUDENTS_A_PAGE = 500
 _STUDENT = "course = ? AND student = ? AND kind = ?"
 
 
@@ -73,8 +74,9 @@ class SqliteBackend:
                 Change(r[0], Pointer._make((*r[1:6], bool(r[6]))), 0, r[7]) for r in rows
             ]
             self._notes = list(self._db.execute("SELECT key, value FROM notes ORDER BY position"))
-            rows = self._db.execute("SELECT id, job FROM jobs ORDER BY position")
-            self.jobs = {id_: Job.model_validate_json(job) for id_, job in rows}
+            self.jobs = JobTable()
+            for (job,) in self._db.execute("SELECT job FROM jobs ORDER BY position"):
+                self.jobs.keep(Job.model_validate_json(job))
         if self.erasures.markers and (restored := self._erased_rows()):
             self._purge(restored)
 
@@ -159,18 +161,15 @@ class SqliteBackend:
     def put(self, job: Job) -> bool:
         if job.step != (self.jobs[job.id].step + 1 if job.id in self.jobs else 0):
             return False
-        past = (id_ for id_, old in self.jobs.items() if old.is_over and id_ != job.id)
-        dropped = list(islice(past, max(len(self.jobs) - _KEPT_JOBS, 0)))
         with self._guarded(), self._db:
-            self._db.executemany("DELETE FROM jobs WHERE id = ?", zip(dropped))
             self._db.execute(
                 "INSERT INTO jobs VALUES (NULL, ?, ?) "
                 "ON CONFLICT (id) DO UPDATE SET job = excluded.job",
                 (job.id, job.model_dump_json()),
             )
-        for id_ in dropped:
-            del self.jobs[id_]
-        self.jobs[job.id] = job
+        if forgotten := self.jobs.keep(job):
+            with self._guarded(), self._db:
+                self._db.execute("DELETE FROM jobs WHERE id = ?", [forgotten])
         return True
 
     def erase(self, student: str) -> None:

@@ -14,36 +14,10 @@ from knowtree.tables.source import notes
 from knowtree.tables.times import read_times
 
 _OF_EVENTS = ("id", "revision", "voided")
-_NO_COURSE = frozenset(
-    [
-        "total",
-        "sum",
-        "average",
-        "avg",
-        "mean",
-        "gpa",
-        "rank",
-        "year",
-        "term",
-        "semester",
-        "age",
-        "sex",
-        "gender",
-        "class",
-        "section",
-        "group",
-        "no",
-        "no.",
-        "#",
-        "序号",
-        "班级",
-        "性别",
-        "总分",
-        "平均分",
-        "排名",
-    ]
-)
+_SUMS = "total sum average avg mean gpa rank 总分 平均分 排名"
 """As evidence, a total would tell the very grade that is asked about."""
+_TRAITS = "year term semester age sex gender class section group no no. # 序号 班级 性别"
+_NO_COURSE = frozenset(f"{_SUMS} {_TRAITS}".split())
 FIELDS = ("student", "course", "grade", "graded_at", "attempt", *_OF_EVENTS)
 
 

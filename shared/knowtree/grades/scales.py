@@ -26,43 +26,10 @@ _LADDERS = (
     "不及格 及格 中 良 优",
     "不合格 合格",
 )
-_NO_GRADE = frozenset(
-    [
-        "-",
-        "--",
-        "–",
-        "—",
-        "na",
-        "n/a",
-        "#n/a",
-        "null",
-        "w",
-        "wd",
-        "wp",
-        "wf",
-        "withdrawn",
-        "withdrew",
-        "withdrawal",
-        "dropped",
-        "i",
-        "inc",
-        "incomplete",
-        "ip",
-        "au",
-        "audit",
-        "ng",
-        "nr",
-        "abs",
-        "absent",
-        "ex",
-        "exempt",
-        "tr",
-        "缺考",
-        "缓考",
-        "退课",
-        "免修",
-    ]
-)
+_BLANKS = "- -- – — na n/a #n/a nan null none"
+_WITHDRAWALS = "w wd wp wf withdrawn withdrew withdrawal dropped 退课"
+_UNGRADED = "i inc incomplete ip au audit ng nr abs absent ex exempt tr 缺考 缓考 免修"
+_NO_GRADE = frozenset(f"{_BLANKS} {_WITHDRAWALS} {_UNGRADED}".split())
 _UNRANKED = frozenset(("p", "pass", "s", "cr"))
 """Among marks or letters, these say that the course was passed and not how well."""
 UNREADABLE = -math.inf

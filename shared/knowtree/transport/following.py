@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 
 from knowtree.backends.interfaces import Pointer
 from knowtree.catalog import Catalog
@@ -19,7 +19,7 @@ async def follow(
     stopping: asyncio.Event,
     work: Callable[[Pointer, Model], Awaitable[None]],
     log: logging.Logger,
-    also: Callable[[], Hashable],
+    also: Callable[[], Hashable] = lambda: None,
 ) -> None:
     """Until `stopping`, which cuts the work short; so it must be safe to begin again.
 
@@ -27,11 +27,17 @@ async def follow(
     A fault in one course's work does not end the process, which may also be taking answers.
     """
     done: dict[str, Hashable] = {}
+    quiet: Hashable = None
 
-    def changed() -> list[tuple[str, Hashable]]:
+    def changed() -> Sequence[tuple[str, Hashable]]:
+        nonlocal quiet
         catalog.follow()
-        now = [(own.course, (catalog.changes_to(own.course), also())) for own in catalog.pointers()]
-        return [(course, state) for course, state in now if done.get(course) != state]
+        if quiet == (at := (catalog.position, also())):
+            return []
+        now = [(own.course, (catalog.changes_to(own.course), at[1])) for own in catalog.pointers()]
+        left = [(course, state) for course, state in now if done.get(course) != state]
+        quiet = None if left else at
+        return left
 
     async def loop() -> None:
         while True:

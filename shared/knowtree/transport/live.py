@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar, cast
 
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.versions import ModelKind, short
-from knowtree.errors import DamagedError, KnowtreeError, UnavailableError
+from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.registry import Registry
 from knowtree.transport.worker import Worker, until
 
@@ -36,6 +36,7 @@ class Live(Generic[Kind]):
         self._is_fixed = fixed is not None
         self.loaded: dict[str, Loaded[Kind]] = {} if fixed is None else {DEFAULT: Loaded("", fixed)}
         self._seen: dict[str, int] = {}
+        self._outages: dict[str, str] = {}
         self._loading = asyncio.Lock()
 
     async def get(self, name: str = DEFAULT) -> Loaded[Kind] | None:
@@ -43,25 +44,23 @@ class Live(Generic[Kind]):
         if name not in self.loaded:
             await self._worker.run(self._registry.refresh)
             await self.follow()
+        if name not in self.loaded and name in self._outages:
+            raise UnavailableError(self._outages[name])
         return self.loaded.get(name)
 
     async def run(self, stopping: asyncio.Event) -> None:
         async def loop() -> None:
             while True:
-                try:
-                    await self.follow()
-                except UnavailableError as error:
-                    _log.warning("%s; trying again", error)
-                    await asyncio.sleep(_RETRY_SECONDS)
-                await asyncio.sleep(_TICK_SECONDS)
+                await self.follow(retrying=True)
+                await asyncio.sleep(_RETRY_SECONDS if self._outages else _TICK_SECONDS)
 
         await until(stopping, loop())
 
-    async def follow(self) -> None:
+    async def follow(self, *, retrying: bool = False) -> None:
         async with self._loading:
             found = await self._worker.run(self._registry.live_models, self._kind)
             for name, history in found.items():
-                if self._seen.get(name) != len(history):
+                if self._seen.get(name) != len(history) or (retrying and name in self._outages):
                     await self._load(name, history)
                     self._seen[name] = len(history)
 
@@ -69,6 +68,7 @@ class Live(Generic[Kind]):
         if self._is_fixed:
             _log.warning("--%s names a file, so the registry's model is not used", self._kind)
             return
+        self._outages.pop(name, None)
         for artifact in dict.fromkeys(reversed(history)):
             if name in self.loaded and self.loaded[name].version == short(artifact):
                 return
@@ -77,9 +77,9 @@ class Live(Generic[Kind]):
                     self._registry.read, self._kind, artifact, self._threads
                 )
             except KnowtreeError as error:
-                if isinstance(error, UnavailableError) and not isinstance(error, DamagedError):
-                    raise
                 _log.error("%s; keeping the %s model before it", error, self._kind)
+                if type(error) is UnavailableError:
+                    self._outages[name] = str(error)
             else:
                 self.loaded[name] = Loaded(short(artifact), cast(Kind, model))
                 return

@@ -8,6 +8,7 @@ from aiokafka import ConsumerRecord
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from knowtree.backends.job_table import JobTable
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.kafka.followed import Followed
 from knowtree.contracts.events import EPOCH
@@ -20,7 +21,7 @@ class JobsTopic(Followed):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster, "jobs")
-        self.jobs: dict[str, Job] = {}
+        self.jobs = JobTable()
 
     def catch_up(self) -> None:
         self._cluster.wait(self.refresh())
@@ -36,7 +37,7 @@ class JobsTopic(Followed):
         """The start of a job may have expired, so any state of an unknown job is taken."""
         job = _job_of(record)
         if (known := self.jobs.get(job.id)) is None or job.step == known.step + 1:
-            self.jobs[job.id] = job
+            self.jobs.keep(job)
 
 
 def _job_of(record: ConsumerRecord) -> Job:
