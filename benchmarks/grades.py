@@ -1,5 +1,6 @@
 """Grade forecasts for simulated cohorts, beside one pgmpy query a student."""
 
+import logging
 import os
 import statistics
 import tempfile
@@ -131,6 +132,7 @@ def commands(folder: Path) -> None:
 
 
 def main() -> None:
+    logging.getLogger("knowtree").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name:
         commands(folder := Path(name))
         with running(folder) as servers:

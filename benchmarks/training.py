@@ -2,7 +2,6 @@
 
 import gc
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -34,30 +33,22 @@ def measured(client: Client, pid: int, **settings: int) -> tuple[str, str, str]:
 
 
 def delay_beside_jobs(deployment: Deployment, client: Client, model: knowtree.Model) -> list[tuple]:
-    over, rows = threading.Event(), []
-
-    def train() -> None:
-        while not over.is_set():
-            measured(client, deployment.of("training")[0].process.pid)
-
-    for name in ("no job", "jobs back to back"):
-        values = [v.replace(b"sim2", name.encode()) for v in stream.interleaved(model, 30_000, 1)]
-        trainer = threading.Thread(target=train if name != "no job" else None)
-        trainer.start()
+    """The course is pinned, so that no sweep adds events of its own to `mastery`."""
+    deployment.of("ingest")[0].http.put("pin", params={"course": "course"})
+    deployment.settle(900)
+    values, rows = stream.interleaved(model, 30_000, 1), []
+    for turn, jobs in enumerate((0, 5, 0, 5)):
+        request = JobRequest(kind="calibration", course="course")
+        started = [client.start_job(request) for _ in range(jobs)]
+        own = [value.replace(b"sim2", b"turn%d" % turn) for value in values]
         gc.disable()
-        rows.append(
-            (
-                name,
-                *(
-                    f"{ms:.1f}"
-                    for ms in deployment.platform.wait(latency.delays(deployment, values, _RATE))
-                ),
-            )
-        )
+        found = deployment.platform.wait(latency.delays(deployment, own, _RATE))
         gc.enable()
-        if name != "no job":
-            over.set()
-        trainer.join()
+        rows.append(("jobs back to back" if jobs else "no job", *(f"{ms:.1f}" for ms in found)))
+        for job in reversed(started):
+            client.cancel_job(job.id)
+        deployment.settle(900)
+        time.sleep(2)
     return rows
 
 
@@ -90,12 +81,10 @@ def main() -> None:
                         rows.append(
                             ("Kafka", f"{millions},000,000", *measured(client, worker.process.pid))
                         )
+                    if millions == 1:
+                        delays = delay_beside_jobs(deployment, client, model)
                 rows.append(
                     ("Kafka", "10,000,000", *measured(client, worker.process.pid, max_events=10**6))
                 )
-                # Pinned, so that no sweep adds events of its own to `mastery`.
-                deployment.of("ingest")[0].http.put("pin", params={"course": "course"})
-                deployment.settle(900)
-                delays = delay_beside_jobs(deployment, client, model)
     show_table(["Log", "answers in it", "trained on", "seconds", "GB"], rows)
     show_table([f"{_RATE:,} answers a second", "median ms", "p99 ms"], delays)

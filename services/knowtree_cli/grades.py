@@ -70,10 +70,12 @@ def fit(
 ) -> None:
     """Learn how grades go together, and report the error on students held out."""
     from knowtree import forecast as library
+    from knowtree.grades.loading import load_pgmpy_without_torch
     from knowtree_cli import display
 
     check_output(out, table)
-    with display.progress("Reading") as say:
+    with display.progress("Loading pgmpy") as say:
+        load_pgmpy_without_torch()
         fitted = library.fit(
             table,
             threshold=by_course(threshold),

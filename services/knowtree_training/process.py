@@ -4,33 +4,35 @@ import asyncio
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from subprocess import PIPE, Popen
 
-from knowtree import limits
 from knowtree_training.brief import Brief, Report
+
+_COMMAND = (sys.executable, "-P", "-m", "knowtree_training.trainers")
 
 
 async def train(brief: Brief, progress: Callable[[str], None]) -> Report:
     """The process ends when its input is closed, as it is if this one is killed."""
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "knowtree_training.trainers"),
-        stdin=pipe,
-        stdout=pipe,
-        limit=limits.REQUEST_BYTES,
-        start_new_session=True,
-    )
-    assert process.stdin and process.stdout
+    # Not the event loop's own call, which would fork a process that gRPC's threads are at work in.
+    # A group of its own keeps Ctrl-C from it. A session would also undo its low priority on Linux.
+    process = Popen(_COMMAND, stdin=PIPE, stdout=PIPE, process_group=0)
     try:
+        return await asyncio.to_thread(_converse, process, brief, progress)
+    finally:
+        process.kill()
+
+
+def _converse(process: Popen[bytes], brief: Brief, progress: Callable[[str], None]) -> Report:
+    assert process.stdin and process.stdout
+    with suppress(BrokenPipeError), process:
         process.stdin.write(brief.model_dump_json().encode() + b"\n")
-        while (line := await process.stdout.readline()).endswith(b"\n"):
+        process.stdin.flush()
+        while (line := process.stdout.readline()).endswith(b"\n"):
             if not (report := Report.model_validate_json(line)).progress:
                 return report
             progress(report.progress)
-        if (status := await process.wait()) < 0:
-            error = f"its process was killed by signal {-status}, perhaps for want of memory"
-            return Report(error=error, may_pass=True)
-        return Report(error="its process failed; the training service's log has the cause")
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
+        process.wait()
+    if (status := process.wait()) < 0:
+        error = f"its process was killed by signal {-status}, perhaps for want of memory"
+        return Report(error=error, may_pass=True)
+    return Report(error="its process failed; the training service's log has the cause")

@@ -55,7 +55,6 @@ def fit(
     fields = {"thresholds": _by_name(threshold), "scales": _by_name(scale), "order": order}
     choices = Choices.checked(fields | {"skip": skip, "retakes": retakes, "method": method})
     prepared = read_prepared(table, choices, reading)
-    progress("Loading pgmpy")
     from knowtree.grades.fitting import fit_grades
 
     return fit_grades(prepared, choices, progress)

@@ -44,7 +44,7 @@ def stream(stack, id_):
         publish(client, id_)
     rows = enumerate(ANSWERS.rows())
     events = [event(i, n % 28, course=id_, student=s, response="ba"[c]) for n, (s, i, c) in rows]
-    stack.platform.produce([json.dumps(each).encode() for each in events])
+    stack.platform.produce([json.dumps(each).encode() for each in events + events[:99]])
     stack.settle()
 
 
@@ -88,6 +88,7 @@ def test_a_job_calibrates_and_a_rollback_keeps_a_corrected_key(stack):
             "jobs", "start", "calibration", "--course", "algebra", "--levels", "2", "--here"
         )
         second = training.versions("network", "algebra")[-1]
+        assert second.record.data["answers"] == len(ANSWERS)
         assert second.version in said.stdout and second.record.settings == {"levels": 2}
         training.activate("network", second.version, name="algebra")
         publish(client, "algebra", key="b", replaces=1)

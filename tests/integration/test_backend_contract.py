@@ -205,7 +205,7 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
         log.append([version("A1")])
         history(log, store)
         assert store.last_graded() == stamp
-        assert rows(["t", "nobody"]) == expected[:1]
+        assert rows(["t", "数\0"]) == expected[:1]
         assert (log.notes(0), log.changes(0)[-1].origin) == ([("key", "first")], "origin")
         log.append([Version(Grade(**grade("c", 1, "t")))])
         until(lambda: len(rows(["t"])) == 2, "the new grade", 30)

@@ -45,6 +45,11 @@ def test_the_commands_fit_forecast_and_draw(tmp_path):
     assert found.equals(own.with_columns(pl.col("course").replace("=cmd", "'=cmd")))
     knowtree("grades", "draw", "m", "--out", "n.svg", cwd=tmp_path)
     assert "=cmd" in (tmp_path / "n.svg").read_text()
+    knowtree("grades", "export", "m", "--out", "n.bif", cwd=tmp_path)
+    assert not knowtree(
+        *["grades", "import", "n.bif", "--out", "back", "--threshold", "80"], cwd=tmp_path
+    ).stderr
+    assert "=cmd" in forecast.load(tmp_path / "back").courses
 
 
 def test_the_sources_tables_give_07441_over_grpc(server, tmp_path):

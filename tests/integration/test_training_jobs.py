@@ -128,7 +128,7 @@ def test_item_models_are_trained_and_served_without_a_restart(trainer):
     assert not any("torch" in own.path for own in psutil.Process(trainer.process.pid).memory_maps())
 
 
-def test_a_job_over_grpc_is_asked_for_once_and_can_be_cancelled(trainer):
+def test_a_job_over_grpc_is_asked_for_once_outlives_its_process_and_can_be_cancelled(trainer):
     os.mkfifo(trainer.data / "files" / "slow.csv")
     server, own = psutil.Process(trainer.process.pid), {"metadata": trainer.metadata}
     with grpc.insecure_channel(trainer.address["grpc"]) as channel:
@@ -141,6 +141,9 @@ def test_a_job_over_grpc_is_asked_for_once_and_can_be_cancelled(trainer):
             stub.StartJob(request, **own).requested_at == stub.StartJob(request, **own).requested_at
         )
         named = training_pb2.JobId(id="slow")
+        until(lambda: stub.GetJob(named, **own).progress == "Reading the grades", "progress", 60)
+        server.children()[0].kill()
+        until(lambda: stub.GetJob(named, **own).attempts == 2, "a second try", 30)
         until(lambda: stub.GetJob(named, **own).progress == "Reading the grades", "progress", 60)
         assert server.children() and stub.CancelJob(named, **own).state == "cancelled"
         until(lambda: not server.children(), "its process to end", 30)

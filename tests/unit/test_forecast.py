@@ -197,3 +197,21 @@ def test_a_damaged_or_newer_model_is_refused(fitted, old, new, message):
     assert dump_grades(parse_grades(stored, "m")) == stored
     with pytest.raises(KnowtreeError, match=message):
         parse_grades(stored.replace(old, new, 1), "m")
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.sampled_from([0.1, 0.5, 0.8]), st.sampled_from([2, 5, 90]))
+def test_tiny_sparse_or_tied_tables_give_probabilities_from_both_models(seed, blank, kinds):
+    rng = np.random.default_rng(seed)
+    values = 100.0 - rng.integers(kinds, size=(rng.integers(5, 16), 4))
+    values[:, 3] = values[:, 2]
+    values[rng.random(values.shape) < blank] = np.nan
+    values[:, 0], values[0, 1] = rng.integers(kinds, size=len(values)), 90
+    model = forecast.fit(rows := table(values, list("abcd")), threshold="median").model
+    for method in ("gaussian", "two-class"):
+        own = parse_grades(dump_grades(model.model_copy(update={"method": method})), "m")
+        found = forecast.predict(own, rows, explain=True)
+        assert found["probability"].is_between(0, 1).all()
+        assert forecast.predict(own, rows, courses=["a"], explain=True).is_empty()
+        none, blanks = np.empty((0, len(own.scales))), np.full((1, len(own.scales)), np.nan)
+        assert (own.drivers(none, np.arange(1)), own.drivers(blanks, np.arange(0))) == ([], [[]])

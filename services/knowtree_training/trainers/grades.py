@@ -13,6 +13,7 @@ from knowtree.contracts.grades import EVERY, Choices
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import listed
 from knowtree.files.stored_grades import dump_grades
+from knowtree.grades.loading import load_pgmpy_without_torch
 from knowtree.grades.measures import each_from_the_rest, scored
 from knowtree.grades.model import GradeModel, reaching
 from knowtree.grades.preparing import prepare
@@ -40,6 +41,7 @@ def forecast(task: Task) -> Candidate:
     for note in (*prepared.notes, *unread_note(prepared.transcripts.unread)):
         notes.warning("%s", note)
     task.progress("Loading pgmpy")
+    load_pgmpy_without_torch()
     from knowtree.grades.fitting import fit_grades
 
     model = fit_grades(prepared, choices, task.progress).model

@@ -18,6 +18,9 @@ from knowtree.evidence.rules import Version
 
 VERSION = 1
 HEAD = 5
+GRADE_TAG = 6
+"""A grade's id starts with so many characters for its course. Ids may repeat between courses, and
+an id that a student already has would send belief to Redis for their history."""
 _VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT, _GRADE = (
     1 << n for n in range(8)
 )
@@ -92,7 +95,7 @@ def to_body(version: Version) -> bytes:
 def to_entry(version: Version) -> Entry:
     event, key = version
     flags = _VOIDED * event.voided | _UNDATED * event.undated
-    attempt = duration = None
+    id_, attempt, duration = event.id, None, None
     outcome: tuple[object, ...]
     if type(event) is Answer:
         flags |= _MANUAL * event.manual | _OMITTED * event.omitted
@@ -103,10 +106,11 @@ def to_entry(version: Version) -> Entry:
     elif isinstance(event, Label):
         outcome = (event.node, flags | _LABEL, event.mastered, None, b"")
     elif isinstance(event, Grade):
+        id_ = course_ref(event.course)[:GRADE_TAG].decode() + id_
         outcome = (event.course, flags | _GRADE, None, event.grade, b"")
     elif not isinstance(event, Answer):
         outcome = (event.node, flags | _INDIRECT, event.likelihood_ratio, event.source, b"")
-    return Entry(0, event.id, event.revision, event.time, attempt, duration, pack(outcome))
+    return Entry(0, id_, event.revision, event.time, attempt, duration, pack(outcome))
 
 
 def to_version(course: str, student: str, entry: Entry) -> Version:
@@ -122,7 +126,9 @@ def to_version(course: str, student: str, entry: Entry) -> Version:
     if flags & _INDIRECT:
         fields.update(node=node, likelihood_ratio=number, source=detail)
     elif flags & _GRADE:
-        fields.update(course=node, grade=detail, graded_at=time, undated=undated)
+        fields.update(
+            id=entry.id[GRADE_TAG:], course=node, grade=detail, graded_at=time, undated=undated
+        )
     elif flags & _LABEL:
         fields.update(node=node, mastered=number, judged_at=time, undated=undated)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from knowtree.backends.entries import Entry, grade_of
+from knowtree.backends.entries import GRADE_TAG, Entry, grade_of
 from knowtree.grades.transcripts import ROWS
 
 _FIELDS = pl.Schema({name: kind for name, kind in ROWS.items() if name != "time"})
@@ -25,7 +25,7 @@ def of_entries(students: Iterable[tuple[str, list[Entry]]]) -> pl.DataFrame:
     return outcomes.with_columns(
         student=pl.Series(names, dtype=pl.String).gather(np.repeat(np.arange(len(names)), sizes)),
         time=pl.Series([entry.time for entry in own], dtype=pl.Int64),
-        id=pl.Series([entry.id for entry in own], dtype=pl.String),
+        id=pl.Series([entry.id for entry in own], dtype=pl.String).str.slice(GRADE_TAG),
         revision=pl.Series([entry.revision for entry in own], dtype=pl.Int64),
     ).select(ROWS.names())
 

@@ -198,15 +198,16 @@ class SqliteBackend:
         """No statement stays open between two steps, so the server may write there."""
         query = (
             "SELECT CAST(group_concat(payload, char(10)) AS BLOB) FROM evidence "
-            "WHERE course = ? AND student IN (SELECT value FROM json_each(?))"
+            "WHERE course = ? AND student IN ({})"
         )
         with self._guarded():
             if students is None:
                 rows = self._db.execute("SELECT student FROM tally WHERE course = ?", [TRANSCRIPT])
                 students = [student for (student,) in rows]
             for at in range(0, len(students), _STUDENTS_A_PAGE):
-                page = json.dumps(students[at : at + _STUDENTS_A_PAGE])
-                [(lines,)] = self._db.execute(query, (TRANSCRIPT, page))
+                page = students[at : at + _STUDENTS_A_PAGE]
+                marks = ",".join("?" * len(page))
+                [(lines,)] = self._db.execute(query.format(marks), (TRANSCRIPT, *page))
                 yield grade_rows.of_json(lines or b"")
 
     def last_graded(self) -> tuple[int, int]:

@@ -37,7 +37,7 @@ def cliques_of(parents: list[tuple[int, ...]]) -> list[tuple[tuple[int, ...], in
 
     moral: nx.Graph[int] = nx.empty_graph(len(parents))
     for course, own in enumerate(parents):
-        moral.add_edges_from(combinations((course, *own), 2))
+        moral.add_edges_from(combinations(sorted((course, *own)), 2))
     tree = nx.approximation.treewidth_min_degree(moral)[1]
     root = next(iter(tree))
     found, places = [(tuple(sorted(root)), -1)], {root: 0}
