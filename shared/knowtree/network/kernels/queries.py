@@ -30,7 +30,7 @@ def _descend(network: Network, state: State, branch: int) -> int:
     return depth
 
 
-@routine
+@inner
 def send_all_down(network: Network, state: State) -> None:
     for r in range(state.used[ROWS]):
         send_down(network.transition, state.rows[r].node, state.vectors, r, state.rows[r].parent)
@@ -114,11 +114,13 @@ def read_profile(
 def read_reached(network: Network, state: State, node: Array, mastery: Array, tested: Array) -> int:
     """Write only the nodes with evidence at or beneath them, parents first, and count them."""
     rows: int = state.used[ROWS]
-    send_all_down(network, state)
     if len(network.factors):
+        send_all_down(network, state)
         fold_in(network, state)
     for r in range(rows):
         row = state.rows[r]
+        if not len(network.factors):
+            send_down(network.transition, row.node, state.vectors, r, row.parent)
         node[r], mastery[r], tested[r] = row.node, _of_row(network, state, r), row.labelled
     for e in range(state.used[ENTRIES]):
         entry = state.entries[e]
