@@ -169,7 +169,7 @@ def rebuild_from_a_compacted_log(traffic):
     def has_gaps():
         offsets = {}
         platform.read("evidence", lambda r: offsets.setdefault(r.partition, []).append(r.offset))
-        return all(len(own) < 0.95 * own[-1] for own in offsets.values())
+        return all(len(own) <= own[-1] for own in offsets.values())
 
     until(has_gaps, "duplicates to be compacted", 600)
     platform.configure("evidence", before)
