@@ -1,15 +1,17 @@
-"""Fits the example course to a simulated class, and diagnoses another through the server."""
+"""Fits the example course to a simulated class, diagnoses another, and serves the console."""
 
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+EXAMPLES = Path(__file__).absolute().parent
 KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
 NEXT = """
 Every student above is simulated. With your own files:
@@ -17,12 +19,14 @@ Every student above is simulated. With your own files:
   . .venv/bin/activate
   knowtree fit course.csv answers.csv --out model.json
   knowtree diagnose model.json answers.csv --out verdicts.csv
+  knowtree report model.json answers.csv --out report.html
 
 course.csv has the columns item,path, with paths like "Algebra > Equations > Solve linear".
 answers.csv has student,item,correct, or is a matrix of students by items. See docs/files.md.
 
 To go live, run `knowtree serve`, then `knowtree publish model.json` and
-`knowtree send answers.csv`. See docs/server.md."""
+`knowtree send answers.csv`. See docs/server.md. The console's Start page does the same with no
+terminal; what you add to this demo's is deleted when it stops."""
 
 
 def step(folder: Path, why: str, command: str) -> None:
@@ -31,7 +35,7 @@ def step(folder: Path, why: str, command: str) -> None:
 
 
 @contextmanager
-def serving(folder: Path, *options: str) -> Iterator[None]:
+def serving(folder: Path, *options: str) -> Iterator[subprocess.Popen[bytes]]:
     command = ["serve", "--port", "0", "--grpc-port", "0", *options]
     print(f"\n# Start the server\n$ knowtree {shlex.join(command)} &", flush=True)
     server = subprocess.Popen([*KNOWTREE, *command], cwd=folder)
@@ -40,14 +44,14 @@ def serving(folder: Path, *options: str) -> Iterator[None]:
             if server.poll() is not None:
                 sys.exit("The server did not start.")
             time.sleep(0.1)
-        yield
+        yield server
     finally:
         server.terminate()
         server.wait()
 
 
 def main(folder: Path) -> None:
-    shutil.copy(Path(__file__).with_name("numerical-methods.yaml"), folder / "course.yaml")
+    shutil.copy(EXAMPLES / "numerical-methods.yaml", folder / "course.yaml")
     step(
         folder,
         "A simulated pilot class, and a simulated teacher's judgement of it",
@@ -60,16 +64,37 @@ def main(folder: Path) -> None:
     )
     step(
         folder,
-        "A new simulated class",
-        "simulate course.yaml --students 30 --answers 50 --seed 1 --out class.csv",
+        "Two new simulated classes",
+        "simulate course.yaml --students 60 --answers 50 --seed 1 --responses --out class.csv",
     )
-    with serving(folder):
+    make_up(folder)
+    with serving(folder) as server:
         step(folder, "Publish the model", "publish model.json")
-        step(folder, "Stream the class's answers", "send class.csv")
+        step(
+            folder, "Get one key wrong on purpose, for the Items page to find", "publish slip.yaml"
+        )
+        step(folder, "Put the students in classes", "send roster.csv --roster")
+        step(folder, "Stream their answers", "send class.csv")
+        step(folder, "Their simulated grades in other courses", "send grades.csv --grades")
+        step(folder, "Train a grade forecast, in the background", "jobs start forecast --no-wait")
         step(folder, "What one simulated student knows", "profile sim1-07")
-    print(NEXT)
+        print(NEXT)
+        step(folder, "Open this link for the teacher's console. Ctrl-C stops it", "console")
+        server.wait()
+
+
+def make_up(folder: Path) -> None:
+    """A roster with one absent student, grades with a course still to come, and a wrong key."""
+    roster = [f"sim1-{n:02},Class {'AB'[n % 2]},Student {n}" for n in range(1, 62)]
+    (folder / "roster.csv").write_text("\n".join(["student,group,name", *roster]))
+    header, *rows = (EXAMPLES / "grades" / "simulated.csv").read_text().splitlines()
+    ours = [row.replace("sim-0", "sim1-").rpartition(",")[0] + "," for row in rows[:61]]
+    (folder / "grades.csv").write_text("\n".join([header, *ours, *rows[61:]]))
+    course = (folder / "course.yaml").read_text()
+    (folder / "slip.yaml").write_text(course.replace("key: linear}", "key: quadratic}"))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch))

@@ -1,17 +1,27 @@
 """The handler that answers queries."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from knowtree.backends.interfaces import History, Log, Store, caught_up
 from knowtree.catalog import Catalog
+from knowtree.contracts.items import Difficulties, Question
 from knowtree.contracts.queries import PredictionQuery, ProfileQuery, StudentQuery
 from knowtree.contracts.replies import Basis, Prediction, Profile
-from knowtree.errors import CatchingUpError, NotFoundError
+from knowtree.contracts.tutoring import (
+    AdviceQuery,
+    Explanation,
+    NextItem,
+    NextItemQuery,
+    Recommendations,
+)
+from knowtree.course.tree import Course
+from knowtree.errors import CatchingUpError, NotFoundError, UnavailableError
 from knowtree.evidence.belief import Belief
 from knowtree.model import Model
+from knowtree.teaching.recommending import add_passages, lookups
 from knowtree.transport.worker import Worker
 
 Student = tuple[str, str]
@@ -33,12 +43,40 @@ class Students:
         self._cache: OrderedDict[Student, _Cached] = OrderedDict()
         self._room = cache_bytes
         self._erased = log.erasures.position
+        self.look_up: Callable[[Sequence[Question]], Awaitable[Difficulties]] | None = None
+        """Asks the difficulty model, which holds the textbook."""
 
     async def profile(self, query: ProfileQuery) -> Profile:
         return await self._worker.run_when_ready(self._profile, query)
 
     async def predict(self, query: PredictionQuery) -> Prediction:
         return await self._worker.run_when_ready(self._predict, query)
+
+    async def next_item(self, query: NextItemQuery) -> NextItem:
+        return await self._worker.run_when_ready(self._next_item, query)
+
+    async def explain(self, query: AdviceQuery) -> Explanation:
+        return await self._worker.run_when_ready(self._explain, query)
+
+    async def recommend(self, query: AdviceQuery) -> Recommendations:
+        """Without the textbook, the rest still stands."""
+        reply, course = await self._worker.run_when_ready(self._recommend, query)
+        if self.look_up is not None and (asked := lookups(course, reply)):
+            with suppress(NotFoundError, UnavailableError):
+                add_passages(asked, (await self.look_up([q for _, q in asked]))["results"])
+        return reply
+
+    def _next_item(self, query: NextItemQuery) -> NextItem:
+        with self._belief(query) as (basis, belief):
+            return {**basis, **belief.next_item(query, student=query.student)}
+
+    def _explain(self, query: AdviceQuery) -> Explanation:
+        with self._belief(query) as (basis, belief):
+            return {**basis, **belief.explain(query.node, limit=query.limit)}
+
+    def _recommend(self, query: AdviceQuery) -> tuple[Recommendations, Course]:
+        with self._belief(query) as (basis, belief):
+            return {**basis, **belief.recommend(query.node, limit=query.limit)}, belief.model.course
 
     def _profile(self, query: ProfileQuery) -> Profile:
         with self._belief(query) as (basis, belief):
@@ -91,7 +129,7 @@ class Students:
         )
         if isinstance(query, PredictionQuery):
             model.course.find_item(query.item)
-        elif isinstance(query, ProfileQuery) and query.node is not None:
+        elif isinstance(query, ProfileQuery | AdviceQuery) and query.node is not None:
             model.course.find(query.node)
         return basis, model
 

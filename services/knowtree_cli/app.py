@@ -27,14 +27,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (offline.fit, offline.diagnose, offline.predict, offline.simulate):
+for command in (offline.fit, offline.diagnose, offline.predict, offline.report, offline.simulate):
     app.command(rich_help_panel="From files")(command)
 for name, group in (("difficulty", difficulty.difficulty), ("points", points.points)):
     app.add_typer(group, name=name, rich_help_panel="New items")
 app.command(rich_help_panel="New items")(items.items)
 app.add_typer(grades.grades, name="grades", rich_help_panel="Grades")
 for server_command in (
-    *(servers.serve, online.publish, online.send, online.profile),
+    *(servers.serve, online.console, online.publish, online.send, online.profile),
     *(privacy.export, privacy.erase),
 ):
     app.command(rich_help_panel="With a server")(server_command)

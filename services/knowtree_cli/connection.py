@@ -3,15 +3,23 @@
 import json
 from pathlib import Path
 
-from knowtree.client import Client, is_loopback
-from knowtree.errors import KnowtreeError, listed
+from knowtree.client import Client
+from knowtree.client.session import is_loopback
+from knowtree.errors import KnowtreeError
 from knowtree_cli.folder import DataFolder
 
 
 def connect(
     data: Path, url: str | None, token: str | None, belief_url: str | None = None
 ) -> Client:
-    """The data folder's token goes only to this machine."""
+    address, token = locate(data, url, token, belief_url)
+    return Client(address, token, belief_url=belief_url, proxies=url is not None)
+
+
+def locate(
+    data: Path, url: str | None, token: str | None, belief_url: str | None = None
+) -> tuple[str, str]:
+    """The address and the token. The data folder's token goes only to this machine."""
     folder = DataFolder(data)
     is_local = all(is_loopback(each) for each in (url, belief_url) if each)
     try:
@@ -22,13 +30,4 @@ def connect(
         ) from error
     if not (token := token or (folder.read_token() if is_local else None)):
         raise KnowtreeError("give the server's token in KNOWTREE_TOKEN")
-    return Client(address, token, belief_url=belief_url, proxies=url is not None)
-
-
-def only_course(server: Client) -> str:
-    courses = list(server.courses())
-    if not courses:
-        raise KnowtreeError("the server has no course; publish one with `knowtree publish FILE`")
-    if len(courses) > 1:
-        raise KnowtreeError(f"the server has the courses {listed(courses)}; choose with --course")
-    return courses[0]
+    return address, token

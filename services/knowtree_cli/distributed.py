@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 
 from knowtree.backends.kafka.jobs import JobsTopic
-from knowtree.errors import UnavailableError
+from knowtree.client import Client
+from knowtree.contracts.items import Difficulties, Question
+from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.evidence.warm_up import compile_kernels
 from knowtree.settings import Settings
 from knowtree.transport.worker import Worker
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_belief.stream.warm_up import compile_stream
-from knowtree_belief.students import Students
 from knowtree_cli import wiring
 from knowtree_cli.backends import Backends, opened, start_logging
 from knowtree_cli.serving import Background, Endpoint, Front, Resources, checked_token, run_loop
@@ -41,6 +43,25 @@ def run(service: str, endpoint: Endpoint, token: str, resources: Resources) -> N
     run_loop(serve())
 
 
+def run_console(endpoint: Endpoint, token: str, resources: Resources) -> None:
+    """It calls the other services, and needs neither Kafka nor Redis."""
+    for service, name in (
+        ("ingest", "URL"),
+        ("belief", "BELIEF_URL"),
+        ("training", "TRAINING_URL"),
+    ):
+        if not resources.urls[service]:
+            raise KnowtreeError(f"set KNOWTREE_{name} to the HTTP address of {service}")
+    start_logging()
+
+    async def serve() -> None:
+        front = Front(endpoint, checked_token(token))
+        front.add_console(resources.urls)
+        await front.serve()
+
+    run_loop(serve())
+
+
 async def _ingest(backends: Backends, front: Front, _: Resources) -> list[Background]:
     """Answers are taken even while Redis is away."""
     try:
@@ -64,12 +85,19 @@ async def _belief(backends: Backends, front: Front, resources: Resources) -> lis
     await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
-    front.add_belief(Students(backends.catalog(), log, store, Worker(), cache_bytes // 4))
+    students = wiring.belief(front, backends.catalog(), log, store, Worker(), cache_bytes // 4)
+    if url := resources.urls.get("difficulty"):
+        books = Client(url, front.token, proxies=False)
+
+        async def look_up(questions: Sequence[Question]) -> Difficulties:
+            return {"results": await asyncio.to_thread(books.difficulty, questions)}
+
+        students.look_up = look_up
     return [EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)]
 
 
 async def _difficulty(backends: Backends, front: Front, resources: Resources) -> list[Background]:
-    return wiring.difficulty(front, backends.registry(), Worker(), resources)
+    return wiring.difficulty(front, backends.registry(), Worker(), resources)[0]
 
 
 async def _scoring(backends: Backends, front: Front, resources: Resources) -> list[Background]:

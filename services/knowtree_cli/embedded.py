@@ -14,7 +14,6 @@ from knowtree.evidence.warm_up import compile_kernels
 from knowtree.registry import Registry
 from knowtree.tables.writer import replacing
 from knowtree.transport.worker import Worker, first_refusal
-from knowtree_belief.students import Students
 from knowtree_cli import display, wiring
 from knowtree_cli.folder import DataFolder
 from knowtree_cli.serving import Endpoint, Front, Resources, checked_token, run_loop
@@ -37,11 +36,15 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
             out.write(json.dumps(address).encode())
         if not own_token:
             display.say(f"The token is in {folder.token}")
+        display.say(f"The console is at {address['http']}/console/; `knowtree console` signs in")
 
     async def serve() -> None:
         registry = Registry(log, Artifacts(folder.path / "artifacts"))
         catalog, front = registry.catalog, Front(endpoint, token)
-        front.add_belief(Students(catalog, log, log, worker, resources.cache_bytes))
+        students = wiring.belief(front, catalog, log, log, worker, resources.cache_bytes)
+        for_items, predictor = wiring.difficulty(front, registry, worker, resources)
+        students.look_up = predictor.predict
+        front.add_console({})
         front.add_ingest(
             Ingest(catalog, log, worker),
             Publishing(catalog, log, worker, worker),
@@ -49,7 +52,7 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
         )
         place = Place(data=data.absolute(), files=resources.files or data / "files")
         beside = [
-            *wiring.difficulty(front, registry, worker, resources),
+            *for_items,
             wiring.scoring(front, registry, worker, resources)[0],
             wiring.forecast(front, registry, worker, resources, log, log),
             *wiring.training(front, registry, worker, resources, log, place, _LEASE_SECONDS),

@@ -42,7 +42,7 @@ def items(
     from knowtree import api
     from knowtree.items import standing
     from knowtree_cli import results
-    from knowtree_cli.connection import connect, only_course
+    from knowtree_cli.connection import connect
 
     check_output(out, model, difficulty, points)
     if model is not None:
@@ -55,7 +55,7 @@ def items(
     else:
         if course is None:
             with connect(data, url, token) as server:
-                course = only_course(server)
+                course = server.only_course()
         with connect(data, scoring_url or url, token) as server:
             estimates = server.items(course)["items"]
     results.put_estimates(estimates, out)

@@ -72,7 +72,7 @@ def start(
 
     from knowtree.contracts.jobs import JobRequest
     from knowtree_cli import display
-    from knowtree_cli.connection import connect, only_course
+    from knowtree_cli.connection import connect
 
     given: dict[str, Any] = {
         **{"table": table, "labels": labels, "textbook": textbook, "model": model},
@@ -84,7 +84,7 @@ def start(
     }
     if course is None and kind in ("calibration", "collaborative") and not here:
         with connect(data, url, token) as server:
-            course = only_course(server)
+            course = server.only_course()
     try:
         settings = {setting: own for setting, own in given.items() if own is not None}
         request = JobRequest(id=id_, kind=kind, course=course, name=name, settings=settings)

@@ -125,12 +125,12 @@ def rollback(
 
 
 def _named(kind: str, name: str, data: Path, url: str | None, token: str | None) -> str:
-    from knowtree_cli.connection import connect, only_course
+    from knowtree_cli.connection import connect
 
     if name or kind != "network":
         return name
     with connect(data, url, token) as server:
-        return only_course(server)
+        return server.only_course()
 
 
 def _row(version: "ModelVersion") -> dict[str, str | None]:

@@ -107,6 +107,37 @@ def predict(
     results.put_table(rows, out, "predictions")
 
 
+def report(
+    model: ModelFile,
+    answers: AnswersFile,
+    out: Annotated[Path, Option(help="Write the HTML file here.")],
+    labels: Labels = None,
+    roster: Annotated[Path | None, Option(help="A table student,group, and perhaps name.")] = None,
+    group: Annotated[str | None, Option(help="Only this group of the roster.")] = None,
+    course: Edited = None,
+    column: Columns = None,
+    encoding: Encoding = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Write the class and each student as one HTML file, which opens offline."""
+    from knowtree import api
+    from knowtree.classroom import Classroom
+    from knowtree.tables.writer import replacing
+    from knowtree_cli import display
+    from knowtree_console.report import report as parts_of
+
+    check_output(out, model, answers, labels, roster, course, kind=".html")
+    reading = reading_of(column, encoding, date_order)
+    with display.progress("Reading") as say:
+        loaded = api.load(model, course=course, reading=reading)
+        room = Classroom(loaded, answers, labels=labels, roster=roster, reading=reading)
+        room = room if group is None else room.group(group)
+        parts = parts_of(room, group, say)
+        with replacing(out) as file:
+            file.writelines(map(str.encode, parts))
+    display.say(f"Wrote the views of {len(room):,} students to {out}")
+
+
 def simulate(
     model: ModelFile,
     out: Out = None,
@@ -115,6 +146,9 @@ def simulate(
     learning: Annotated[float, Option(help="The chance of rising a level after an answer.")] = 0,
     labels: Annotated[Path | None, Option(help="Write a simulated teacher's labels here.")] = None,
     seed: Annotated[int, Option(help="Another seed gives another class.")] = 0,
+    responses: Annotated[
+        bool, Option("--responses", help="Also make up what was answered.")
+    ] = False,
     column: Columns = None,
     encoding: Encoding = None,
 ) -> None:
@@ -131,6 +165,7 @@ def simulate(
             answers=answers,
             learning=learning,
             seed=seed,
+            responses=responses,
             reading=reading_of(column, encoding),
         )
     results.put_table(drawn.answers, out, "simulated answers")

@@ -10,6 +10,7 @@ from knowtree_cli.options import (
     DATA,
     BeliefUrl,
     Columns,
+    ConsoleUrl,
     CourseId,
     Data,
     DateOrder,
@@ -19,6 +20,7 @@ from knowtree_cli.options import (
     Token,
     Url,
     check_output,
+    needs,
     reading_of,
 )
 
@@ -63,6 +65,7 @@ def send(
     course: CourseId = None,
     labels: Annotated[bool, Option("--labels", help="The file holds teacher labels.")] = False,
     grades: Annotated[bool, Option("--grades", help="The file holds courses' grades.")] = False,
+    roster: Annotated[bool, Option("--roster", help="The file puts students in groups.")] = False,
     out: Annotated[Path | None, Option(help="Write each row's result here, as CSV.")] = None,
     data: Data = DATA,
     url: Url = None,
@@ -72,19 +75,25 @@ def send(
     date_order: DateOrder = None,
 ) -> None:
     """Stream a file to the server. Sending it twice changes nothing."""
+    from knowtree.client import sending
+    from knowtree.tables.reader import read_table
     from knowtree.tables.source import Source
-    from knowtree_cli import display, results, sending
+    from knowtree_cli import display, results
     from knowtree_cli.connection import connect
 
     check_output(out, file)
     if grades and (labels or course):
         raise KnowtreeError("a file of grades names its own courses, and holds no labels")
-    kind = "grade" if grades else "label" if labels else "answer"
+    if roster and (grades or labels):
+        raise KnowtreeError("a roster holds no grades or labels")
+    kind = "grade" if grades else "label" if labels else "enrolment" if roster else "answer"
     source = Source(
         file, reading_of(column, encoding, date_order, "grades" if grades else "answers")
     )
     with connect(data, url, token) as server, display.progress("Reading") as say:
-        receipts = sending.send_file(server, source, course, kind, say)
+        receipts = sending.send_table(
+            server, read_table(source, sending.FIELDS[kind]), course, kind, say
+        )
     rejected = receipts.filter(status="rejected")
     for line, _, reason in rejected.head(10).rows():
         display.note(f"{file}, line {line}: {reason}")
@@ -109,11 +118,11 @@ def profile(
 ) -> None:
     """Show a student's tree, with verdicts, from the server."""
     from knowtree_cli import display
-    from knowtree_cli.connection import connect, only_course
+    from knowtree_cli.connection import connect
 
     check_output(out)
     with connect(data, url, token, belief_url) as server:
-        reply = server.profile(course or only_course(server), student, node=node, items=items)
+        reply = server.profile(course or server.only_course(), student, node=node, items=items)
     if reply["set_aside"]:
         display.note(f"answers set aside by a corrected key: {len(reply['set_aside']):,}")
     if out is None:
@@ -125,3 +134,15 @@ def profile(
 
     rows = pl.DataFrame(reply["nodes"], infer_schema_length=None).drop("name", "parent")
     results.put_table(rows.select(pl.lit(student).alias("student"), pl.all()), out, "verdicts")
+
+
+def console(
+    data: Data = DATA, url: Url = None, console_url: ConsoleUrl = None, token: Token = None
+) -> None:
+    """Print a link that signs in to the teacher's console. It works for an hour."""
+    from knowtree_cli.connection import locate
+
+    with needs("server"):
+        from knowtree_console.signing import Signer
+    address, token = locate(data, console_url or url, token)
+    print(Signer(token.strip()).link(address))

@@ -82,6 +82,20 @@ TrainingUrl = Annotated[
         rich_help_panel=_SERVER,
     ),
 ]
+DifficultyUrl = Annotated[
+    str | None,
+    Option(
+        envvar="KNOWTREE_DIFFICULTY_URL", help="Difficulty's, if it runs.", rich_help_panel=_SERVER
+    ),
+]
+ConsoleUrl = Annotated[
+    str | None,
+    Option(
+        envvar="KNOWTREE_CONSOLE_URL",
+        help="The console's, if it has its own.",
+        rich_help_panel=_SERVER,
+    ),
+]
 Token = Annotated[
     str | None, Option(envvar="KNOWTREE_TOKEN", help="And its token.", rich_help_panel=_SERVER)
 ]
@@ -103,10 +117,16 @@ def reading_of(
     order: DayOrMonth | None = None,
     of: Literal["answers", "questions", "attributes", "grades"] = "answers",
 ) -> "Reading":
-    from knowtree.files import answer_rows, course_table, labels
+    from knowtree.files import answer_rows, course_table, labels, rosters
     from knowtree.tables.source import Reading
 
-    own = [*answer_rows.FIELDS, *course_table.FIELDS, *labels.FIELDS, *course_table.DETAIL_FIELDS]
+    own = [
+        *answer_rows.FIELDS,
+        *course_table.FIELDS,
+        *labels.FIELDS,
+        *rosters.FIELDS,
+        *course_table.DETAIL_FIELDS,
+    ]
     if of == "grades":
         from knowtree.files import transcripts
 

@@ -1,12 +1,22 @@
 """The commands that run a server."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from knowtree.errors import KnowtreeError
-from knowtree_cli.options import DATA, needs
+from knowtree_cli.options import (
+    DATA,
+    BeliefUrl,
+    DifficultyUrl,
+    ForecastUrl,
+    ScoringUrl,
+    TrainingUrl,
+    Url,
+    needs,
+)
 
 Host = Annotated[str, Option(envvar="KNOWTREE_HOST", help="The address to bind.")]
 Port = Annotated[
@@ -62,8 +72,8 @@ def serve(
 
 def run(
     service: Annotated[
-        Literal["ingest", "belief", "difficulty", "scoring", "forecast", "training"],
-        Argument(metavar="ingest|belief|difficulty|scoring|forecast|training"),
+        Literal["ingest", "belief", "difficulty", "scoring", "forecast", "training", "console"],
+        Argument(metavar="ingest|belief|difficulty|scoring|forecast|training|console"),
     ],
     host: Host = "127.0.0.1",
     port: Port = 8470,
@@ -77,6 +87,12 @@ def run(
     threads: Threads = 1,
     files: Files = None,
     schedule: Schedule = "",
+    url: Url = None,
+    belief_url: BeliefUrl = None,
+    difficulty_url: DifficultyUrl = None,
+    scoring_url: ScoringUrl = None,
+    forecast_url: ForecastUrl = None,
+    training_url: TrainingUrl = None,
 ) -> None:
     """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
     with needs("distributed"):
@@ -84,7 +100,16 @@ def run(
         from knowtree_training.schedule import intervals_of
     if not token:
         raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
+    urls = {
+        "ingest": url,
+        "belief": belief_url,
+        "difficulty": difficulty_url,
+        "scoring": scoring_url,
+        "forecast": forecast_url,
+        "training": training_url,
+    }
     resources = serving.Resources(
-        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule)
+        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule), urls
     )
-    distributed.run(service, serving.Endpoint(host, port, grpc_port), token, resources)
+    run = distributed.run_console if service == "console" else partial(distributed.run, service)
+    run(serving.Endpoint(host, port, grpc_port), token, resources)

@@ -5,7 +5,7 @@ import gc
 import ipaddress
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import grpc
 import uvicorn
 from fastapi import APIRouter
+from starlette.types import ASGIApp
 
+from knowtree.client import Client
 from knowtree.contracts.jobs import Kind
 from knowtree.errors import KnowtreeError
 from knowtree.transport import http, rpc
 from knowtree_belief import rpc as belief_rpc
-from knowtree_belief.http import belief_routes
+from knowtree_belief.classes import Classes
+from knowtree_belief.http import belief_routes, class_routes
 from knowtree_belief.students import Students
 from knowtree_cli import display
 from knowtree_difficulty import rpc as difficulty_rpc
@@ -61,6 +64,8 @@ class Resources(NamedTuple):
     threads: int
     files: Path | None
     schedule: dict[Kind, int]
+    urls: Mapping[str, str | None] = {}
+    """The other services' addresses."""
 
     def difficulty_model(self) -> "DifficultyModel | None":
         if self.difficulty is None:
@@ -101,10 +106,11 @@ class _Server(uvicorn.Server):
 
 class Front:
     def __init__(self, endpoint: Endpoint, token: str) -> None:
-        self._endpoint, self._token = endpoint, token
+        self._endpoint, self.token = endpoint, token
         self._rpc: grpc.aio.Server = rpc.new_server(token)
         self._services: list[str] = []
         self._routers: list[APIRouter] = []
+        self._urls: Mapping[str, str | None] | None = None
         self.stopping = asyncio.Event()
         """Set by SIGINT and SIGTERM."""
 
@@ -116,9 +122,13 @@ class Front:
             ingest_http.privacy_routes(privacy),
         ]
 
-    def add_belief(self, students: Students) -> None:
-        self._services += belief_rpc.add_servicers(self._rpc, students)
-        self._routers.append(belief_routes(students))
+    def add_belief(self, students: Students, classes: Classes) -> None:
+        self._services += belief_rpc.add_servicers(self._rpc, students, classes)
+        self._routers += [belief_routes(students), class_routes(classes)]
+
+    def add_console(self, urls: Mapping[str, str | None]) -> None:
+        """A service with no address in `urls` is called at ingest's, and that at this server's."""
+        self._urls = urls
 
     def add_difficulty(self, predictor: Predictor) -> None:
         self._services += difficulty_rpc.add_servicers(self._rpc, predictor)
@@ -138,9 +148,16 @@ class Front:
 
     async def serve(self, ready: Callable[[dict[str, str]], None] = lambda _: None) -> None:
         """Until `stopping` is set and the calls in progress are done."""
+        with self._listen() as listener:
+            await self._serve(listener, ready)
+
+    async def _serve(
+        self, listener: socket.socket, ready: Callable[[dict[str, str]], None]
+    ) -> None:
+        pages = self._console(listener)
         # No access log: query strings hold students' ids.
         config = uvicorn.Config(
-            http.application(self._routers, self._token, ingest_http.event_schemas()),
+            http.application(self._routers, self.token, ingest_http.event_schemas(), pages),
             lifespan="off",
             ws="none",
             access_log=False,
@@ -155,21 +172,30 @@ class Front:
 
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, stop)
-        with self._listen() as listener:
-            address = await self._start_rpc(listener)
-            # A batch makes many short-lived objects and no cycles, so collecting often costs time.
-            gc.freeze()
-            gc.set_threshold(100_000)
-            display.say(f"HTTP on {address['http']}, gRPC on {address['grpc']}")
-            if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-                display.note(
-                    "this server speaks plain text; put a TLS proxy between it and the network"
-                )
-            try:
-                ready(address)
-                await server.serve([listener])
-            finally:
-                await self._rpc.stop(GRACE_SECONDS)
+        address = await self._start_rpc(listener)
+        # A batch makes many short-lived objects and no cycles, so collecting often costs time.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        display.say(f"HTTP on {address['http']}, gRPC on {address['grpc']}")
+        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            display.note(
+                "this server speaks plain text; put a TLS proxy between it and the network"
+            )
+        try:
+            ready(address)
+            await server.serve([listener])
+        finally:
+            await self._rpc.stop(GRACE_SECONDS)
+
+    def _console(self, listener: socket.socket) -> ASGIApp | None:
+        if self._urls is None:
+            return None
+        from knowtree_console.app import console
+
+        ip, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(ip, f"[{ip}]" if ":" in ip else ip)
+        server = Client(f"http://{host}:{port}", self.token, urls=self._urls, proxies=False)
+        return console(server, self.token)
 
     async def _start_rpc(self, listener: socket.socket) -> dict[str, str]:
         await rpc.announce(self._rpc, self._services)

@@ -7,10 +7,13 @@ worker that comes with it.
 from typing import TYPE_CHECKING
 
 from knowtree.backends.interfaces import Board, Log, Store
+from knowtree.catalog import Catalog
 from knowtree.grades.model import GradeModel
 from knowtree.registry import Registry
 from knowtree.transport.live import Live
 from knowtree.transport.worker import Worker
+from knowtree_belief.classes import Classes
+from knowtree_belief.students import Students
 from knowtree_cli.serving import Background, Front, Resources
 from knowtree_difficulty.predicting import Predictor
 from knowtree_difficulty.priors import Priors
@@ -27,12 +30,21 @@ if TYPE_CHECKING:
     from knowtree.items.points import PointsModel
 
 
+def belief(
+    front: Front, catalog: Catalog, log: Log, store: Store, worker: Worker, cache_bytes: int
+) -> Students:
+    """A third of the cache is for classes."""
+    students = Students(catalog, log, store, worker, cache_bytes * 2 // 3)
+    front.add_belief(students, Classes(catalog, log, store, worker, cache_bytes // 3))
+    return students
+
+
 def difficulty(
     front: Front, registry: Registry, worker: Worker, given: Resources
-) -> list[Background]:
+) -> tuple[list[Background], Predictor]:
     models = Live("difficulty", registry, worker, given.difficulty_model(), given.threads)
     front.add_difficulty(predictor := Predictor(models))
-    return [models, Priors(registry.catalog, worker, predictor)]
+    return [models, Priors(registry.catalog, worker, predictor)], predictor
 
 
 def scoring(

@@ -1,4 +1,4 @@
-"""The handler for answers, labels, indirect evidence and grades."""
+"""The handler for answers, labels, indirect evidence, grades and enrolments."""
 
 from codecs import BOM_UTF8
 from collections import deque

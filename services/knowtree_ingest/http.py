@@ -11,7 +11,7 @@ from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.contracts.events import KINDS, Answer, Event, Grade, Indirect, Label
+from knowtree.contracts.events import KINDS, Answer, Enrolment, Event, Grade, Indirect, Label
 from knowtree.contracts.replies import (
     Courses,
     Erasure,
@@ -45,6 +45,7 @@ def evidence_routes(ingest: Ingest) -> APIRouter:
         ("labels", Label),
         ("indirect", Indirect),
         ("grades", Grade),
+        ("enrolments", Enrolment),
     ):
         _add_submit(router, ingest, path, kind)
 
@@ -146,9 +147,11 @@ def catalog_routes(publishing: Publishing) -> APIRouter:
         )
 
     @router.get("/model")
-    async def get_model(course: str) -> Response:
-        """The live course and parameters, as a model file."""
-        return Response(await publishing.model_file(course), media_type="application/json")
+    async def get_model(course: str, parameters: bool = True) -> Response:
+        """The live course and its parameters, or else the priors, as a model file."""
+        return Response(
+            await publishing.model_file(course, parameters), media_type="application/json"
+        )
 
     @router.post("/reset-mastery")
     async def reset_mastery(course: str, replaces: Replaces = 0) -> Publication:

@@ -66,9 +66,11 @@ class Publishing:
         pointers = await self._run(self._catalog.pointers)
         return {"courses": [self._publication(pointer.course, []) for pointer in pointers]}
 
-    async def model_file(self, course: str) -> bytes:
+    async def model_file(self, course: str, parameters: bool = True) -> bytes:
         model = await self._run(lambda: self._catalog.model(course))
-        return await asyncio.to_thread(stored.dump_model, model)
+        return await asyncio.to_thread(
+            stored.dump_model, model if parameters else Model(model.course)
+        )
 
     async def set_aside(self, course: str, item: str) -> SetAsideAnswers:
         tree = (await self._run(lambda: self._catalog.model(course))).course

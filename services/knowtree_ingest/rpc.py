@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.contracts.events import Answer, Event, Grade, Indirect, Label
+from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Indirect, Label
 from knowtree.transport.rpc import Context, fields_of, refusals, replied
 from knowtree.v1 import (
     catalog_pb2,
@@ -66,6 +66,11 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
         self, request: ingest_pb2.Grades, context: Context
     ) -> ingest_pb2.Receipts:
         return await self._submit(Grade, request, request.grades, context)
+
+    async def SubmitEnrolments(
+        self, request: ingest_pb2.Enrolments, context: Context
+    ) -> ingest_pb2.Receipts:
+        return await self._submit(Enrolment, request, request.enrolments, context)
 
     async def _submit(
         self, kind: type[Event], request: Message, events: Sequence[Message], context: Context
@@ -133,7 +138,9 @@ class _Catalog(catalog_pb2_grpc.CatalogServicer):
         self, request: catalog_pb2.GetModelRequest, context: Context
     ) -> catalog_pb2.ModelFile:
         async with refusals(context):
-            return catalog_pb2.ModelFile(file=await self._publishing.model_file(request.course))
+            parameters = request.parameters or not request.HasField("parameters")
+            file = await self._publishing.model_file(request.course, parameters)
+        return catalog_pb2.ModelFile(file=file)
 
     async def ListSetAside(
         self, request: catalog_pb2.ListSetAsideRequest, context: Context

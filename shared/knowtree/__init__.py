@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
+    from knowtree.classroom import Classroom
     from knowtree.client import Client
-    from knowtree.contracts.events import Answer, Grade, Indirect, Label
+    from knowtree.contracts.events import Answer, Enrolment, Grade, Indirect, Label
     from knowtree.contracts.items import Attributes, Question
     from knowtree.contracts.jobs import JobRequest
     from knowtree.contracts.mastery import Verdicts
+    from knowtree.contracts.tutoring import Plan
     from knowtree.errors import KnowtreeError
     from knowtree.evidence.belief import Belief
     from knowtree.model import Model
@@ -22,13 +24,16 @@ __all__ = [
     "Answer",
     "Attributes",
     "Belief",
+    "Classroom",
     "Client",
+    "Enrolment",
     "Grade",
     "Indirect",
     "JobRequest",
     "KnowtreeError",
     "Label",
     "Model",
+    "Plan",
     "Question",
     "Reading",
     "Verdicts",
@@ -43,14 +48,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("Answer", "Grade", "Indirect", "Label"), "contracts.events"),
+    **dict.fromkeys(("Answer", "Enrolment", "Grade", "Indirect", "Label"), "contracts.events"),
     **dict.fromkeys(("Attributes", "Question"), "contracts.items"),
     "Belief": "evidence.belief",
+    "Classroom": "classroom",
     "Client": "client",
     "JobRequest": "contracts.jobs",
     "Verdicts": "contracts.mastery",
     "KnowtreeError": "errors",
     "Model": "model",
+    "Plan": "contracts.tutoring",
     "Reading": "tables.source",
 }
 

@@ -139,13 +139,17 @@ def simulate(
     answers: int | None = None,
     learning: float = 0.0,
     seed: int = 0,
+    responses: bool = False,
     reading: Reading | None = None,
 ) -> simulation.Simulation:
     """Draw a class from a model. A bare course gets made-up parameters, the same for every seed."""
     model = load(model, reading=reading)
     if model.parameters == Parameters():
         model = simulation.invent(model.course)
-    return simulation.draw(model, students, answers, learning, seed)
+    drawn = simulation.draw(model, students, answers, learning, seed)
+    if responses:
+        return drawn._replace(answers=simulation.with_responses(model.course, drawn.answers, seed))
+    return drawn
 
 
 def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:
@@ -163,6 +167,13 @@ def read_cohort(
     labels: TableLike | None = None,
     reading: Reading | None = None,
 ) -> Cohort:
+    return gather(*read_evidence(course, answers, labels, reading), questions=False)
+
+
+def read_evidence(
+    course: Course, answers: TableLike, labels: TableLike | None, reading: Reading | None
+) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame | None]:
+    """The students, their answers and their labels."""
     judged = None
     if labels is not None:
         table = read_table(source_of(labels, reading), label_files.FIELDS, reading)
@@ -173,4 +184,4 @@ def read_cohort(
         notes.warning("students with labels and no answers: %s", listed(sorted(absent)))
     if uncounted := rows["marks"].null_count():
         notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
-    return gather(students, rows, judged, questions=False)
+    return students, rows, judged

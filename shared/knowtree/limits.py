@@ -27,6 +27,11 @@ UPLOAD_BYTES = 1024**3
 JOB_BYTES = 256 * 1024
 WAITING_JOBS = 10_000
 TRAINING_EVENTS = 5_000_000
+CLASS_STUDENTS = 10_000
+CLASS_ANSWERS = 5_000_000
+CLASS_COLUMNS = 200
+REPORT_VERDICTS = 2_000_000
+STUDENT_GROUPS = 20
 LEVELS = 31
 WAITING_EVENTS = 100_000
 CLOCK_SKEW = timedelta(days=1)
@@ -53,4 +58,5 @@ def full_student() -> str:
 
 def check_request(size: int, limit: int = REQUEST_BYTES) -> None:
     if size > limit:
-        raise LimitError(f"this request may have at most {limit // 2**20} MiB")
+        most = f"{limit // 2**20} MiB" if limit >= 2**20 else f"{limit:,} bytes"
+        raise LimitError(f"this request may have at most {most}")

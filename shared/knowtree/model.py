@@ -15,8 +15,10 @@ from knowtree.network.inference import Beliefs, Reached
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import Parameters, TextPrior
 from knowtree.network.scores import expected_scores
+from knowtree.network.shape import Shape
 
 VERDICTS = ("untested", "not_mastered", "uncertain", "mastered")
+UNTESTED, NOT_MASTERED, UNCERTAIN, MASTERED = range(4)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Model:
     def depth(self) -> int:
         """The most topics and competencies on any path, the whole course included."""
         return max(self.course.depths) + 1
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.network.parent, self.course.depths)
 
     def verdicts(self, beliefs: Beliefs | Reached) -> Array:
         """Indices into VERDICTS."""

@@ -1,11 +1,15 @@
 """Draws students from a model. Everything that comes from here is simulated."""
 
+import json
+from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from knowtree.compiled import Array
+from knowtree.course.elements import Element, Value, as_number
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.model import Model
@@ -13,6 +17,7 @@ from knowtree.network.guessing import prior_elements
 from knowtree.network.parameters import ItemParameters, Parameters
 
 _CELLS_A_CHUNK = 2_000_000
+_DRAWS = 12
 
 
 class Simulation(NamedTuple):
@@ -98,3 +103,35 @@ def _draw(
         table("item", branches + asked, "correct", correct),
         table("node", judged, "mastered", mastered.astype(np.int8)),
     )
+
+
+def with_responses(course: Course, answers: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Add what each student might have answered, to items that have a key. In a wrong answer, the
+    first element is wrong."""
+    rows = [
+        (item, int(right), draw, _response(course.nodes[course.items[item]].elements, right, draw))
+        for item in course.keys
+        for right in (False, True)
+        for draw in range(_DRAWS)
+    ]
+    schema = {"item": pl.String, "correct": pl.Int8, "draw": pl.Int64, "response": pl.String}
+    drawn = answers.with_columns(
+        draw=np.random.default_rng(seed).integers(_DRAWS, size=len(answers))
+    )
+    table = pl.DataFrame(rows, schema, orient="row")
+    return drawn.join(table, ["item", "correct", "draw"], "left", maintain_order="left").drop(
+        "draw"
+    )
+
+
+def _response(elements: Sequence[Element], right: bool, draw: int) -> str | None:
+    values: dict[str, Value] = {e.id: e.key if e.type == "choices" else e.key[0] for e in elements}
+    if not right:
+        first = elements[0]
+        off = (as_number(first.key[0]) or 0) + (1 + 2 * first.tolerance) * (1 + draw % 3)
+        tries = first.options or ((str(off),) if first.type == "number" else ascii_uppercase[:4])
+        if not (wrong := [own for own in tries if not first.is_right(own)]):
+            return None
+        values[first.id] = wrong[draw % len(wrong)]
+    [only, *others] = values.values()
+    return only if isinstance(only, str) and not others else json.dumps(values)

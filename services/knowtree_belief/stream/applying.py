@@ -15,7 +15,7 @@ from knowtree.backends import entries
 from knowtree.backends.entries import Entry
 from knowtree.backends.erasures import Erasures
 from knowtree.backends.kafka.cluster import Outgoing
-from knowtree.backends.redis.partitions import Member, Partitions, Write
+from knowtree.backends.redis.partitions import Member, Partitions, Write, seat
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree_belief.stream.active import Active
@@ -156,15 +156,24 @@ class Applier:
                 # Those that Redis has already are being read again only to be published.
                 own = [entry for entry in new[student] if entry.position > write.start]
                 added[student] = student.add(olds[student], own, write)
+        enrolling = {}
         for student, own in added.items():
             write = writes[student.partition]
             for entry in own:
+                if entry.outcome[1] == entries.NO_NODE:
+                    enrolling[student] = own
                 write.entries.append(entries.pack(entry))
                 write.refs.append(student.ref)
             if own and student.count == len(own):
                 write.joined.append(Member(student.ref, student.student))
             if student.count >= limits.STUDENT_ANSWERS:
                 write.full.append(Member(student.ref, student.student))
+        for student, old in self._stored(list(enrolling)).items() if enrolling else ():
+            write, course = writes[student.partition], entries.course_ref(student.course)
+            for seats, own in ((write.left, old), (write.enrolled, old + enrolling[student])):
+                seats += [
+                    seat(course, group, student.student) for group in entries.enrolment_of(own)[1]
+                ]
         return added
 
     def _stored(self, students: list[Active]) -> _Entries:

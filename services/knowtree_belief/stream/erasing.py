@@ -51,6 +51,7 @@ class Eraser:
             lease.nudge_at = monotonic() + self._nudge_seconds
 
     def _clear_redis(self, partition: int) -> None:
+        self._redis.unseat(partition, self._erasures)
         for members in self._redis.pages(partition):
             if erased := [member for member in members if member.student in self._erasures]:
                 self._redis.forget(partition, erased)

@@ -72,6 +72,8 @@ def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
     for student, own in sample.students():
         task.progress(f"Marking: {len(students):,} students")
         kept = [entry for entry in own if marks[entry.outcome].is_answer or is_label(entry)]
+        if not kept:
+            continue
         counted, labels = marks.settle(student, kept)
         attempts: dict[str, int] = {}
         for entry, mark in counted:

@@ -1,11 +1,14 @@
 """The jobs that make a course's parameters."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from knowtree.calibration.factors import fit_factors
 from knowtree.calibration.fitting import calibrate
 from knowtree.calibration.linking import keep_scale
 from knowtree.calibration.measures import log_loss, measure
+from knowtree.compiled import Array
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
@@ -49,27 +52,39 @@ def _split(task: Task, live: Model) -> tuple[Cohort, Histories]:
     return train, inference.select(cohort.histories, is_held)
 
 
+class _Foretold(NamedTuple):
+    """Each answer from the student's earlier ones, and each label from all of them."""
+
+    answers: Array
+    labels: Array
+
+
 def _judged(
     task: Task, model: Model, live: Model, held: Histories, more: dict[str, float]
 ) -> Candidate:
     task.progress("Measuring on the holdout")
-    cases = len(held.answers) + len(held.hints)
-    measures, objection = compared("log_loss", cases, lambda own: _loss(own, held), model, live)
-    if len(held.answers):
-        chance = inference.predict(model.network, held, strictly=False)
-        auc, _, error = measure(held.answers["score"], chance)
+    scores, labels = held.answers["score"], held.hints["log_ratio"] > 0
+    new, old = _foretold(model, held), _foretold(live, held)
+
+    def loss(own: _Foretold) -> float:
+        return log_loss(np.concatenate([scores, labels]), np.concatenate(own).clip(1e-6, 1 - 1e-6))
+
+    measures, objection = compared("log_loss", len(scores) + len(labels), loss, new, old)
+    if len(scores):
+        auc, _, error = measure(scores, new.answers)
         measures |= {"auc": auc, "calibration_error": error}
+    if len(labels):
+        measures["labels_held_out"] = len(labels)
+        for name, own in (("label_agreement", new), ("live_label_agreement", old)):
+            measures[name] = float(np.mean((own.labels > 0.5) == labels))
     return task.candidate(dump_parameters(model.parameters), measures | more, objection)
 
 
-def _loss(model: Model, held: Histories) -> float:
-    """Of each answer, from the student's earlier ones, and of each label, from all of them."""
-    truths = [held.answers["score"], held.hints["log_ratio"] > 0]
-    chances = [inference.predict(model.network, held, strictly=False)]
+def _foretold(model: Model, held: Histories) -> _Foretold:
     judged = inference.select(held, np.diff(held.first_hint) > 0)
-    owner = np.repeat(np.arange(len(judged.first_hint) - 1), np.diff(judged.first_hint))
+    owner, labels = inference.owners(judged.first_hint), [np.empty(0)]
     unjudged = judged._replace(hints=judged.hints[:0], first_hint=0 * judged.first_hint)
     for first, beliefs in inference.profiles(model.network, unjudged):
         own = (owner >= first) & (owner < first + len(beliefs.mastery))
-        chances.append(beliefs.mastery[owner[own] - first, judged.hints["node"][own]])
-    return log_loss(np.concatenate(truths), np.concatenate(chances).clip(1e-6, 1 - 1e-6))
+        labels.append(beliefs.mastery[owner[own] - first, judged.hints["node"][own]])
+    return _Foretold(inference.predict(model.network, held, strictly=False), np.concatenate(labels))

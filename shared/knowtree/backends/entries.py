@@ -6,23 +6,29 @@ and `[scope, student, entry]`. Redis keeps the entry alone, under the student.
 
 import hashlib
 import zlib
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from knowtree.backends.erasures import Erasures
-from knowtree.contracts.events import EPOCH, KINDS, MICROSECOND, Answer, Grade, Label
+from knowtree.contracts.events import EPOCH, KINDS, MICROSECOND, Answer, Enrolment, Grade, Label
 from knowtree.errors import newer_format
-from knowtree.evidence.rules import Version
+from knowtree.evidence.rules import Version, enrolled
+
+if TYPE_CHECKING:
+    from knowtree.backends.records import StoredAnswer
 
 VERSION = 1
 HEAD = 5
+NO_NODE = 0xA0
+"""The second byte of an enrolment's outcome and of no other: MessagePack's empty string."""
 GRADE_TAG = 6
 """A grade's id starts with so many characters for its course. Ids may repeat between courses, and
 an id that a student already has would send belief to Redis for their history."""
-_VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT, _GRADE = (
-    1 << n for n in range(8)
+_VOIDED, _UNDATED, _MANUAL, _OMITTED, _PRACTICE, _LABEL, _INDIRECT, _GRADE, _ENROLMENT = (
+    1 << n for n in range(9)
 )
 
 
@@ -94,15 +100,12 @@ def to_body(version: Version) -> bytes:
 
 def to_entry(version: Version) -> Entry:
     event, key = version
-    flags = _VOIDED * event.voided | _UNDATED * event.undated
-    id_, attempt, duration = event.id, None, None
-    outcome: tuple[object, ...]
     if type(event) is Answer:
-        flags |= _MANUAL * event.manual | _OMITTED * event.omitted
-        flags |= _PRACTICE * (event.mode == "practice")
-        attempt, duration, score = event.attempt, event.duration, event.score
-        number = int(score) if score in (0.0, 1.0) else score
-        outcome = (event.item, flags, number, event.response, bytes.fromhex(key))
+        return answer_entry(event, key)
+    id_, flags = event.id, _VOIDED * event.voided | _UNDATED * event.undated
+    outcome: tuple[object, ...]
+    if isinstance(event, Enrolment):
+        outcome = ("", flags | _ENROLMENT, event.name, event.groups, b"")
     elif isinstance(event, Label):
         outcome = (event.node, flags | _LABEL, event.mastered, None, b"")
     elif isinstance(event, Grade):
@@ -110,7 +113,16 @@ def to_entry(version: Version) -> Entry:
         outcome = (event.course, flags | _GRADE, None, event.grade, b"")
     elif not isinstance(event, Answer):
         outcome = (event.node, flags | _INDIRECT, event.likelihood_ratio, event.source, b"")
-    return Entry(0, id_, event.revision, event.time, attempt, duration, pack(outcome))
+    return Entry(0, id_, event.revision, event.time, None, None, pack(outcome))
+
+
+def answer_entry(answer: "Answer | StoredAnswer", key: str) -> Entry:
+    flags = _VOIDED * answer.voided | _UNDATED * answer.undated | _MANUAL * answer.manual
+    flags |= _OMITTED * answer.omitted | _PRACTICE * (answer.mode == "practice")
+    number = int(score) if (score := answer.score) in (0.0, 1.0) else score
+    outcome = pack((answer.item, flags, number, answer.response, bytes.fromhex(key)))
+    time = (answer.answered_at - EPOCH) // MICROSECOND
+    return Entry(0, answer.id, answer.revision, time, answer.attempt, answer.duration, outcome)
 
 
 def to_version(course: str, student: str, entry: Entry) -> Version:
@@ -129,6 +141,8 @@ def to_version(course: str, student: str, entry: Entry) -> Version:
         fields.update(
             id=entry.id[GRADE_TAG:], course=node, grade=detail, graded_at=time, undated=undated
         )
+    elif flags & _ENROLMENT:
+        fields.update(name=number, groups=detail, enrolled_at=time, undated=undated)
     elif flags & _LABEL:
         fields.update(node=node, mastered=number, judged_at=time, undated=undated)
     else:
@@ -150,6 +164,11 @@ def to_version(course: str, student: str, entry: Entry) -> Version:
 def kind_and_node(entry: Entry) -> tuple[str, str]:
     node, flags, *_ = msgspec.msgpack.decode(entry.outcome)
     return _kind(flags), node
+
+
+def enrolment_of(own: Iterable[Entry]) -> tuple[str, tuple[str, ...]]:
+    """The name and groups that these entries give their student."""
+    return enrolled(to_version("-", "-", e).event for e in own if e.outcome[1] == NO_NODE)
 
 
 def grade_of(outcome: bytes) -> tuple[str, str | None, bool]:
@@ -185,4 +204,6 @@ def conflicts(new: Entry, old: Entry) -> bool:
 def _kind(flags: int) -> str:
     if flags & _GRADE:
         return "grade"
+    if flags & _ENROLMENT:
+        return "enrolment"
     return "indirect" if flags & _INDIRECT else "label" if flags & _LABEL else "answer"

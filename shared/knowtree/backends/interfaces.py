@@ -83,6 +83,18 @@ class Store(Protocol):
     def answers_to(self, course: str, items: Sequence[str]) -> Iterable[list[Version]]:
         """For each student, every version of each answer that has a version on these items."""
 
+    def groups(self, course: str, start: str, limit: int) -> list[tuple[str, int]]:
+        """The first groups from the name `start` on, each with its size."""
+
+    def members(self, course: str, group: str | None, limit: int) -> list[str]:
+        """At most so many of a group's students, or of the course's. It reads no others."""
+
+    def latest(self, course: str, students: Sequence[str]) -> list[int]:
+        """The position of each student's last event, or 0."""
+
+    def entries(self, course: str, students: Sequence[str]) -> list[list[Entry]]:
+        """Every version of each student's events."""
+
     def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         """Every version of these students' grades, or of all: a few whole students a step."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from knowtree.backends import entries
 from knowtree.backends.entries import Entry
 from knowtree.contracts.events import Answer
+from knowtree.course.elements import Response
 from knowtree.course.tree import Course
 from knowtree.evidence.ledger import Ledger
 from knowtree.evidence.rules import counted
@@ -34,6 +35,10 @@ class Mark(NamedTuple):
     score: float = 0.0
     pattern: int = 0
     practice: bool = False
+    response: Response = None
+
+
+_NO_EVIDENCE = Mark(-1, False)
 
 
 def packed(entry: Entry, mark: Mark, attempts: dict[str, int]) -> bytes:
@@ -50,6 +55,8 @@ class Marks(dict[bytes, Mark]):
         self.course = course
 
     def __missing__(self, outcome: bytes) -> Mark:
+        if outcome[1] == entries.NO_NODE:
+            return _NO_EVIDENCE
         course = self.course
         version = entries.to_version("-", "-", Entry(0, "-", 0, 0, None, None, outcome))
         event = version.event
@@ -62,7 +69,14 @@ class Marks(dict[bytes, Mark]):
         ):
             mark = Mark(item, True)
         else:
-            mark = Mark(item, True, True, *marks, event.mode == "practice")
+            mark = Mark(
+                item,
+                True,
+                True,
+                *marks,
+                event.mode == "practice",
+                "" if event.omitted else event.response,
+            )
         if len(self) >= _REMEMBERED:
             self.clear()
         if len(outcome) <= _LONGEST:
@@ -71,10 +85,17 @@ class Marks(dict[bytes, Mark]):
 
     def settle(self, student: str, own: list[Entry]) -> tuple[list[tuple[Entry, Mark]], bytes]:
         """The answers that count, in their order, and the packed hints."""
-        marked = [(entry, self[entry.outcome]) for entry in own]
+        answers, ledger = self.settle_with_ledger(student, own)
+        return answers, ledger.hints_on(ledger.hints).tobytes() if ledger else b""
+
+    def settle_with_ledger(
+        self, student: str, own: list[Entry]
+    ) -> tuple[list[tuple[Entry, Mark]], Ledger | None]:
+        """The ledger has the hints. Plain answers need none."""
+        marked = [(e, mark) for e in own if (mark := self[e.outcome]) is not _NO_EVIDENCE]
         ids = [entry.id for entry, mark in marked if mark.is_answer]
-        hints = b""
-        if len(set(ids)) < len(own):
+        ledger = None
+        if len(set(ids)) < len(marked):
             shared = {id_ for id_, count in Counter(ids).items() if count > 1}
             ledger, standing = Ledger(self.course), {}
             for entry, mark in marked:
@@ -83,7 +104,6 @@ class Marks(dict[bytes, Mark]):
                     if ledger.add(version) and mark.is_answer:
                         standing[entry.id] = entry
             marked = [pair for pair in marked if standing.get(pair[0].id, pair[0]) is pair[0]]
-            hints = ledger.hints_on(ledger.hints).tobytes()
         answers = [pair for pair in marked if pair[1].counts]
         answers.sort(key=lambda pair: (pair[0].time, pair[0].id))
-        return answers, hints
+        return answers, ledger

@@ -1,9 +1,13 @@
 """An event as SQLite holds it: canonical JSON, beside the fields that it is found by."""
 
 import hashlib
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
 
 from knowtree import limits
+from knowtree.backends import entries
 from knowtree.contracts.events import KINDS, Answer, Indirect, canonical
 from knowtree.evidence.rules import Version
 
@@ -20,6 +24,28 @@ class Record(NamedTuple):
     key: str
     """See `Version.key`."""
     payload: bytes
+
+
+class StoredAnswer(msgspec.Struct, gc=False):
+    """A payload was checked when it was logged, so bulk reads skip the checks."""
+
+    id: str
+    student: str
+    item: str
+    answered_at: datetime
+    revision: int = 0
+    score: float | None = None
+    response: Any = None
+    attempt: str | None = None
+    duration: float | None = None
+    mode: str = "exam"
+    manual: bool = False
+    omitted: bool = False
+    voided: bool = False
+    undated: bool = False
+
+
+_decode_answer = msgspec.json.Decoder(StoredAnswer).decode
 
 
 def to_record(version: Version) -> Record:
@@ -46,3 +72,10 @@ def to_record(version: Version) -> Record:
 
 def to_version(kind: str, payload: bytes, key: str) -> Version:
     return Version(KINDS[kind].model_validate_json(payload), key)
+
+
+def to_entry(kind: str, payload: bytes, key: str) -> tuple[str, entries.Entry]:
+    """With its student."""
+    if kind == "answer":
+        return (answer := _decode_answer(payload)).student, entries.answer_entry(answer, key)
+    return (version := to_version(kind, payload, key)).event.student, entries.to_entry(version)

@@ -1,74 +1,28 @@
-"""The log, the store and the jobs in one SQLite file. The store is the log's index by student."""
+"""The log and the jobs, in the SQLite file that is also the store."""
 
-import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import groupby, starmap
+from collections.abc import Iterable
 from pathlib import Path
 
-import polars as pl
-
 from knowtree import limits
-from knowtree.backends import grade_rows
-from knowtree.backends.erasures import ErasureFile
-from knowtree.backends.interfaces import Change, History, Pointer
+from knowtree.backends.interfaces import Change, Pointer
 from knowtree.backends.job_table import JobTable
-from knowtree.backends.records import Record, to_record, to_version
+from knowtree.backends.records import Record, to_record
+from knowtree.backends.sqlite_store import SqliteStore
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.contracts.jobs import Job
 from knowtree.contracts.replies import Receipt
-from knowtree.errors import LimitError, UnavailableError, newer_format, overtaken
-from knowtree.evidence.rules import Version
+from knowtree.errors import LimitError, UnavailableError, overtaken
+from knowtree.evidence.rules import Version, enrolled
 
-_MIGRATIONS = (
-    """
-CREATE TABLE evidence (
-    position INTEGER PRIMARY KEY, course TEXT, student TEXT, kind TEXT, id TEXT,
-    revision INTEGER, node TEXT, digest BLOB, key TEXT, payload BLOB
-);
-CREATE INDEX by_student ON evidence (course, student, kind, id);
-CREATE TABLE tally (
-    course TEXT, student TEXT, kind TEXT, events INTEGER, PRIMARY KEY (course, student, kind)
-) WITHOUT ROWID;
-CREATE TABLE catalog (
-    position INTEGER PRIMARY KEY, course TEXT, course_version INTEGER, course_artifact TEXT,
-    parameter_version INTEGER, parameter_artifact TEXT, pinned INTEGER
-);
-""",
-    """
-ALTER TABLE catalog ADD COLUMN origin TEXT NOT NULL DEFAULT '';
-CREATE TABLE notes (position INTEGER PRIMARY KEY, key TEXT UNIQUE, value TEXT);
-CREATE TABLE jobs (position INTEGER PRIMARY KEY, id TEXT UNIQUE, job TEXT);
-""",
-)
-"""Each takes the file from the version before it to the next."""
-VERSION = len(_MIGRATIONS)
-_STUDENTS_A_PAGE = 500
 _STUDENT = "course = ? AND student = ? AND kind = ?"
 
 
-class SqliteBackend:
+class SqliteBackend(SqliteStore):
     """For one process, and one thread at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._graded = path, 0
-        self.erasures = ErasureFile(path.with_name("erasures.json"))
+        super().__init__(path)
         with self._guarded():
-            self._db = sqlite3.connect(path, check_same_thread=False)
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > VERSION:
-                raise newer_format(str(path), version, VERSION)
-            # In WAL mode only FULL syncs at each commit (SQLite, "PRAGMA synchronous").
-            self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-                "PRAGMA cache_size = -131072; PRAGMA wal_autocheckpoint = 16384;"
-            )
-            for reached, script in enumerate(_MIGRATIONS[version:], version + 1):
-                self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {reached}; COMMIT;")
-            self._end: int = (
-                self._db.execute("SELECT max(position) FROM evidence").fetchone()[0] or 0
-            )
             rows = self._db.execute("SELECT * FROM catalog ORDER BY position")
             self._changes = [
                 Change(r[0], Pointer._make((*r[1:6], bool(r[6]))), 0, r[7]) for r in rows
@@ -91,6 +45,8 @@ class SqliteBackend:
             receipts = [self._append(version, added, tallies) for version in versions]
             rows = [(*whose, events) for whose, events in tallies.items()]
             self._db.executemany("REPLACE INTO tally VALUES (?, ?, ?, ?)", rows)
+            for course, student in {record[:2] for record in added if record.kind == "enrolment"}:
+                self._regroup(course, student)
         self._end += len(added)
         if any(record.course == TRANSCRIPT for record in added):
             self._graded = self._end
@@ -126,6 +82,14 @@ class SqliteBackend:
         )
         added.append(record)
         return receipt
+
+    def _regroup(self, course: str, student: str) -> None:
+        _, groups = enrolled(
+            v.event for v in self._versions(_STUDENT, course, student, "enrolment")
+        )
+        self._db.execute("DELETE FROM members WHERE course = ? AND student = ?", (course, student))
+        rows = [(course, group, student) for group in groups]
+        self._db.executemany("INSERT INTO members VALUES (?, ?, ?)", rows)
 
     def end(self, course: str, student: str) -> int:
         return self._end
@@ -176,48 +140,6 @@ class SqliteBackend:
         self.erasures.record(student)
         self._purge(self._erased_rows())
 
-    def has_erased(self, student: str) -> bool:
-        return student in self.erasures
-
-    def history(self, course: str, student: str, since: int, until: int | None) -> History:
-        position = self._end if until is None else min(until, self._end)
-        condition = "course = ? AND student = ? AND position > ? AND position <= ?"
-        return History(self._versions(condition, course, student, since, position), position)
-
-    def answers_to(self, course: str, items: Sequence[str]) -> Iterable[list[Version]]:
-        versions = self._versions(
-            "(course, student, kind, id) IN (SELECT course, student, kind, id FROM evidence "
-            "WHERE course = ? AND kind = 'answer' AND node IN (SELECT value FROM json_each(?))) "
-            "ORDER BY student",
-            course,
-            json.dumps(list(items)),
-        )
-        return [list(own) for _, own in groupby(versions, lambda version: version.event.student)]
-
-    def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
-        """No statement stays open between two steps, so the server may write there."""
-        query = (
-            "SELECT CAST(group_concat(payload, char(10)) AS BLOB) FROM evidence "
-            "WHERE course = ? AND student IN ({})"
-        )
-        with self._guarded():
-            if students is None:
-                rows = self._db.execute("SELECT student FROM tally WHERE course = ?", [TRANSCRIPT])
-                students = [student for (student,) in rows]
-            for at in range(0, len(students), _STUDENTS_A_PAGE):
-                page = students[at : at + _STUDENTS_A_PAGE]
-                marks = ",".join("?" * len(page))
-                [(lines,)] = self._db.execute(query.format(marks), (TRANSCRIPT, *page))
-                yield grade_rows.of_json(lines or b"")
-
-    def last_graded(self) -> tuple[int, int]:
-        return self._graded, self.erasures.position
-
-    def _versions(self, condition: str, *values: str | int) -> list[Version]:
-        query = f"SELECT kind, payload, key FROM evidence WHERE {condition}"
-        with self._guarded():
-            return list(starmap(to_version, self._db.execute(query, values)))
-
     def _erased_rows(self) -> list[tuple[str, str]]:
         with self._guarded():
             rows = self._db.execute("SELECT DISTINCT course, student FROM tally")
@@ -227,7 +149,7 @@ class SqliteBackend:
         """Only VACUUM leaves no copy in the file's free space (SQLite, "VACUUM")."""
         with self._guarded():
             with self._db:
-                for table in ("evidence", "tally"):
+                for table in ("evidence", "tally", "members"):
                     query = f"DELETE FROM {table} WHERE course = ? AND student = ?"
                     self._db.executemany(query, students)
                 # An empty row keeps the last position from being given out again.
@@ -237,10 +159,3 @@ class SqliteBackend:
             self._db.execute("VACUUM")
             if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise UnavailableError("another program is reading the database; erase again")
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise UnavailableError(f"cannot use {self._path.name}: {error}") from error

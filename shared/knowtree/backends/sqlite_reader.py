@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from knowtree.backends import entries, records
+from knowtree.backends import records
 from knowtree.backends.entries import Entry
 from knowtree.backends.erasures import ErasureFile, Erasures
 from knowtree.errors import UnavailableError
@@ -36,8 +36,7 @@ class SqliteReader:
                     progress(at / end)
                     span = (at, min(at + _POSITIONS_A_PAGE, end), scope)
                     for row in db.execute(_PAGE, span).fetchall():
-                        version = records.to_version(*row)
-                        take(version.event.student, entries.to_entry(version))
+                        take(*records.to_entry(*row))
         except sqlite3.Error as error:
             raise UnavailableError(f"cannot read {self._path.name}: {error}") from error
         return [end]

@@ -2,7 +2,7 @@
 
 import math
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -50,6 +50,9 @@ Id = Annotated[StrictStr, Field(min_length=1, max_length=limits.ID_LENGTH)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Value = StrictStr | StrictFloat | list[StrictStr | StrictFloat] | None
 Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(values.items())))]
+Groups = Annotated[
+    list[Id], Field(max_length=limits.STUDENT_GROUPS), AfterValidator(lambda own: sorted(set(own)))
+]
 
 
 class Outcome(BaseModel):
@@ -171,8 +174,25 @@ class Grade(_Evidence):
         return (self.graded_at - EPOCH) // MICROSECOND
 
 
-Event = Answer | Label | Indirect | Grade
-KINDS: dict[str, type[Event]] = {kind.kind: kind for kind in (Answer, Label, Indirect, Grade)}
+class Enrolment(_Evidence):
+    """A student's groups from a time on. The latest counts, so a transfer is one more."""
+
+    kind: ClassVar[str] = "enrolment"
+    time_field: ClassVar[str] = "enrolled_at"
+    node: ClassVar[str] = ""
+
+    groups: Groups = Field([], description="All of them. With none, the student has left.")
+    name: Id | None = Field(None, description="What teachers call the student.")
+    enrolled_at: Time
+    undated: StrictBool = Field(False, description=_UNDATED)
+
+    @property
+    def time(self) -> int:
+        return (self.enrolled_at - EPOCH) // MICROSECOND
+
+
+Event = Answer | Label | Indirect | Grade | Enrolment
+KINDS: dict[str, type[Event]] = {kind.kind: kind for kind in get_args(Event)}
 
 
 def canonical(event: Event, without: set[str] | None = None) -> bytes:

@@ -57,9 +57,7 @@ class Element(BaseModel):
 
     def is_right(self, value: Value) -> bool:
         """A blank is wrong. Raises on a value that a student could not have given."""
-        given = _texts(value)
-        if self.type == "choices" and isinstance(value, str) and value not in self.options:
-            given = split_options(value)
+        given = self._given(value)
         if self.options and (strangers := set(given) - set(self.options)):
             raise KnowtreeError(
                 f"{listed(sorted(strangers))} is not one of the options {listed(self.options)}"
@@ -75,6 +73,18 @@ class Element(BaseModel):
         texts = [*given, given[0].replace(",", "")] if _THOUSANDS.fullmatch(given[0]) else given
         key = as_number(self.key[0]) or Decimal(0)
         return any(n is not None and abs(n - key) <= self.tolerance for n in map(as_number, texts))
+
+    def spelled(self, value: Value) -> str:
+        """Alike for responses that say the same thing, and empty for a blank."""
+        given = self._given(value)
+        if self.type == "number" and len(given) == 1 and (n := as_number(given[0])) is not None:
+            return given[0] if _THOUSANDS.fullmatch(given[0]) else f"{float(n):.15g}"
+        return ", ".join(sorted(set(given if self.options else map(_folded, given))))
+
+    def _given(self, value: Value) -> list[str]:
+        if self.type == "choices" and isinstance(value, str) and value not in self.options:
+            return split_options(value)
+        return _texts(value)
 
 
 def mark(elements: Sequence[Element], response: Response) -> int:

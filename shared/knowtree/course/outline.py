@@ -32,7 +32,8 @@ class Outline:
     def error(
         self, line: int, message: str, kind: type[KnowtreeError] = KnowtreeError
     ) -> KnowtreeError:
-        return kind(f"{self.source}, line {line}: {message}")
+        """An entry that comes from no file has line 0."""
+        return kind(f"{self.source}{f', line {line}' if line else ''}: {message}")
 
     def add(self, entry: Entry) -> None:
         self.entries += 1

@@ -1,16 +1,26 @@
 """What one student knows, kept current as evidence comes."""
 
+import math
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from knowtree.contracts.events import Event
+from knowtree.contracts.events import Event, Indirect
 from knowtree.contracts.replies import NodeBelief
+from knowtree.contracts.tutoring import Advice, Choice, Plan, Reasons
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.evidence.ledger import Ledger, packed
+from knowtree.evidence.profiles import profile_of
 from knowtree.evidence.rules import Version, checked
-from knowtree.model import VERDICTS, Model
-from knowtree.network.inference import Beliefs
+from knowtree.model import Model
 from knowtree.network.kernels import queries, updates
 from knowtree.network.kernels.layout import State, new_state
+from knowtree.teaching.choosing import choose
+from knowtree.teaching.explaining import Facts, explain
+from knowtree.teaching.recommending import add_passages, lookups, recommend
+
+if TYPE_CHECKING:
+    from knowtree.items.difficulty import DifficultyModel
 
 
 class Belief:
@@ -64,40 +74,59 @@ class Belief:
 
     def profile(self, node: str | None = None, *, items: bool = True) -> list[NodeBelief]:
         """Every node, or `node` and those beneath it, in the order of a table of contents."""
-        course, network = self.model.course, self.model.network
-        top = 0 if node is None else course.find(node)
-        beliefs = Beliefs.empty(len(course.nodes))
-        levels = np.empty(network.transition.shape[:2])
-        queries.read_profile(network, self._current(), levels, *beliefs)
-        chosen = [n for n in course.walk(top) if items or n < len(levels) or n == top]
-        columns = (beliefs.mastery, self.model.verdicts(beliefs), beliefs.answers)
-        profile: list[NodeBelief] = []
-        for n, mastery, verdict, answers in zip(
-            chosen, *(c[chosen].tolist() for c in columns), strict=True
-        ):
-            id_, name, kind, parent, _ = course.nodes[n]
-            above = course.nodes[parent].id if n else None
-            profile.append(
-                {
-                    "node": id_,
-                    "name": name,
-                    "kind": kind,
-                    "parent": above,
-                    "probability": mastery,
-                    "verdict": VERDICTS[verdict],
-                    "answers": answers,
-                }
-            )
-        return profile
+        return profile_of(self.model, self._current(), self._find(node), items=items)
 
-    def _current(self) -> State:
+    def next_item(self, plan: Plan | None = None, *, student: str = "") -> Choice:
+        """An exposure cap needs the `student`, whom a belief with no events does not yet know."""
+        plan, ledger = plan or Plan(), self._ledger
+        student = student or (self._owner[1] if self._owner else "")
+        if plan.exposure < 1 and not student:
+            raise KnowtreeError("an exposure cap needs the student's id; pass student=")
+        seen = ledger.answered()
+        asked = ledger.answered(plan.attempt) if plan.attempt else seen
+        return choose(self.model, self._current(), student, plan, seen, asked)
+
+    def explain(self, node: str | None = None, *, limit: int = 10) -> Reasons:
+        """What moved a node's probability, with the `limit` answers that weigh most."""
+        ledger = self._ledger
+        tries = sorted(each for own in ledger.tries.values() for each in own.values())
+        outside = [
+            h for own in ledger.hints.values() for h in own.values() if isinstance(h, Indirect)
+        ]
+        outside.sort(key=lambda hint: (-abs(math.log(hint.likelihood_ratio)), hint.id))
+        facts = Facts(
+            packed(tries),
+            [each.id for each in tries],
+            ledger.hints_on(ledger.hints, labels=False),
+            ledger.hints_on(ledger.hints),
+            [
+                {"source": h.source, "node": h.node, "likelihood_ratio": h.likelihood_ratio}
+                for h in outside
+            ],
+        )
+        return explain(self.model, facts, self._find(node), limit)
+
+    def recommend(
+        self, node: str | None = None, *, limit: int = 10, textbook: "DifficultyModel | None" = None
+    ) -> Advice:
+        """Passages come from a difficulty model that was trained with a `textbook`."""
+        advice = recommend(self.model, self._current(2 * limit), self._find(node), limit)
+        if textbook is not None:
+            asked = lookups(self.model.course, advice)
+            add_passages(asked, textbook.predict([question for _, question in asked]))
+        return advice
+
+    def _find(self, node: str | None) -> int:
+        return 0 if node is None else self.model.course.find(node)
+
+    def _current(self, paths: int = 1) -> State:
         """Apply what has changed. A state that is out of room is rebuilt at twice the size."""
         network, ledger, state = self.model.network, self._ledger, self._state
         if state is not None and len(state.rows) < len(network.transition):
-            self._room -= 1  # a query may add a path of rows
+            self._room -= paths  # a query may add so many paths of rows
         if state is None or self._room < 0:
             self._room = len(ledger.standing) + 32
-            facts = len(ledger.standing) + self._room + 1
+            facts = len(ledger.standing) + self._room + paths
             rows = min(len(network.transition), facts * self.model.depth)
             self._state = state = new_state(network, rows, facts, len(ledger.attempts) + self._room)
             updates.load(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.contracts.events import Answer, Grade, Indirect, Label
+from knowtree.contracts.events import Answer, Indirect, Label
 from knowtree.course.tree import Course
 from knowtree.evidence.rules import Version, combined, counted, precedence
 from knowtree.network.kernels.layout import ANSWER, HINT
@@ -48,7 +48,7 @@ class Ledger:
             return True
         if isinstance(event, Answer):
             self._add_answer(event, version)
-        elif not isinstance(event, Grade) and (node := self._node_of(event)) is not None:
+        elif isinstance(event, Label | Indirect) and (node := self._node_of(event)) is not None:
             self.hints[node][name] = event
             self.rehinted.add(node)
         return True
@@ -59,8 +59,21 @@ class Ledger:
     def answers_in(self, competencies: Iterable[int]) -> Array:
         return packed(sorted(t for c in competencies for t in self.tries[c].values()))
 
-    def hints_on(self, nodes: Iterable[int]) -> Array:
-        hints = [(n, combined(self.hints[n].values())) for n in sorted(nodes)]
+    def answered(self, attempt: str | None = None) -> set[int]:
+        """The items, those whose answers are set aside included; of one attempt, or of any."""
+        items, events = self.course.items, (version.event for version in self.standing.values())
+        return {
+            items[event.item]
+            for event in events
+            if isinstance(event, Answer) and not event.voided and event.item in items
+            if attempt in (None, event.attempt)
+        }
+
+    def hints_on(self, nodes: Iterable[int], *, labels: bool = True) -> Array:
+        hints = [
+            (n, combined([h for h in self.hints[n].values() if labels or isinstance(h, Indirect)]))
+            for n in sorted(nodes)
+        ]
         return np.array([(log_ratio, n, labelled) for n, (log_ratio, labelled) in hints], HINT)
 
     def _add_answer(self, answer: Answer, version: Version) -> None:
@@ -88,11 +101,11 @@ class Ledger:
                 competency = self.course.nodes[item].parent
                 self.tries[competency].pop(event.id, None)
                 self.corrected.add(competency)
-        elif (node := self._node_of(event)) is not None:
+        elif isinstance(event, Label | Indirect) and (node := self._node_of(event)) is not None:
             self.hints[node].pop((event.kind, event.id), None)
             self.rehinted.add(node)
 
-    def _node_of(self, hint: Label | Indirect | Grade) -> int | None:
+    def _node_of(self, hint: Label | Indirect) -> int | None:
         return self.course.branches.get(hint.node, self.course.items.get(hint.node))
 
 

@@ -1,10 +1,19 @@
 """What one event means under a course, and which of several versions of it stands."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from knowtree.contracts.events import Answer, Event, Grade, Indirect, Label, Outcome, canonical
+from knowtree.contracts.events import (
+    Answer,
+    Enrolment,
+    Event,
+    Grade,
+    Indirect,
+    Label,
+    Outcome,
+    canonical,
+)
 from knowtree.course.elements import mark
 from knowtree.course.tree import Course, Node
 from knowtree.errors import KnowtreeError, quoted
@@ -43,7 +52,7 @@ def checked(event: Event, course: Course, then: Course | None = None) -> Version
     """
     if isinstance(event, Grade):
         raise KnowtreeError("a grade is no evidence on a course's tree")
-    if event.voided:
+    if event.voided or isinstance(event, Enrolment):
         return Version(event)
     if not isinstance(event, Answer):
         node = course.nodes[course.find(event.node)].id
@@ -74,19 +83,34 @@ def counted(version: Version, item: Node, course: Course) -> tuple[float, int] |
 
 def precedence(version: Version, course: Course) -> tuple[int, bool, bool, int, bytes]:
     """Of the versions that share an id, the greatest stands. Arrival plays no part."""
-    event = version.event
-    current = not is_outdated(version, course)
-    return event.revision, event.voided, current, -event.time, canonical(event)
+    return _rank(version.event, not is_outdated(version, course))
 
 
-def combined(hints: Iterable[Label | Indirect]) -> tuple[float, bool]:
+def _rank(event: Event, is_current: bool = True) -> tuple[int, bool, bool, int, bytes]:
+    return event.revision, event.voided, is_current, -event.time, canonical(event)
+
+
+def enrolled(events: Iterable[Event]) -> tuple[str, tuple[str, ...]]:
+    """A student's name and groups, from all versions of their enrolments. A name outlasts a
+    transfer that gives none."""
+    versions = sorted((event for event in events if isinstance(event, Enrolment)), key=_rank)
+    standing = [
+        event for event in {each.id: each for each in versions}.values() if not event.voided
+    ]
+    standing.sort(key=lambda event: (event.time, event.id), reverse=True)
+    name = next((event.name for event in standing if event.name), "")
+    return name, tuple(standing[0].groups) if standing else ()
+
+
+def label_among(hints: Iterable[Label | Indirect]) -> bool | None:
+    """The teacher's latest word on one node."""
+    labels = [(hint.time, hint.id, hint.mastered) for hint in hints if isinstance(hint, Label)]
+    return max(labels)[2] if labels else None
+
+
+def combined(hints: Collection[Label | Indirect]) -> tuple[float, bool]:
     """The log likelihood ratio of all that is said of one node, and whether a label is in it."""
-    terms, labels = [], []
-    for hint in hints:
-        if isinstance(hint, Label):
-            labels.append((hint.time, hint.id, hint.mastered))
-        else:
-            terms.append(math.log(hint.likelihood_ratio))
-    if labels:
-        terms.append(LABEL_LOG_RATIO if max(labels)[2] else -LABEL_LOG_RATIO)
-    return min(max(math.fsum(terms), -_MOST_LOG_RATIO), _MOST_LOG_RATIO), bool(labels)
+    terms = [math.log(hint.likelihood_ratio) for hint in hints if isinstance(hint, Indirect)]
+    if (label := label_among(hints)) is not None:
+        terms.append(LABEL_LOG_RATIO if label else -LABEL_LOG_RATIO)
+    return min(max(math.fsum(terms), -_MOST_LOG_RATIO), _MOST_LOG_RATIO), label is not None

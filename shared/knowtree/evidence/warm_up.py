@@ -1,9 +1,13 @@
 """Compiles, or loads from the cache, every kernel that a live belief uses."""
 
+import numpy as np
+
 from knowtree.contracts.events import EPOCH, Answer, Label
 from knowtree.course.tree import ROOT, Course, Node
 from knowtree.evidence.belief import Belief
 from knowtree.model import Model
+from knowtree.network import inference
+from knowtree.network.kernels.layout import ANSWER
 
 
 def smallest_model() -> Model:
@@ -29,3 +33,6 @@ def compile_kernels() -> None:
         )
     belief.add(Label(id="l", course="c", student="s", node="c", mastered=True, judged_at=EPOCH))
     belief.predict("i")
+    belief.explain()
+    Belief(belief.model).next_item()
+    inference.view(belief.model.network, inference.alone(np.empty(0, ANSWER)), [0])

@@ -24,11 +24,11 @@ def outcome_of(row: dict[str, Any], course: Course) -> dict[str, Any]:
             else {"score": row.get("score") or correct}
         )
     if "response" in fields:
-        fields["response"] = _response(fields["response"], course.nodes[row["node"]].elements)
+        fields["response"] = response_of(fields["response"], course.nodes[row["node"]].elements)
     return fields
 
 
-def _response(text: str, elements: Sequence[Element]) -> object:
+def response_of(text: str, elements: Sequence[Element]) -> Any:
     """JSON where it is that, unless it is an answer such as the interval [0, 1]."""
     is_literal = any(e.type == "text" or text in (*e.key, *e.options) for e in elements)
     if text.startswith("{") or (text.startswith("[") and not is_literal):

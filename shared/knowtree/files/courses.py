@@ -19,6 +19,12 @@ class Import(NamedTuple):
     notes: list[str]
 
 
+def is_table(source: Source) -> bool:
+    data = source.data()
+    is_object = source.suffix == ".json" and b"{" in data.lstrip()[:4].partition(b"[")[0]
+    return not (is_object or source.suffix in (".yaml", ".yml") or stored.is_model(data))
+
+
 def read_model(source: Source | pl.DataFrame, reading: Reading | None = None) -> Import:
     """A course with no id of its own takes the file's name."""
     if isinstance(source, pl.DataFrame):
@@ -28,9 +34,7 @@ def read_model(source: Source | pl.DataFrame, reading: Reading | None = None) ->
         source = Source(source.path, source.reading, data := source.data())
         if stored.is_model(data):
             return Import(stored.parse_model(data, outline.source), True, [])
-        if source.suffix in (".yaml", ".yml") or (
-            source.suffix == ".json" and b"{" in data.lstrip()[:4].partition(b"[")[0]
-        ):
+        if not is_table(source):
             course = read_yaml(source.text(), outline, id_)
             return Import(Model(course), False, list(dict.fromkeys(outline.notes)))
     table = read_table(source, course_table.FIELDS, reading)

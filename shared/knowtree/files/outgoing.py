@@ -19,6 +19,7 @@ from knowtree.files import matrix
 from knowtree.files.answer_rows import event_of
 from knowtree.files.answers import is_voided, read_answers
 from knowtree.files.labels import read_labels
+from knowtree.files.rosters import read_roster
 from knowtree.files.transcripts import read_grades
 from knowtree.grades.scales import Scale
 from knowtree.tables.grid import LINE
@@ -70,6 +71,18 @@ def label_events(table: Table, course: Course) -> Events:
             "course": course.id,
             "judged_at": judged_at,
             "undated": True,
+        }
+        yield row.pop(LINE), row | known
+
+
+def enrolment_events(table: Table, course: Course) -> Events:
+    """A roster with no times is new at each sending, so that an earlier one can be put back."""
+    for row in read_roster(table, course).iter_rows(named=True):
+        when = row.pop("time")
+        known = {
+            "id": f"roster-{when}",
+            "course": course.id,
+            "enrolled_at": EPOCH + when * MICROSECOND,
         }
         yield row.pop(LINE), row | known
 

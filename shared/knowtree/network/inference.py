@@ -1,7 +1,7 @@
 """Exact inference for many students at once."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from knowtree import limits
 from knowtree.compiled import Array
-from knowtree.network.kernels import batches
-from knowtree.network.kernels.layout import TERMS, Histories, Network, State, new_state
+from knowtree.network.kernels import batches, queries, review, updates
+from knowtree.network.kernels.layout import HINT, TERMS, Histories, Network, State, new_state
 
 _CELLS_A_CHUNK = 1_000_000
 _ANSWERS_A_THREAD = 100_000
+_NO_HINTS = np.empty(0, HINT)
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
@@ -38,11 +39,34 @@ class Reached(NamedTuple):
     tested: Array
 
 
-def state_for(network: Network, histories: Histories) -> State:
-    """A state with room for any one of these students."""
-    facts = int((np.diff(histories.first_answer) + np.diff(histories.first_hint)).max(initial=0))
+def state_for(network: Network, histories: Histories, more: int = 0) -> State:
+    """A state with room for any one of these students, and to read so many `more` nodes."""
+    sizes = np.diff(histories.first_answer) + np.diff(histories.first_hint)
+    facts = int(sizes.max(initial=0)) + more
     rows = min(len(network.transition), 1 + facts * limits.TREE_DEPTH)
     return new_state(network, rows, facts, int(histories.answers["attempt"].max(initial=0)))
+
+
+def alone(answers: Array, hints: Array = _NO_HINTS) -> Histories:
+    return Histories(answers, np.array([0, len(answers)]), hints, np.array([0, len(hints)]))
+
+
+def owners(first: Array) -> Array:
+    """The student of each record, from where each student's begin."""
+    return np.repeat(np.arange(len(first) - 1), np.diff(first))
+
+
+def loaded(network: Network, answers: Array, hints: Array, more: int = 1) -> State:
+    state = state_for(network, alone(answers, hints), more)
+    updates.load(network, state, answers, hints)
+    return state
+
+
+def read(network: Network, state: State) -> tuple[Beliefs, Array]:
+    """One student's beliefs, and the posterior of each branch's level."""
+    beliefs, levels = Beliefs.empty(len(network.parent)), np.empty(network.transition.shape[:2])
+    queries.read_profile(network, state, levels, *beliefs)
+    return beliefs, levels
 
 
 def predict(network: Network, histories: Histories, *, strictly: bool = True) -> Array:
@@ -125,6 +149,22 @@ def reached(network: Network, histories: Histories, depth: int) -> Reached:
     columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.bool_))
     batches.reach_each(network, state_for(network, histories), histories, first, *columns)
     return Reached(first, *(column[: first[-1]] for column in columns))
+
+
+def view(network: Network, histories: Histories, nodes: Sequence[int]) -> Array:
+    """[4, students, nodes], as `review` indexes it. It costs nothing for the other nodes."""
+    state = state_for(network, histories, len(nodes))
+    out = np.empty((4, len(histories.first_answer) - 1, len(nodes)))
+    sums = np.empty((len(state.rows), 3))
+    review.view_each(network, state, histories, np.array(nodes, np.int64), sums, out)
+    return out
+
+
+def counting(network: Network, histories: Histories) -> Array:
+    """Whether each answer is the student's try at its item that counts."""
+    state, counts = state_for(network, histories), np.zeros(len(histories.answers), np.bool_)
+    review.count_each(network, state, histories, np.empty(len(state.entries), np.int64), counts)
+    return counts
 
 
 def select(histories: Histories, chosen: Array) -> Histories:

@@ -29,10 +29,13 @@ class Wanted:
         return [*map(plain, self.mapped(field)), field, f"{field}_id"]
 
     def best_row(self, rows: Iterable[Sequence[str | None]]) -> tuple[int, int]:
-        """The first row that names the most fields: how many, and where."""
+        """The first row that names the most fields: how many, and where. If none names any, it is
+        the first of the fullest rows, so that a message lists columns and not a title."""
         known = {name for field in self.fields for name in self.spellings(field)}
-        found = [len(known.intersection(plain(cell) for cell in row if cell)) for row in rows]
-        return max(found, default=0), found.index(max(found)) if found else 0
+        cells = [[plain(cell) for cell in row if cell] for row in rows]
+        found = [len(known.intersection(row)) for row in cells]
+        ranks = found if any(found) else list(map(len, cells))
+        return max(found, default=0), ranks.index(max(ranks)) if ranks else 0
 
     def positions(self, header: Sequence[str], source: str) -> dict[str, list[int]]:
         """One mapping serves all of a command's files, so any of them may use the usual name."""
@@ -40,7 +43,8 @@ class Wanted:
         taken = {plain(name) for field in self.fields for name in self.mapped(field)}
         positions: dict[str, list[int]] = {}
         for field in self.fields:
-            mapped = self.mapped(field)
+            if not (mapped := self.mapped(field)) and field in self.reading.columns:
+                continue
             if len(mapped) > 1 and field != "path":
                 raise KnowtreeError(f"{field} can be only one column, not {listed(mapped)}")
             chosen = [n for n in (field, f"{field}_id") if n in names and n not in taken][:1]

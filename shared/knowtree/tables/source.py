@@ -1,7 +1,9 @@
 """A user's file, and how to read it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,12 +14,32 @@ from knowtree.errors import KnowtreeError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 notes = logging.getLogger("knowtree")
+_collecting = ContextVar[list[str] | None]("notes", default=None)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """This context's notes go to the list, and not to the log: they may name students."""
+    token = _collecting.set(found := list[str]())
+    try:
+        yield found
+    finally:
+        _collecting.reset(token)
+
+
+def _is_logged(record: logging.LogRecord) -> bool:
+    if (found := _collecting.get()) is not None:
+        found.append(record.getMessage())
+    return found is None
+
+
+notes.addFilter(_is_logged)
 
 
 @dataclass(frozen=True)
 class Reading:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    """The file's own name for a column. `path` may be several columns, outermost first."""
+    """The file's own name for a column, or [] for none. `path` may be several, outermost first."""
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
 

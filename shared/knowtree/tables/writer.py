@@ -17,7 +17,7 @@ _ROWS_A_WRITE = 250_000
 _FORMULA = r"^('*[=+@\t\r]|'+-|-.*[^\d.].*|-$)"
 
 
-def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO) -> None:
+def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO, *, header: bool = True) -> None:
     for number, chunk in enumerate(chunks):
         texts = [column for column in chunk if column.dtype == pl.String]
         safe = [_guarded(column) for column in texts if column.str.contains(r"^['=+@\t\r-]").any()]
@@ -25,7 +25,7 @@ def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO) -> None:
         for at in range(0, len(chunk) or 1, _ROWS_A_WRITE):
             rows = guarded.slice(at, _ROWS_A_WRITE)
             # Through a buffer: on a closed pipe or a full disk, polars's own error loses the cause.
-            rows.write_csv(buffer := io.BytesIO(), include_header=number == at == 0)
+            rows.write_csv(buffer := io.BytesIO(), include_header=header and number == at == 0)
             out.write(buffer.getbuffer())
 
 

@@ -16,9 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from knowtree import limits
 from knowtree.contracts.replies import Problem
 from knowtree.errors import (
-    CatchingUpError,
     ConflictError,
-    DamagedError,
     KnowtreeError,
     LimitError,
     NotFoundError,
@@ -34,10 +32,12 @@ _STATUSES: dict[type, int] = {
     ConflictError: 409,
     LimitError: 413,
     UnavailableError: 503,
-    CatchingUpError: 503,
-    DamagedError: 503,
 }
 _HEALTH = "/healthz"
+
+
+def status_of(error: Exception) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
 
 
 def reply(content: object, status: int = 200) -> Response:
@@ -99,7 +99,13 @@ async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
     return items
 
 
-def application(routers: Iterable[APIRouter], token: str, schemas: dict[str, Any]) -> ASGIApp:
+def application(
+    routers: Iterable[APIRouter],
+    token: str,
+    schemas: dict[str, Any],
+    console: ASGIApp | None = None,
+) -> ASGIApp:
+    """The `console` has a sign-in of its own."""
     app = FastAPI(
         title="knowtree",
         version=version("knowtree"),
@@ -118,13 +124,15 @@ def application(routers: Iterable[APIRouter], token: str, schemas: dict[str, Any
         return {"status": "ok"}
 
     document = app.openapi()
-    document["components"]["schemas"].update(schemas)
+    document.setdefault("components", {}).setdefault("schemas", {}).update(schemas)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         shown = dict(scope["headers"]).get(b"authorization", b"")
-        if scope["path"] == _HEALTH or is_allowed(shown, token):
+        if console and scope["path"].split("/")[1:2] in ([""], ["console"]):
+            await console(scope, receive, send)
+        elif scope["path"] == _HEALTH or is_allowed(shown, token):
             await app(scope, receive, send)
         else:
             refusal = reply({"error": REFUSAL}, 401)
@@ -140,4 +148,4 @@ async def _problem(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         findings = (f"{finding['loc'][-1]}: {finding['msg']}" for finding in error.errors())
         return reply({"error": "; ".join(findings)}, 422)
-    return reply({"error": str(error)}, _STATUSES.get(type(error), 422))
+    return reply({"error": str(error)}, status_of(error))

@@ -12,14 +12,12 @@ from google.protobuf.struct_pb2 import Value
 from google.protobuf.timestamp_pb2 import Timestamp
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from knowtree import limits
 from knowtree.contracts.events import EPOCH
 from knowtree.errors import (
-    CatchingUpError,
     ConflictError,
-    DamagedError,
     KnowtreeError,
     LimitError,
     NotFoundError,
@@ -30,21 +28,22 @@ from knowtree.transport.access import REFUSAL, is_allowed
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Reply = TypeVar("Reply", bound=Message)
+Query = TypeVar("Query", bound=BaseModel)
 
 _CODES = {
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     ConflictError: grpc.StatusCode.FAILED_PRECONDITION,
     LimitError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     UnavailableError: grpc.StatusCode.UNAVAILABLE,
-    CatchingUpError: grpc.StatusCode.UNAVAILABLE,
-    DamagedError: grpc.StatusCode.UNAVAILABLE,
+    KnowtreeError: grpc.StatusCode.INVALID_ARGUMENT,
 }
+_NESTED = {"answered_at", "judged_at", "graded_at", "enrolled_at", "response", "settings"}
 
 
 def fields_of(message: Message) -> dict[str, Any]:
     """The fields that are set, as they would come in JSON."""
     fields = {field.name: value for field, value in message.ListFields()}
-    for name in fields.keys() & {"answered_at", "judged_at", "graded_at", "response", "settings"}:
+    for name in fields.keys() & _NESTED:
         try:
             fields[name] = _plain(fields[name])
         except (ValueError, OverflowError):
@@ -64,7 +63,9 @@ async def refusals(context: Context) -> AsyncIterator[None]:
     try:
         yield
     except KnowtreeError as error:
-        await context.abort(_CODES.get(type(error), grpc.StatusCode.INVALID_ARGUMENT), str(error))
+        await context.abort(
+            next(_CODES[kind] for kind in _CODES if isinstance(error, kind)), str(error)
+        )
     except ValidationError as error:
         await context.abort(grpc.StatusCode.INVALID_ARGUMENT, explained(error))
 
@@ -74,6 +75,20 @@ async def replied(
 ) -> Reply:
     async with refusals(context):
         return message(**await reply)
+
+
+def unary(
+    handler: Callable[[Query], Awaitable[Mapping[str, object]]],
+    query: type[Query],
+    message: Callable[..., Reply],
+) -> Callable[[Message, Context], Awaitable[Reply]]:
+    """A method whose request has the fields of a `query`."""
+
+    async def method(request: Message, context: Context) -> Reply:
+        async with refusals(context):
+            return message(**await handler(query(**fields_of(request))))
+
+    return method
 
 
 class _Guard(grpc.aio.ServerInterceptor):

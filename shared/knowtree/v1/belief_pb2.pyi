@@ -263,3 +263,468 @@ class Prediction(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Prediction: _TypeAlias = Prediction  # noqa: Y015
+
+@_typing.final
+class NextItemRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    NODES_FIELD_NUMBER: _builtins.int
+    BENEATH_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    COVER_FIELD_NUMBER: _builtins.int
+    EXPOSURE_FIELD_NUMBER: _builtins.int
+    EXCLUDE_FIELD_NUMBER: _builtins.int
+    AMONG_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    student: _builtins.str
+    after: _builtins.int
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    position: _builtins.int
+    beneath: _builtins.bool
+    """Also decide each topic and competency under them. True if not given."""
+    attempt: _builtins.str
+    """`budget` and `cover` count only its answers."""
+    budget: _builtins.int
+    """Stop after so many items."""
+    cover: _builtins.int
+    """First ask so many from each part of the nodes; 1 by default."""
+    exposure: _builtins.float
+    """The share of students who may get an item; 1 by default."""
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is to be decided; by default, the course."""
+
+    @_builtins.property
+    def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Items that were shown and are not yet answered."""
+
+    @_builtins.property
+    def among(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Choose only among these items, if there are any."""
+
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        after: _builtins.int = ...,
+        course_version: _builtins.int | None = ...,
+        parameter_version: _builtins.int | None = ...,
+        position: _builtins.int | None = ...,
+        nodes: _abc.Iterable[_builtins.str] | None = ...,
+        beneath: _builtins.bool | None = ...,
+        attempt: _builtins.str = ...,
+        budget: _builtins.int | None = ...,
+        cover: _builtins.int | None = ...,
+        exposure: _builtins.float | None = ...,
+        exclude: _abc.Iterable[_builtins.str] | None = ...,
+        among: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__beneath: _TypeAlias = _typing.Literal["beneath"]  # noqa: Y015
+    _WhichOneofArgType__beneath: _TypeAlias = _typing.Literal["_beneath", b"_beneath"]  # noqa: Y015
+    _WhichOneofReturnType__budget: _TypeAlias = _typing.Literal["budget"]  # noqa: Y015
+    _WhichOneofArgType__budget: _TypeAlias = _typing.Literal["_budget", b"_budget"]  # noqa: Y015
+    _WhichOneofReturnType__course_version: _TypeAlias = _typing.Literal["course_version"]  # noqa: Y015
+    _WhichOneofArgType__course_version: _TypeAlias = _typing.Literal["_course_version", b"_course_version"]  # noqa: Y015
+    _WhichOneofReturnType__cover: _TypeAlias = _typing.Literal["cover"]  # noqa: Y015
+    _WhichOneofArgType__cover: _TypeAlias = _typing.Literal["_cover", b"_cover"]  # noqa: Y015
+    _WhichOneofReturnType__exposure: _TypeAlias = _typing.Literal["exposure"]  # noqa: Y015
+    _WhichOneofArgType__exposure: _TypeAlias = _typing.Literal["_exposure", b"_exposure"]  # noqa: Y015
+    _WhichOneofReturnType__parameter_version: _TypeAlias = _typing.Literal["parameter_version"]  # noqa: Y015
+    _WhichOneofArgType__parameter_version: _TypeAlias = _typing.Literal["_parameter_version", b"_parameter_version"]  # noqa: Y015
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__beneath) -> _WhichOneofReturnType__beneath | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__budget) -> _WhichOneofReturnType__budget | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__course_version) -> _WhichOneofReturnType__course_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cover) -> _WhichOneofReturnType__cover | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exposure) -> _WhichOneofReturnType__exposure | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__parameter_version) -> _WhichOneofReturnType__parameter_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+
+Global___NextItemRequest: _TypeAlias = NextItemRequest  # noqa: Y015
+
+@_typing.final
+class NextItem(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    INFORMATION_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    student: _builtins.str
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    position: _builtins.int
+    item: _builtins.str
+    stop: _builtins.str
+    """With no item: "decided", "budget" or "exhausted"."""
+    information: _builtins.float
+    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes."""
+    answered: _builtins.int
+    undecided: _builtins.int
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        course_version: _builtins.int = ...,
+        parameter_version: _builtins.int = ...,
+        position: _builtins.int = ...,
+        item: _builtins.str | None = ...,
+        stop: _builtins.str | None = ...,
+        information: _builtins.float = ...,
+        answered: _builtins.int = ...,
+        undecided: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_stop", b"_stop", "item", b"item", "stop", b"stop"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_stop", b"_stop", "answered", b"answered", "course", b"course", "course_version", b"course_version", "information", b"information", "item", b"item", "parameter_version", b"parameter_version", "position", b"position", "stop", b"stop", "student", b"student", "undecided", b"undecided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__item: _TypeAlias = _typing.Literal["item"]  # noqa: Y015
+    _WhichOneofArgType__item: _TypeAlias = _typing.Literal["_item", b"_item"]  # noqa: Y015
+    _WhichOneofReturnType__stop: _TypeAlias = _typing.Literal["stop"]  # noqa: Y015
+    _WhichOneofArgType__stop: _TypeAlias = _typing.Literal["_stop", b"_stop"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__item) -> _WhichOneofReturnType__item | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stop) -> _WhichOneofReturnType__stop | None: ...
+
+Global___NextItem: _TypeAlias = NextItem  # noqa: Y015
+
+@_typing.final
+class AdviceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    student: _builtins.str
+    after: _builtins.int
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    position: _builtins.int
+    node: _builtins.str
+    """By default, the whole course."""
+    limit: _builtins.int
+    """10 by default."""
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        after: _builtins.int = ...,
+        course_version: _builtins.int | None = ...,
+        parameter_version: _builtins.int | None = ...,
+        position: _builtins.int | None = ...,
+        node: _builtins.str = ...,
+        limit: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "course_version", b"course_version", "limit", b"limit", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "course", b"course", "course_version", b"course_version", "limit", b"limit", "node", b"node", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__course_version: _TypeAlias = _typing.Literal["course_version"]  # noqa: Y015
+    _WhichOneofArgType__course_version: _TypeAlias = _typing.Literal["_course_version", b"_course_version"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
+    _WhichOneofReturnType__parameter_version: _TypeAlias = _typing.Literal["parameter_version"]  # noqa: Y015
+    _WhichOneofArgType__parameter_version: _TypeAlias = _typing.Literal["_parameter_version", b"_parameter_version"]  # noqa: Y015
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__course_version) -> _WhichOneofReturnType__course_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__parameter_version) -> _WhichOneofReturnType__parameter_version | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+
+Global___AdviceRequest: _TypeAlias = AdviceRequest  # noqa: Y015
+
+@_typing.final
+class WeighedAnswer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    COMPETENCY_FIELD_NUMBER: _builtins.int
+    BENEATH_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    item: _builtins.str
+    name: _builtins.str
+    competency: _builtins.str
+    beneath: _builtins.bool
+    """Whether the item is beneath the node."""
+    score: _builtins.float
+    weight: _builtins.float
+    """What the log odds would lose if the item had not been answered."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        item: _builtins.str = ...,
+        name: _builtins.str = ...,
+        competency: _builtins.str = ...,
+        beneath: _builtins.bool = ...,
+        score: _builtins.float = ...,
+        weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beneath", b"beneath", "competency", b"competency", "id", b"id", "item", b"item", "name", b"name", "score", b"score", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WeighedAnswer: _TypeAlias = WeighedAnswer  # noqa: Y015
+
+@_typing.final
+class OutsideEvidence(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    LIKELIHOOD_RATIO_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    node: _builtins.str
+    likelihood_ratio: _builtins.float
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        node: _builtins.str = ...,
+        likelihood_ratio: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["likelihood_ratio", b"likelihood_ratio", "node", b"node", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OutsideEvidence: _TypeAlias = OutsideEvidence  # noqa: Y015
+
+@_typing.final
+class Explanation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    PRIOR_FIELD_NUMBER: _builtins.int
+    OWN_FIELD_NUMBER: _builtins.int
+    NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    INDIRECT_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    student: _builtins.str
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    position: _builtins.int
+    node: _builtins.str
+    name: _builtins.str
+    verdict: _builtins.str
+    probability: _builtins.float
+    prior: _builtins.float
+    own: _builtins.float
+    """These four add up to the change in log odds from `prior` to `probability`."""
+    neighbours: _builtins.float
+    indirect: _builtins.float
+    labels: _builtins.float
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___WeighedAnswer]: ...
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___OutsideEvidence]: ...
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        course_version: _builtins.int = ...,
+        parameter_version: _builtins.int = ...,
+        position: _builtins.int = ...,
+        node: _builtins.str = ...,
+        name: _builtins.str = ...,
+        verdict: _builtins.str = ...,
+        probability: _builtins.float = ...,
+        prior: _builtins.float = ...,
+        own: _builtins.float = ...,
+        neighbours: _builtins.float = ...,
+        indirect: _builtins.float = ...,
+        labels: _builtins.float = ...,
+        answers: _abc.Iterable[Global___WeighedAnswer] | None = ...,
+        sources: _abc.Iterable[Global___OutsideEvidence] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "course", b"course", "course_version", b"course_version", "indirect", b"indirect", "labels", b"labels", "name", b"name", "neighbours", b"neighbours", "node", b"node", "own", b"own", "parameter_version", b"parameter_version", "position", b"position", "prior", b"prior", "probability", b"probability", "sources", b"sources", "student", b"student", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
+
+@_typing.final
+class Practice(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    item: _builtins.str
+    name: _builtins.str
+    probability: _builtins.float
+    """Of a right answer."""
+    answered: _builtins.bool
+    def __init__(
+        self,
+        *,
+        item: _builtins.str = ...,
+        name: _builtins.str = ...,
+        probability: _builtins.float = ...,
+        answered: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "item", b"item", "name", b"name", "probability", b"probability"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Practice: _TypeAlias = Practice  # noqa: Y015
+
+@_typing.final
+class Gap(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    PRACTICE_FIELD_NUMBER: _builtins.int
+    CHAPTER_FIELD_NUMBER: _builtins.int
+    PASSAGE_FIELD_NUMBER: _builtins.int
+    node: _builtins.str
+    name: _builtins.str
+    path: _builtins.str
+    verdict: _builtins.str
+    probability: _builtins.float
+    answers: _builtins.int
+    chapter: _builtins.str
+    @_builtins.property
+    def practice(self) -> _containers.RepeatedCompositeFieldContainer[Global___Practice]: ...
+    @_builtins.property
+    def passage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        node: _builtins.str = ...,
+        name: _builtins.str = ...,
+        path: _builtins.str = ...,
+        verdict: _builtins.str = ...,
+        probability: _builtins.float = ...,
+        answers: _builtins.int = ...,
+        practice: _abc.Iterable[Global___Practice] | None = ...,
+        chapter: _builtins.str = ...,
+        passage: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "chapter", b"chapter", "name", b"name", "node", b"node", "passage", b"passage", "path", b"path", "practice", b"practice", "probability", b"probability", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gap: _TypeAlias = Gap  # noqa: Y015
+
+@_typing.final
+class Recommendations(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENT_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    UNTESTED_FIELD_NUMBER: _builtins.int
+    TOTAL_GAPS_FIELD_NUMBER: _builtins.int
+    TOTAL_UNTESTED_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    student: _builtins.str
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    position: _builtins.int
+    total_gaps: _builtins.int
+    total_untested: _builtins.int
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
+        """Lowest probability first."""
+
+    @_builtins.property
+    def untested(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
+        """These have no evidence, and are no finding about the student."""
+
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        student: _builtins.str = ...,
+        course_version: _builtins.int = ...,
+        parameter_version: _builtins.int = ...,
+        position: _builtins.int = ...,
+        gaps: _abc.Iterable[Global___Gap] | None = ...,
+        untested: _abc.Iterable[Global___Gap] | None = ...,
+        total_gaps: _builtins.int = ...,
+        total_untested: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "course_version", b"course_version", "gaps", b"gaps", "parameter_version", b"parameter_version", "position", b"position", "student", b"student", "total_gaps", b"total_gaps", "total_untested", b"total_untested", "untested", b"untested"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recommendations: _TypeAlias = Recommendations  # noqa: Y015

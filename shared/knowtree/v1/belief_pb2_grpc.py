@@ -45,6 +45,21 @@ class BeliefStub:
                 request_serializer=knowtree_dot_v1_dot_belief__pb2.PredictionRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_belief__pb2.Prediction.FromString,
                 _registered_method=True)
+        self.ChooseNextItem = channel.unary_unary(
+                '/knowtree.v1.Belief/ChooseNextItem',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.NextItemRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.NextItem.FromString,
+                _registered_method=True)
+        self.Explain = channel.unary_unary(
+                '/knowtree.v1.Belief/Explain',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.Explanation.FromString,
+                _registered_method=True)
+        self.Recommend = channel.unary_unary(
+                '/knowtree.v1.Belief/Recommend',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.Recommendations.FromString,
+                _registered_method=True)
 
 
 class BeliefServicer:
@@ -63,6 +78,25 @@ class BeliefServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ChooseNextItem(self, request, context):
+        """The item that would tell most, or a reason to stop. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Explain(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Recommend(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BeliefServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -75,6 +109,21 @@ def add_BeliefServicer_to_server(servicer, server):
                     servicer.PredictItem,
                     request_deserializer=knowtree_dot_v1_dot_belief__pb2.PredictionRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_belief__pb2.Prediction.SerializeToString,
+            ),
+            'ChooseNextItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChooseNextItem,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.NextItemRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.NextItem.SerializeToString,
+            ),
+            'Explain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.Explanation.SerializeToString,
+            ),
+            'Recommend': grpc.unary_unary_rpc_method_handler(
+                    servicer.Recommend,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.Recommendations.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -132,6 +181,87 @@ class Belief:
             '/knowtree.v1.Belief/PredictItem',
             knowtree_dot_v1_dot_belief__pb2.PredictionRequest.SerializeToString,
             knowtree_dot_v1_dot_belief__pb2.Prediction.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChooseNextItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/ChooseNextItem',
+            knowtree_dot_v1_dot_belief__pb2.NextItemRequest.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.NextItem.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Explain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/Explain',
+            knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.Explanation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Recommend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/Recommend',
+            knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.Recommendations.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,10 @@ class BeliefStub:
     def __new__(cls, channel: _aio.Channel) -> BeliefAsyncStub: ...
     GetProfile: _grpc.UnaryUnaryMultiCallable[_belief_pb2.ProfileRequest, _belief_pb2.Profile]
     PredictItem: _grpc.UnaryUnaryMultiCallable[_belief_pb2.PredictionRequest, _belief_pb2.Prediction]
+    ChooseNextItem: _grpc.UnaryUnaryMultiCallable[_belief_pb2.NextItemRequest, _belief_pb2.NextItem]
+    """The item that would tell most, or a reason to stop. It changes nothing."""
+    Explain: _grpc.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Explanation]
+    Recommend: _grpc.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Recommendations]
 
 @_typing.type_check_only
 class BeliefAsyncStub(BeliefStub):
@@ -43,6 +47,10 @@ class BeliefAsyncStub(BeliefStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetProfile: _aio.UnaryUnaryMultiCallable[_belief_pb2.ProfileRequest, _belief_pb2.Profile]  # type: ignore[assignment]
     PredictItem: _aio.UnaryUnaryMultiCallable[_belief_pb2.PredictionRequest, _belief_pb2.Prediction]  # type: ignore[assignment]
+    ChooseNextItem: _aio.UnaryUnaryMultiCallable[_belief_pb2.NextItemRequest, _belief_pb2.NextItem]  # type: ignore[assignment]
+    """The item that would tell most, or a reason to stop. It changes nothing."""
+    Explain: _aio.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Explanation]  # type: ignore[assignment]
+    Recommend: _aio.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Recommendations]  # type: ignore[assignment]
 
 class BeliefServicer(metaclass=_abc_1.ABCMeta):
     """Says what a student knows. A reply includes the event whose position is passed as `after`."""
@@ -60,5 +68,27 @@ class BeliefServicer(metaclass=_abc_1.ABCMeta):
         request: _belief_pb2.PredictionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_belief_pb2.Prediction, _abc.Awaitable[_belief_pb2.Prediction]]: ...
+
+    @_abc_1.abstractmethod
+    def ChooseNextItem(
+        self,
+        request: _belief_pb2.NextItemRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.NextItem, _abc.Awaitable[_belief_pb2.NextItem]]:
+        """The item that would tell most, or a reason to stop. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def Explain(
+        self,
+        request: _belief_pb2.AdviceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.Explanation, _abc.Awaitable[_belief_pb2.Explanation]]: ...
+
+    @_abc_1.abstractmethod
+    def Recommend(
+        self,
+        request: _belief_pb2.AdviceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.Recommendations, _abc.Awaitable[_belief_pb2.Recommendations]]: ...
 
 def add_BeliefServicer_to_server(servicer: BeliefServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

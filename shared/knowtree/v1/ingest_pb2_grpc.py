@@ -66,6 +66,11 @@ class IngestStub:
                 request_serializer=knowtree_dot_v1_dot_ingest__pb2.Grades.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
                 _registered_method=True)
+        self.SubmitEnrolments = channel.unary_unary(
+                '/knowtree.v1.Ingest/SubmitEnrolments',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+                _registered_method=True)
 
 
 class IngestServicer:
@@ -110,6 +115,12 @@ class IngestServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SubmitEnrolments(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -141,6 +152,11 @@ def add_IngestServicer_to_server(servicer, server):
             'SubmitGrades': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitGrades,
                     request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Grades.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
+            ),
+            'SubmitEnrolments': grpc.unary_unary_rpc_method_handler(
+                    servicer.SubmitEnrolments,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.FromString,
                     response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
             ),
     }
@@ -307,6 +323,33 @@ class Ingest:
             target,
             '/knowtree.v1.Ingest/SubmitGrades',
             knowtree_dot_v1_dot_ingest__pb2.Grades.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitEnrolments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Ingest/SubmitEnrolments',
+            knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
             knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
             options,
             channel_credentials,

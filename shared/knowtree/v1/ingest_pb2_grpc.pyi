@@ -42,6 +42,7 @@ class IngestStub:
     SubmitLabels: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Labels, _ingest_pb2.Receipts]
     SubmitIndirect: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]
     SubmitGrades: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]
+    SubmitEnrolments: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]
 
 @_typing.type_check_only
 class IngestAsyncStub(IngestStub):
@@ -57,6 +58,7 @@ class IngestAsyncStub(IngestStub):
     SubmitLabels: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Labels, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitIndirect: _aio.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitGrades: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]  # type: ignore[assignment]
+    SubmitEnrolments: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]  # type: ignore[assignment]
 
 class IngestServicer(metaclass=_abc_1.ABCMeta):
     """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
@@ -103,6 +105,13 @@ class IngestServicer(metaclass=_abc_1.ABCMeta):
     def SubmitGrades(
         self,
         request: _ingest_pb2.Grades,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
+
+    @_abc_1.abstractmethod
+    def SubmitEnrolments(
+        self,
+        request: _ingest_pb2.Enrolments,
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
 

@@ -4,16 +4,19 @@
     PREFIX:{LOG.N}:REF      a list of one student's entries, in the log's order
     PREFIX:{LOG.N}:roster   a sorted set of each REF followed by its student's id
     PREFIX:{LOG.N}:full     a set of the same, for students with as many entries as the limit
+    PREFIX:{LOG.N}:groups   a sorted set of the course's ref, a group in hex, a slash and a student
 
 PREFIX ends in the format version. A release with another one refills Redis from the log.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
 
+from knowtree.backends.erasures import Erasures
 from knowtree.backends.redis import scripts
 from knowtree.backends.redis.connection import Connection
 from knowtree.errors import UnavailableError
@@ -64,6 +67,8 @@ class Write:
     duplicates: int = 0
     conflicts: int = 0
     has_grades: bool = False
+    left: list[str] = field(default_factory=list)
+    enrolled: list[str] = field(default_factory=list)
 
 
 class Partitions:
@@ -77,6 +82,14 @@ class Partitions:
         return {
             partition: (_state(state), list(zip(rest[::2], rest[1::2], strict=True)))
             for partition, (state, *rest) in zip(refs, self._run(calls), strict=True)
+        }
+
+    def latest(self, refs: Mapping[int, Sequence[bytes]]) -> dict[int, tuple[State, list[bytes]]]:
+        """As `read`, but only each student's last entry."""
+        calls = [(scripts.LATEST, self._keys(p, b"state", *own), ()) for p, own in refs.items()]
+        return {
+            p: (_state(state), rest)
+            for p, (state, *rest) in zip(refs, self._run(calls), strict=True)
         }
 
     def states(self, partitions: Sequence[int] | range) -> dict[int, State]:
@@ -96,9 +109,17 @@ class Partitions:
             numbers = map(str, (w.start, w.end, catalog, w.duplicates, w.conflicts))
             members = [list(map(_joined, each)) for each in (w.joined, w.full)]
             plan = msgspec.msgpack.encode(
-                [w.owner, *numbers, list(map(len, w.entries)), *members, w.has_grades]
+                [
+                    w.owner,
+                    *numbers,
+                    list(map(len, w.entries)),
+                    *members,
+                    w.has_grades,
+                    w.left,
+                    w.enrolled,
+                ]
             )
-            keys = self._keys(partition, b"state", b"roster", b"full", *w.refs)
+            keys = self._keys(partition, b"state", b"roster", b"full", b"groups", *w.refs)
             calls.append((scripts.APPLY, keys, [plan, b"".join(w.entries)]))
         _kept(self._run(calls))
 
@@ -115,6 +136,33 @@ class Partitions:
             yield members
             after = members[-1].ref
 
+    def groups(self, partitions: range, course: bytes, start: str, limit: int) -> Counter[str]:
+        """The first `limit` of them have their whole sizes."""
+        span = (b"[" + course + start.encode().hex().encode(), b"(%b\xff" % course, limit)
+        sizes = Counter[str]()
+        for found in self._run(
+            [(scripts.GROUPS, self._keys(p, b"groups"), span) for p in partitions]
+        ):
+            sizes.update(
+                {bytes.fromhex(name[len(course) :].decode()).decode(): n for name, n in found}
+            )
+        return sizes
+
+    def members(self, partitions: range, course: bytes, group: str | None, limit: int) -> list[str]:
+        """Up to `limit` of each partition's."""
+        key, start = (b"groups", seat(course, group, "").encode()) if group else (b"roster", course)
+        span = (b"[" + start, b"(%b\xff" % start, "LIMIT", 0, limit)
+        found = self.connection.run(("ZRANGEBYLEX", *self._keys(p, key), *span) for p in partitions)
+        return [member[len(start) if group else _REF :].decode() for own in found for member in own]
+
+    def unseat(self, partition: int, erasures: Erasures) -> None:
+        """Take erased students out of every group."""
+        [key], low = self._keys(partition, b"groups"), b"-"
+        while seats := self.connection.run([("ZRANGEBYLEX", key, low, "+", "LIMIT", 0, _PAGE)])[0]:
+            if gone := [own for own in seats if own.partition(b"/")[2].decode() in erasures]:
+                self.connection.run([("ZREM", key, *gone)])
+            low = b"(" + seats[-1]
+
     def full(self, partitions: range) -> list[Member]:
         found = self.connection.run(("SMEMBERS", *self._keys(p, b"full")) for p in partitions)
         return [_member(member) for members in found for member in members]
@@ -130,6 +178,10 @@ class Partitions:
         return self.connection.run(
             ("EVAL", lua, len(keys), *keys, *rest) for lua, keys, rest in calls
         )
+
+
+def seat(course: bytes, group: str, student: str) -> str:
+    return f"{course.decode()}{group.encode().hex()}/{student}"
 
 
 def lost() -> UnavailableError:

@@ -11,6 +11,27 @@ end
 return reply
 """
 
+LATEST = """
+-- KEYS: the partition's state, then histories. Returns the state, then each history's last entry.
+local reply = {redis.call('HGETALL', KEYS[1])}
+for k = 2, #KEYS do reply[k] = redis.call('LINDEX', KEYS[k], -1) or '' end
+return reply
+"""
+
+GROUPS = """
+-- KEYS: the groups. ARGV: where to start, where to end, and how many. Returns each one's name,
+-- which is what comes before the slash in its members, and its size. '0' follows '/' in ASCII.
+local reply, from = {}, ARGV[1]
+for n = 1, tonumber(ARGV[3]) do
+  local member = redis.call('ZRANGEBYLEX', KEYS[1], from, ARGV[2], 'LIMIT', 0, 1)[1]
+  if not member then break end
+  local name = string.match(member, '^[^/]*')
+  from = '[' .. name .. '0'
+  reply[n] = {name, redis.call('ZLEXCOUNT', KEYS[1], '[' .. member, '(' .. name .. '0')}
+end
+return reply
+"""
+
 SET = """
 -- KEYS: the state. ARGV: the owner, then fields and values. Returns 0 for a lost partition.
 if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[1] then return 0 end
@@ -19,10 +40,10 @@ return 1
 """
 
 APPLY = """
--- KEYS: the state, the roster, the full students, then a history for each entry.
+-- KEYS: the state, the roster, the full students, the groups, then a history for each entry.
 -- ARGV: a MessagePack array, and the entries joined, since Lua's MessagePack has no binary type.
 -- Returns 0, and writes nothing, unless the owner and the position match.
-local owner, from, to, catalog, duplicates, conflicts, sizes, joined, full, graded =
+local owner, from, to, catalog, duplicates, conflicts, sizes, joined, full, graded, left, enrolled =
   unpack(cmsgpack.unpack(ARGV[1]))
 local now = redis.call('HMGET', KEYS[1], 'owner', 'applied')
 if now[1] ~= owner or (now[2] or '0') ~= from then return 0 end
@@ -33,11 +54,13 @@ redis.call('HINCRBY', KEYS[1], 'conflicts', conflicts)
 if graded then redis.call('HSET', KEYS[1], 'graded', to) end
 local at = 0
 for n, size in ipairs(sizes) do
-  redis.call('RPUSH', KEYS[3 + n], string.sub(ARGV[2], at + 1, at + size))
+  redis.call('RPUSH', KEYS[4 + n], string.sub(ARGV[2], at + 1, at + size))
   at = at + size
 end
 for _, member in ipairs(joined) do redis.call('ZADD', KEYS[2], 0, member) end
 for _, member in ipairs(full) do redis.call('SADD', KEYS[3], member) end
+for _, member in ipairs(left) do redis.call('ZREM', KEYS[4], member) end
+for _, member in ipairs(enrolled) do redis.call('ZADD', KEYS[4], 0, member) end
 return 1
 """
 

@@ -2,25 +2,28 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
+from typing import TypeVar
 
 import polars as pl
 
 from knowtree import limits
 from knowtree.backends import entries, grade_rows
+from knowtree.backends.entries import Entry
 from knowtree.backends.interfaces import History
 from knowtree.backends.kafka import progress
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
-from knowtree.backends.redis.partitions import Member, Partitions, State, Stored
+from knowtree.backends.redis.partitions import Partitions, State, Stored
 from knowtree.contracts.events import TRANSCRIPT, Event
 from knowtree.errors import CatchingUpError, UnavailableError
 from knowtree.evidence.rules import Version
 
 _WATCH_SECONDS = 1
+Found = TypeVar("Found")
 
 
 class RedisStore:
@@ -61,15 +64,30 @@ class RedisStore:
                 if ids := {entry.id for entry in own if entries.kind_and_node(entry) in wanted}:
                     yield [entries.to_version(course, student, e) for e in own if e.id in ids]
 
+    def groups(self, course: str, start: str, limit: int) -> list[tuple[str, int]]:
+        with self._whole():
+            sizes = self._redis.groups(self._all, entries.course_ref(course), start, limit)
+        return sorted(sizes.items())[:limit]
+
+    def members(self, course: str, group: str | None, limit: int) -> list[str]:
+        with self._whole():
+            found = self._redis.members(self._all, entries.course_ref(course), group, limit)
+        return [student for student in found if student not in self._erasures][:limit]
+
+    def latest(self, course: str, students: Sequence[str]) -> list[int]:
+        found = self._of_each(self._redis.latest, course, students)
+        return [entries.unpack_entries(1, last)[0].position if last else 0 for last in found]
+
+    def entries(self, course: str, students: Sequence[str]) -> list[list[Entry]]:
+        found = self._of_each(self._redis.read, course, students)
+        return [entries.unpack_entries(*stored) if stored else [] for stored in found]
+
     def grades(self, students: Sequence[str] | None) -> Iterator[pl.DataFrame]:
         for page in self._pages(TRANSCRIPT, students):
             yield grade_rows.of_entries((s, entries.unpack_entries(*stored)) for s, stored in page)
 
     def last_graded(self) -> tuple[int, ...]:
-        states = self._redis.states(self._all)
-        for partition, state in states.items():
-            self._check(partition, state)
-        return self._erasures.position, *(state.graded for state in states.values())
+        return self._erasures.position, *(state.graded for state in self._states())
 
     def has_erased(self, student: str) -> bool:
         position = self._erasures.markers.get(self._erasures.marker(student))
@@ -96,18 +114,50 @@ class RedisStore:
     def _pages(
         self, scope: str, students: Sequence[str] | None
     ) -> Iterator[list[tuple[str, Stored]]]:
-        named: dict[int, list[Member]] = defaultdict(list)
-        for student in students or ():
-            ref = entries.ref_of(scope, self._erasures.marker(student))
-            named[entries.partition_of(scope, student, len(self._all))].append(Member(ref, student))
-        for partition in self._all if students is None else named:
-            pages = self._redis.pages(partition, entries.course_ref(scope))
-            # An emptied Redis has an empty roster too, so the state is checked before and after.
-            for members in chain([[]], pages, [[]]) if students is None else [named[partition]]:
-                state, found = self._redis.read({partition: [m.ref for m in members]})[partition]
-                self._check(partition, state)
-                pairs = zip((member.student for member in members), found, strict=True)
-                yield [pair for pair in pairs if pair[0] not in self._erasures]
+        if students is not None:
+            found = self._of_each(self._redis.read, scope, students)
+            yield [(s, stored) for s, stored in zip(students, found, strict=True) if stored]
+            return
+        with self._whole():
+            for partition in self._all:
+                for members in self._redis.pages(partition, entries.course_ref(scope)):
+                    state, own = self._redis.read({partition: [m.ref for m in members]})[partition]
+                    self._check(partition, state)
+                    pairs = zip((member.student for member in members), own, strict=True)
+                    yield [pair for pair in pairs if pair[0] not in self._erasures]
+
+    def _of_each(
+        self,
+        read: Callable[[Mapping[int, Sequence[bytes]]], dict[int, tuple[State, list[Found]]]],
+        scope: str,
+        students: Sequence[str],
+    ) -> list[Found | None]:
+        """None for an erased student."""
+        refs: dict[int, dict[str, bytes]] = defaultdict(dict)
+        for student in students:
+            if (marker := self._erasures.marker(student)) not in self._erasures.markers:
+                partition = entries.partition_of(scope, student, len(self._all))
+                refs[partition][student] = entries.ref_of(scope, marker)
+        found: dict[str, Found] = {}
+        for partition, (state, own) in read(
+            {p: [*own.values()] for p, own in refs.items()}
+        ).items():
+            self._check(partition, state)
+            found.update(zip(refs[partition], own, strict=True))
+        return list(map(found.get, students))
+
+    @contextmanager
+    def _whole(self) -> Iterator[None]:
+        """An emptied Redis has empty lists of students too, so it is checked before and after."""
+        self._states()
+        yield
+        self._states()
+
+    def _states(self) -> list[State]:
+        states = self._redis.states(self._all)
+        for partition, state in states.items():
+            self._check(partition, state)
+        return list(states.values())
 
     def _ids(self, course: str, student: str) -> dict[str, set[str]]:
         ids = defaultdict(set)
@@ -115,7 +165,7 @@ class RedisStore:
             ids[entries.kind_and_node(entry)[0]].add(entry.id)
         return ids
 
-    def _entries(self, course: str, student: str) -> tuple[State, list[entries.Entry]]:
+    def _entries(self, course: str, student: str) -> tuple[State, list[Entry]]:
         partition = entries.partition_of(course, student, len(self._all))
         ref = entries.ref_of(course, self._erasures.marker(student))
         state, [stored] = self._redis.read({partition: [ref]})[partition]

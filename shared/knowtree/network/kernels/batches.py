@@ -15,10 +15,11 @@ def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
 
 
 @inner
-def _load(network: Network, state: State, histories: Histories, s: int) -> None:
+def load_student(network: Network, state: State, histories: Histories, s: int, more: int) -> None:
+    """With room to read so many `more` nodes."""
     own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
     hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
-    reset(state, len(own) + len(hints))
+    reset(state, len(own) + len(hints) + more)
     load(network, state, own, hints)
 
 
@@ -66,7 +67,7 @@ def profile_each(
 ) -> None:
     """Fill a row of the last three outputs for each student from the `first`."""
     for row in range(len(mastery)):
-        _load(network, state, histories, first + row)
+        load_student(network, state, histories, first + row, 0)
         read_profile(network, state, levels, mastery[row], answers[row], tested[row])
 
 
@@ -82,6 +83,6 @@ def reach_each(
 ) -> None:
     """Write the nodes that each student's evidence reaches, from `first[student]` on."""
     for s in range(len(first) - 1):
-        _load(network, state, histories, s)
+        load_student(network, state, histories, s, 0)
         at = first[s]
         first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], tested[at:])

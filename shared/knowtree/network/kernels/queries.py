@@ -78,6 +78,18 @@ def chance(network: Network, state: State, item: int) -> float:
 
 
 @kernel
+def read_node(network: Network, state: State, node: int) -> float:
+    is_item = node >= len(network.transition)
+    _descend(network, state, network.parent[node] if is_item else node)
+    if not is_item:
+        return _of_row(network, state, state.path[0])
+    e = lookup(state, node)
+    if e >= 0:
+        return _of_entry(network, state, e)
+    return _mastery(network, node, state.vectors[state.path[0], POSTERIOR], 1.0)
+
+
+@kernel
 def read_path(network: Network, state: State, branch: int, mastery: Array) -> int:
     """Write the mastery of a branch and of each topic above it, and return how many they are."""
     depth = _descend(network, state, branch)

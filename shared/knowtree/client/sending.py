@@ -9,28 +9,36 @@ import polars as pl
 from pydantic_core import to_json
 
 from knowtree import limits
-from knowtree.client import Client, batched
+from knowtree.client import Client
+from knowtree.client.ingest import batched
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError
-from knowtree.files import answer_rows, labels, outgoing, transcripts
+from knowtree.files import answer_rows, labels, outgoing, rosters, transcripts
 from knowtree.files.stored import parse_model
 from knowtree.tables.grid import LINE
-from knowtree.tables.reader import Table, read_table
-from knowtree.tables.source import Source
-from knowtree_cli.connection import only_course
+from knowtree.tables.reader import Table
 
-_FIELDS = {"answer": answer_rows.FIELDS, "label": labels.FIELDS, "grade": transcripts.FIELDS}
+FIELDS = {
+    "answer": answer_rows.FIELDS,
+    "label": labels.FIELDS,
+    "grade": transcripts.FIELDS,
+    "enrolment": rosters.FIELDS,
+}
+_EVENTS = {
+    "answer": outgoing.answer_events,
+    "label": outgoing.label_events,
+    "enrolment": outgoing.enrolment_events,
+}
 _RESULTS = {LINE: pl.Int64, "status": pl.String, "reason": pl.String}
 
 
-def send_file(
+def send_table(
     server: Client,
-    source: Source,
+    table: Table,
     course: str | None,
     kind: str,
-    progress: Callable[[str], None],
+    progress: Callable[[str], None] = lambda _: None,
 ) -> pl.DataFrame:
     """line, status and reason. A bad row is rejected, and its neighbours are sent."""
-    table = read_table(source, _FIELDS[kind])
     if table.rows.is_empty() and not table.problems:
         raise KnowtreeError(f"{table.source} has no rows")
     results = [pl.DataFrame(schema=_RESULTS)]
@@ -52,18 +60,20 @@ def _events(
 ) -> Iterator[outgoing.Events]:
     for id_, part in _by_course(server, table, course):
         try:
-            tree = parse_model(server.model_file(id_), "the server's model").course
+            tree = parse_model(
+                server.model_file(id_, parameters=False), "the server's model"
+            ).course
         except NotFoundError as error:
             if part is table:
                 raise
             part.reject(pl.col(LINE) > 0, str(error))
             continue
-        yield (outgoing.label_events if kind == "label" else outgoing.answer_events)(part, tree)
+        yield _EVENTS[kind](part, tree)
 
 
 def _by_course(server: Client, table: Table, course: str | None) -> list[tuple[str, Table]]:
     if course or "course" not in table.rows.columns or table.rows["course"].is_null().all():
-        return [(course or only_course(server), table)]
+        return [(course or server.only_course(), table)]
     table.reject(pl.col("course").is_null(), "the course is blank")
     parts = table.rows.partition_by("course")
     return [(rows["course"][0], replace(table, rows=rows)) for rows in parts]

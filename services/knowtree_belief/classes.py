@@ -1,0 +1,140 @@
+"""The handler for views of a group."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from knowtree import limits
+from knowtree.backends.entries import enrolment_of
+from knowtree.backends.interfaces import Log, Pointer, Store
+from knowtree.backends.marking import Marks
+from knowtree.catalog import Catalog
+from knowtree.contracts.classes import (
+    Analysis,
+    ClassQuery,
+    ClassView,
+    GroupQuery,
+    Groups,
+    GroupsQuery,
+    Judging,
+    JudgingQuery,
+    Regrading,
+    RegradingQuery,
+    Scope,
+)
+from knowtree.errors import LimitError, quoted
+from knowtree.model import Model
+from knowtree.teaching import grids
+from knowtree.teaching.analysis import analyse
+from knowtree.teaching.classwork import Classwork
+from knowtree.teaching.regrading import regrading
+from knowtree.transport.worker import Worker
+from knowtree_belief.folios import Folio, Folios, joined
+
+Result = TypeVar("Result")
+_STUDENTS_A_STEP, _AT_ONCE = 50, 2
+
+
+class Classes:
+    """A group is read a few students at a time, and worked on off the worker, so that a large one
+    holds up no answer or profile."""
+
+    def __init__(
+        self, catalog: Catalog, log: Log, store: Store, worker: Worker, cache_bytes: int
+    ) -> None:
+        self._catalog, self._store, self._worker = catalog, store, worker
+        self._folios = Folios(store, log.erasures, cache_bytes)
+        self._turn = asyncio.Semaphore(_AT_ONCE)
+
+    async def groups(self, query: GroupsQuery) -> Groups:
+        await self._worker.run(self._served, query.course)
+        found = await self._worker.run_when_ready(
+            self._store.groups, query.course, query.start, query.limit + 1
+        )
+        return {
+            "groups": [{"group": name, "students": size} for name, size in found[: query.limit]],
+            "more": len(found) > query.limit,
+        }
+
+    async def view(self, query: ClassQuery) -> ClassView:
+        scope, grid = await self._of(query, partial(grids.class_grid, window=query), query.student)
+        return {**scope, **grid}
+
+    async def judging(self, query: JudgingQuery) -> Judging:
+        scope, found = await self._of(
+            query,
+            lambda model, work: grids.questions(
+                model, work, query.node, query.limit, query.columns
+            ),
+        )
+        return {**scope, **found}
+
+    async def analysis(self, query: GroupQuery) -> Analysis:
+        scope, findings = await self._of(query, analyse)
+        return {**scope, **findings}
+
+    async def regraded(self, query: RegradingQuery) -> Regrading:
+        return await self._worker.run_when_ready(self._regraded, query)
+
+    async def _of(
+        self,
+        query: GroupQuery,
+        view: Callable[[Model, Classwork], Result],
+        student: str | None = None,
+    ) -> tuple[Scope, Result]:
+        async with self._turn:
+            pointer, model = await self._worker.run(self._served, query.course)
+            students = (
+                [student]
+                if student
+                else await self._worker.run_when_ready(
+                    self._store.members, query.course, query.group, limits.CLASS_STUDENTS + 1
+                )
+            )
+            folios = await self._read(
+                Marks(model.course), pointer.course_version, students, query.group
+            )
+            scope = Scope(
+                course=query.course,
+                group=query.group,
+                course_version=pointer.course_version,
+                parameter_version=pointer.parameter_version,
+                complete=len(folios) == len(students),
+            )
+            return scope, await asyncio.to_thread(lambda: view(model, joined(folios)))
+
+    async def _read(
+        self, marks: Marks, version: int, students: list[str], group: str | None
+    ) -> list[Folio]:
+        """A group is shown whole or refused. A whole course is cut off at the limits."""
+        folios: list[Folio] = []
+        answers, most = 0, min(len(students), limits.CLASS_STUDENTS)
+        for at in range(0, 0 if group and most < len(students) else most, _STUDENTS_A_STEP):
+            step = students[at : min(at + _STUDENTS_A_STEP, most)]
+            folios += await self._worker.run_when_ready(self._folios.read, marks, version, step)
+            if (
+                answers := answers + sum(len(own.responses) for own in folios[at:])
+            ) > limits.CLASS_ANSWERS:
+                break
+        if group and len(folios) < len(students):
+            raise LimitError(
+                f"group {quoted(group)} has over {limits.CLASS_STUDENTS:,} students or "
+                f"{limits.CLASS_ANSWERS:,} answers; split it"
+            )
+        return folios
+
+    def _served(self, course: str) -> tuple[Pointer, Model]:
+        self._catalog.refresh()
+        return self._catalog.served(course)
+
+    def _regraded(self, query: RegradingQuery) -> Regrading:
+        now = self._served(query.course)[1].course
+        then = self._catalog.model_at(query.course, query.since, 0).course
+        found = regrading(
+            then, now, query.item, self._store.answers_to(now.id, [query.item]), query.limit
+        )
+        for answer in found["answers"]:
+            [own] = self._store.entries(now.id, [answer["student"]])
+            answer["name"] = enrolment_of(own)[0] or answer["student"]
+        return found

@@ -1,0 +1,1 @@
+"""The teacher's pages, and the offline report that shares their templates."""

@@ -1,0 +1,89 @@
+"""Student: one tree, why a verdict is what it is, and what to do next."""
+
+from fastapi import APIRouter, Response
+
+from knowtree import limits
+from knowtree.contracts.grades import Forecasts
+from knowtree.contracts.tutoring import Advice
+from knowtree.errors import NotFoundError, UnavailableError
+from knowtree_console.pages.forecast import forecast_sheet
+from knowtree_console.rendering import VERDICTS
+from knowtree_console.visit import Sheet, Visit, Visiting
+
+router = APIRouter()
+
+
+@router.get("/student")
+def student_page(visit: Visiting) -> Response:
+    server, who, node = visit.server, (visit.course, visit["student"]), visit["node"] or None
+    is_export = bool(visit["export"])
+    profile = server.profile(*who, node=node, items=False, after=visit.number("after"))
+    if profile["nodes"][0]["kind"] == "competency":
+        profile = server.profile(*who, node=node)
+    why = server.explain(*who, node, limit=limits.REQUEST_ITEMS if is_export else 6)
+    advice = server.recommend(*who, node, limit=limits.REQUEST_ITEMS if is_export else 4)
+    if is_export:
+        return visit.export(
+            {
+                "verdicts": lambda: (
+                    ("node", "name", "kind", "verdict", "chance", "answers"),
+                    [
+                        (
+                            n["node"],
+                            n["name"],
+                            n["kind"],
+                            VERDICTS[n["verdict"]],
+                            n["probability"],
+                            n["answers"],
+                        )
+                        for n in profile["nodes"]
+                    ],
+                ),
+                "why": lambda: (
+                    ("item", "name", "competency", "score", "weight of evidence"),
+                    [
+                        (a["item"], a["name"], a["competency"], a["score"], a["weight"])
+                        for a in why["answers"]
+                    ],
+                ),
+                "study": lambda: _study(advice),
+                "forecast": lambda: forecast_sheet(server.forecast(who[1])),
+            }
+        )
+    view = server.class_view(visit.course, student=who[1], node=node, columns=0)
+    return visit.render(
+        "student.html",
+        row=view["rows"][0],
+        path=view["path"],
+        profile=profile,
+        why=why,
+        advice=advice,
+        forecasts=_forecasts(visit),
+    )
+
+
+def _forecasts(visit: Visit) -> Forecasts | str:
+    """Or why there are none."""
+    try:
+        found = visit.server.forecast(visit["student"])
+    except NotFoundError:
+        return "There is no forecast model yet."
+    except UnavailableError:
+        return "Forecasts are not available just now."
+    if not any(result["drivers"] for result in found["results"]):
+        return "No grade on record says anything about this student's coming courses."
+    return found
+
+
+def _study(advice: Advice) -> Sheet:
+    return ("competency", "verdict", "chance", "practice", "chapter", "passage"), [
+        (
+            gap["path"],
+            VERDICTS[gap["verdict"]],
+            gap["probability"],
+            "; ".join(own["item"] for own in gap["practice"]),
+            gap["chapter"],
+            " ".join(gap["passage"]),
+        )
+        for gap in (*advice["gaps"], *advice["untested"])
+    ]

@@ -1,0 +1,123 @@
+"""One request of a teacher who has signed in."""
+
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import FormData
+
+from knowtree.client import Client
+from knowtree.contracts.replies import Publication
+from knowtree.course.tree import Course
+from knowtree.errors import KnowtreeError, NotFoundError, quoted
+from knowtree.files import stored
+from knowtree.model import Model
+from knowtree.tables.sheets import MEDIA_TYPES, write_sheet
+from knowtree_console.rendering import templates
+from knowtree_console.signing import Signer
+
+Sheet = tuple[Sequence[str], Iterable[Sequence[object]]]
+
+
+class NoCourseError(Exception):
+    """The server has none yet, so the teacher is sent to the start."""
+
+
+@dataclass
+class Visit:
+    request: Request
+    server: Client
+    signer: Signer
+    form_token: str
+    form: FormData
+
+    def __getitem__(self, name: str) -> str:
+        """A field of the form or else of the query. One that is absent is empty."""
+        value = self.form.get(name, self.request.query_params.get(name, ""))
+        return value if isinstance(value, str) else ""
+
+    def number(self, name: str) -> int:
+        if not re.fullmatch(r"[0-9]{0,18}", self[name]):
+            raise KnowtreeError(f"{name} must be a whole number, not {quoted(self[name])}")
+        return int(self[name] or 0)
+
+    @cached_property
+    def courses(self) -> dict[str, Publication]:
+        return self.server.courses()
+
+    @cached_property
+    def published(self) -> Publication:
+        if not self.courses:
+            raise NoCourseError
+        if (id_ := self["course"] or next(iter(self.courses))) not in self.courses:
+            raise NotFoundError(f"there is no course {quoted(id_)}")
+        return self.courses[id_]
+
+    @property
+    def course(self) -> str:
+        return self.published["course"]
+
+    @property
+    def group(self) -> str | None:
+        return self["group"] or None
+
+    @property
+    def tree(self) -> Course:
+        return _tree(self.server, self.course, self.published["course_version"])
+
+    def publish(self, course: Course) -> Publication:
+        """It is refused if the course has changed since the form was shown."""
+        file = stored.dump_model(Model(course))
+        return self.server.publish_course(course.id, file, replaces=self.number("replaces"))
+
+    def url(self, page: str, **query: object) -> str:
+        """Relative, so that the console works under any prefix. The course and group carry over."""
+        given = {"course": self["course"], "group": self["group"], **query}
+        return f"{page}?{urlencode({name: own for name, own in given.items() if own})}".rstrip("?")
+
+    def render(self, template: str, /, **context: Any) -> Response:
+        said = self.signer.unseal(self["said"]) if self["said"] else []
+        usual = {"visit": self, "url": self.url, "said": said}
+        return HTMLResponse(templates.get_template(template).render(usual | context))
+
+    def redirect(self, page: str, *said: str, **query: object) -> Response:
+        address = self.url(page, **query, said=self.signer.seal(list(said[:8])) if said else "")
+        if self.is_scripted:
+            return Response(status_code=204, headers={"x-go-to": address})
+        return RedirectResponse(address, 303)
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether the page's script sent the form, and will put the reply in its place."""
+        return "x-fragment" in self.request.headers
+
+    def export_url(self, table: str, format_: str) -> str:
+        query = dict(self.request.query_params) | {"said": "", "table": table, "export": format_}
+        return self.url(self.request.url.path.rpartition("/")[2], **query)
+
+    def export(self, sheets: Mapping[str, Callable[[], Sheet]]) -> Response:
+        table, format_ = self["table"], self["export"]
+        if table not in sheets or format_ not in MEDIA_TYPES:
+            raise NotFoundError(f"this page has no table {quoted(table)} in {quoted(format_)}")
+        write_sheet(*sheets[table](), format_, out := io.BytesIO())
+        headers = {"content-disposition": f'attachment; filename="{table}.{format_}"'}
+        return Response(out.getvalue(), headers=headers, media_type=MEDIA_TYPES[format_])
+
+
+@lru_cache(8)
+def _tree(server: Client, course: str, version: int) -> Course:
+    return stored.parse_model(server.model_file(course, parameters=False), "the course").course
+
+
+def _current(request: Request) -> Visit:
+    visit: Visit = request.state.visit
+    return visit
+
+
+Visiting = Annotated[Visit, Depends(_current)]

@@ -1,0 +1,81 @@
+"""The calls on what students and groups know."""
+
+from typing import Any, cast
+
+from pydantic_core import to_json
+
+from knowtree.client.session import Session
+from knowtree.contracts.classes import Analysis, ClassView, Groups, Judging, Regrading
+from knowtree.contracts.replies import Prediction, Profile
+from knowtree.contracts.tutoring import Explanation, NextItem, Plan, Recommendations
+
+
+class BeliefCalls(Session):
+    """`after` is the position in a receipt of the student's, which the reply must include."""
+
+    def profile(
+        self,
+        course: str,
+        student: str,
+        *,
+        after: int = 0,
+        node: str | None = None,
+        items: bool = True,
+    ) -> Profile:
+        return cast(
+            Profile,
+            self._get("profile", course, student=student, after=after, node=node, items=items),
+        )
+
+    def predict(self, course: str, student: str, item: str, *, after: int = 0) -> Prediction:
+        return cast(
+            Prediction, self._get("prediction", course, student=student, after=after, item=item)
+        )
+
+    def next_item(
+        self, course: str, student: str, plan: Plan | None = None, *, after: int = 0
+    ) -> NextItem:
+        query = dict(plan or ()) | {"course": course, "student": student, "after": after}
+        return cast(NextItem, self._call("belief", "POST", "next-item", to_json(query)))
+
+    def explain(
+        self, course: str, student: str, node: str | None = None, *, limit: int = 10, after: int = 0
+    ) -> Explanation:
+        query = {"student": student, "node": node, "limit": limit, "after": after}
+        return cast(Explanation, self._get("explanation", course, **query))
+
+    def recommend(
+        self, course: str, student: str, node: str | None = None, *, limit: int = 10, after: int = 0
+    ) -> Recommendations:
+        query = {"student": student, "node": node, "limit": limit, "after": after}
+        return cast(Recommendations, self._get("recommendations", course, **query))
+
+    def groups(self, course: str, *, start: str = "", limit: int = 200) -> Groups:
+        return cast(Groups, self._get("groups", course, start=start, limit=limit))
+
+    def class_view(self, course: str, group: str | None = None, **window: Any) -> ClassView:
+        """`window` has the other fields of `ClassQuery`."""
+        return cast(ClassView, self._get("class", course, group=group, **window))
+
+    def judging(
+        self,
+        course: str,
+        group: str | None = None,
+        *,
+        node: str | None = None,
+        limit: int = 25,
+        columns: int = 8,
+    ) -> Judging:
+        return cast(
+            Judging,
+            self._get("judging", course, group=group, node=node, limit=limit, columns=columns),
+        )
+
+    def analysis(self, course: str, group: str | None = None) -> Analysis:
+        return cast(Analysis, self._get("analysis", course, group=group))
+
+    def regraded(self, course: str, item: str, since: int, *, limit: int = 1000) -> Regrading:
+        return cast(Regrading, self._get("regraded", course, item=item, since=since, limit=limit))
+
+    def _get(self, path: str, course: str, **query: Any) -> Any:
+        return self._call("belief", "GET", path, course=course, **query)

@@ -1,0 +1,101 @@
+"""The calls on events, courses and privacy."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import cast
+
+from knowtree import limits
+from knowtree.client.session import Session
+from knowtree.contracts.events import Event, canonical
+from knowtree.contracts.replies import Export, Publication, Receipt
+from knowtree.errors import (
+    KnowtreeError,
+    listed,
+)
+
+_PATHS = {
+    "answer": "answers",
+    "label": "labels",
+    "indirect": "indirect",
+    "grade": "grades",
+    "enrolment": "enrolments",
+}
+_BATCH_EVENTS = 5000
+
+
+class IngestCalls(Session):
+    def submit(self, events: Iterable[Event]) -> list[Receipt]:
+        """A receipt for each event, in order. Any number of events, of any kinds."""
+        receipts: list[Receipt] = []
+        for kind, own in groupby(events, lambda event: event.kind):
+            for batch in batched(map(canonical, own)):
+                receipts += self.submit_json(kind, batch)
+        return receipts
+
+    def submit_json(self, kind: str, documents: Sequence[bytes]) -> list[Receipt]:
+        """One request of events of one kind, each already JSON."""
+        body = b"[%b]" % b",".join(documents)
+        return cast(list[Receipt], self._call("ingest", "POST", _PATHS[kind], body)["results"])
+
+    def courses(self) -> dict[str, Publication]:
+        return {
+            entry["course"]: entry for entry in self._call("ingest", "GET", "courses")["courses"]
+        }
+
+    def only_course(self) -> str:
+        courses = list(self.courses())
+        if not courses:
+            raise KnowtreeError(
+                "the server has no course; publish one with `knowtree publish FILE`"
+            )
+        if len(courses) > 1:
+            raise KnowtreeError(
+                f"the server has the courses {listed(courses)}; choose with --course"
+            )
+        return courses[0]
+
+    def publish_course(
+        self, course: str, file: bytes, *, replaces: int = 0, format: str = "yaml"
+    ) -> Publication:
+        reply = self._call(
+            "ingest", "PUT", "course", file, course=course, replaces=replaces, format=format
+        )
+        return cast(Publication, reply)
+
+    def publish_model(self, course: str, file: bytes, *, replaces: int = 0) -> Publication:
+        return cast(
+            Publication,
+            self._call("ingest", "PUT", "model", file, course=course, replaces=replaces),
+        )
+
+    def pin(self, course: str, pinned: bool = True) -> Publication:
+        return cast(Publication, self._call("ingest", "PUT", "pin", course=course, pinned=pinned))
+
+    def reset_mastery(self, course: str, *, replaces: int) -> Publication:
+        reply = self._call("ingest", "POST", "reset-mastery", course=course, replaces=replaces)
+        return cast(Publication, reply)
+
+    def model_file(self, course: str, *, parameters: bool = True) -> bytes:
+        """Without `parameters`, the course comes with the priors."""
+        return self._fetch("ingest", "GET", "model", course=course, parameters=parameters)
+
+    def export(self, student: str) -> Export:
+        return cast(Export, self._call("ingest", "GET", "student", student=student))
+
+    def erase(self, student: str) -> bool:
+        """The student counts for nothing from now on. True once the deleting is finished too."""
+        return bool(self._call("ingest", "DELETE", "student", student=student)["done"])
+
+
+def batched(documents: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """Batches that are within a request's limits."""
+    batch: list[bytes] = []
+    size = 0
+    for document in documents:
+        batch.append(document)
+        size += len(document)
+        if len(batch) == _BATCH_EVENTS or size > limits.REQUEST_BYTES // 2:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

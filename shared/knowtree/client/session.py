@@ -1,0 +1,125 @@
+"""Sends each call to the service that answers it, and tries again in an outage."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import httpx
+from pydantic_core import from_json
+
+from knowtree.errors import (
+    ConflictError,
+    KnowtreeError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+    listed,
+    quoted,
+)
+
+_PAUSES = (0.2, 0.5, 1.5)
+_REFUSALS = {404: NotFoundError, 409: ConflictError, 413: LimitError}
+SERVICES = ("belief", "difficulty", "scoring", "forecast", "training")
+
+
+class Session:
+    """A request is safe to repeat, so an outage is tried again before UnavailableError is raised.
+
+    `url` is the embedded server's, or ingest's. `belief_url` and `urls`, by service, are for those
+    with addresses of their own. With `proxies`, those that the environment names are used.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        belief_url: str | None = None,
+        urls: Mapping[str, str | None] | None = None,
+        proxies: bool = True,
+    ) -> None:
+        if not (token.isascii() and token.strip().isprintable() and token.strip()):
+            raise KnowtreeError("the server's token must be one line of ASCII")
+        given = {"ingest": url, "belief": belief_url} | {k: v for k, v in (urls or {}).items() if v}
+        if unknown := given.keys() - {"ingest", *SERVICES}:
+            raise KnowtreeError(f"there is no service {listed(sorted(unknown))}")
+        self._sessions = {
+            name: _session(own, token, proxies) for name, own in given.items() if own is not None
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            session.close()
+
+    def _call(
+        self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
+    ) -> Any:
+        return from_json(self._fetch(service, method, path, body, **query))
+
+    def _fetch(
+        self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
+    ) -> bytes:
+        return _fetch(
+            self._sessions.get(service, self._sessions["ingest"]), method, path, body, query
+        )
+
+
+def is_loopback(url: str) -> bool:
+    return _address(url).host in ("127.0.0.1", "::1", "localhost")
+
+
+def _address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise KnowtreeError(f"{quoted(url)} is not a URL: {error}") from error
+    if address.scheme not in ("http", "https"):
+        raise KnowtreeError(f"the URL {quoted(url)} must start with http:// or https://")
+    return address
+
+
+def _session(url: str, token: str, proxies: bool) -> httpx.Client:
+    """A token for this machine never goes through a proxy."""
+    return httpx.Client(
+        base_url=_address(url),
+        headers={b"authorization": f"Bearer {token.strip()}".encode()},
+        timeout=httpx.Timeout(300, connect=10),
+        trust_env=proxies and not is_loopback(url),
+    )
+
+
+def _fetch(
+    session: httpx.Client, method: str, path: str, body: bytes | None, query: dict[str, Any]
+) -> bytes:
+    given = {name: value for name, value in query.items() if value is not None}
+    for pause in (*_PAUSES, None):
+        try:
+            response = session.request(method, f"/v1/{path}", content=body, params=given)
+        except httpx.TransportError as error:
+            problem = str(error)
+        else:
+            if response.is_success:
+                return response.content
+            problem = _problem(response)
+            if response.status_code < 500:
+                raise _REFUSALS.get(response.status_code, KnowtreeError)(problem)
+        if pause:
+            time.sleep(pause)
+    raise UnavailableError(
+        f"no answer from {session.base_url} ({problem}); it is safe to try again"
+    )
+
+
+def _problem(response: httpx.Response) -> str:
+    if response.status_code == 401:
+        return "the server refused the token"
+    try:
+        return str(response.json()["error"])
+    except (ValueError, KeyError, TypeError):
+        return f"HTTP status {response.status_code}"

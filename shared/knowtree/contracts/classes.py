@@ -1,0 +1,210 @@
+"""What is asked about a group of students, and what is said of it."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from knowtree import limits
+from knowtree.contracts.events import Id
+from knowtree.contracts.items import Predicted
+from knowtree.contracts.queries import Count
+
+Students = Annotated[int, Field(ge=1, le=limits.CLASS_STUDENTS)]
+
+
+class _Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class GroupsQuery(_Asked):
+    course: Id
+    start: str = Field("", description="The first name to list.")
+    limit: int = Field(200, ge=1, le=1000)
+
+
+class GroupQuery(_Asked):
+    course: Id
+    group: Id | None = Field(None, description="By default, all of the course's students.")
+
+
+class Window(_Asked):
+    """Which part of a class to show."""
+
+    node: str | None = Field(None, description="It, and those directly beneath it.")
+    sort: str | None = Field(None, description="Weakest first in this node; by default, by name.")
+    search: str = Field("", description="Only students with this in their name or id.")
+    offset: Count = 0
+    limit: Students = 100
+    first_column: Count = 0
+    columns: int = Field(24, ge=0, le=limits.CLASS_COLUMNS)
+
+
+class ClassQuery(Window, GroupQuery):
+    student: Id | None = Field(None, description="This student alone, in place of a group.")
+
+
+class JudgingQuery(GroupQuery):
+    node: str | None = Field(None, description="Only it and those beneath it.")
+    limit: int = Field(25, ge=1, le=500)
+    columns: int = Field(8, ge=1, le=100)
+
+
+class RegradingQuery(_Asked):
+    course: Id
+    item: Id
+    since: Count = Field(description="The course version to compare the present one with.")
+    limit: Students = 1000
+
+
+class Group(TypedDict):
+    group: str
+    students: int
+
+
+class Groups(TypedDict):
+    groups: list[Group]
+    more: bool
+
+
+class Scope(TypedDict):
+    """Unless it is `complete`, the course has too many students, and these are only some."""
+
+    course: str
+    group: str | None
+    course_version: int
+    parameter_version: int
+    complete: bool
+
+
+class Named(TypedDict):
+    node: str
+    name: str
+    kind: str
+
+
+class Cell(TypedDict):
+    """`score` is the sum over the `answers`, and `label` the teacher's on this very node."""
+
+    probability: float
+    verdict: str
+    answers: int
+    score: float
+    label: bool | None
+
+
+class Member(TypedDict):
+    student: str
+    name: str
+
+
+class Row(Member):
+    groups: list[str]
+    cells: list[Cell]
+
+
+class Column(Named):
+    """Of the whole group. `mean` leaves out the untested, and `need_help` is weakest first."""
+
+    mastered: int
+    uncertain: int
+    not_mastered: int
+    untested: int
+    mean: float | None
+    need_help: list[Member]
+
+
+class Grid(TypedDict):
+    path: list[Named]
+    students: int
+    matching: int
+    children: int
+    columns: list[Column]
+    rows: list[Row]
+
+
+class ClassView(Scope, Grid):
+    pass
+
+
+class Questions(TypedDict):
+    """Rows and columns in which a teacher's labels would tell most, best first."""
+
+    columns: list[Named]
+    rows: list[Row]
+    labels: int
+
+
+class Judging(Scope, Questions):
+    pass
+
+
+class OptionShare(TypedDict):
+    """`standing` is how its choosers did on the other items, in standard deviations."""
+
+    element: str
+    response: str
+    right: bool
+    answers: int
+    share: float
+    standing: float | None
+
+
+class KeyDoubt(TypedDict):
+    """`response` is the likelier key, where answers came with responses."""
+
+    element: str
+    response: str | None
+    probability: float
+
+
+class ItemAnalysis(TypedDict):
+    item: str
+    name: str
+    competency: str
+    answers: int
+    facility: float | None
+    sd: float | None
+    discrimination: float | None
+    seconds: float | None
+    expected: float
+    predicted: Predicted | None
+    options: list[OptionShare]
+    wrong_key: KeyDoubt | None
+
+
+class CalibrationBin(TypedDict):
+    predicted: float
+    observed: float
+    answers: int
+
+
+class Findings(TypedDict):
+    students: int
+    answers: int
+    reliability: float | None
+    decided: float | None
+    expected_accuracy: float | None
+    calibration: list[CalibrationBin]
+    items: list[ItemAnalysis]
+
+
+class Analysis(Scope, Findings):
+    pass
+
+
+class Regraded(Member):
+    """A score is None where the answer is set aside."""
+
+    id: str
+    before: float | None
+    after: float | None
+
+
+class Regrading(TypedDict):
+    """How many answers rose, fell and were set aside, and the first of them."""
+
+    raised: int
+    lowered: int
+    set_aside: int
+    answers: list[Regraded]

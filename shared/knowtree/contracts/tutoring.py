@@ -1,0 +1,122 @@
+"""What is asked about one student's next steps, and what is said of them."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from knowtree import limits
+from knowtree.contracts.events import Id
+from knowtree.contracts.queries import StudentQuery
+from knowtree.contracts.replies import Basis
+
+Stop = Literal["decided", "budget", "exhausted"]
+
+
+class Plan(BaseModel):
+    """The rules of an adaptive test."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    nodes: list[str] = Field([], description="What is to be decided; by default, the course.")
+    beneath: bool = Field(True, description="Also decide each topic and competency under them.")
+    attempt: Id | None = Field(None, description="`budget` and `cover` count only its answers.")
+    budget: int | None = Field(None, ge=1, description="Stop after so many items.")
+    cover: int = Field(1, ge=0, description="First ask so many from each part of the nodes.")
+    exposure: float = Field(1, gt=0, le=1, description="The share of students who may get an item.")
+    exclude: list[Id] = Field([], description="Items that were shown and are not yet answered.")
+    among: list[Id] | None = Field(None, description="Choose only among these items.")
+
+
+class NextItemQuery(Plan, StudentQuery):
+    pass
+
+
+class AdviceQuery(StudentQuery):
+    node: str | None = Field(None, description="By default, the whole course.")
+    limit: Annotated[int, Field(ge=1, le=limits.REQUEST_ITEMS)] = 10
+
+
+class Choice(TypedDict):
+    """Either an `item`, or a reason to `stop`."""
+
+    item: str | None
+    stop: Stop | None
+    information: float
+    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes."""
+    answered: int
+    undecided: int
+
+
+class NextItem(Basis, Choice):
+    pass
+
+
+class WeighedAnswer(TypedDict):
+    """`weight` is what the log odds would lose if the item had not been answered."""
+
+    id: str
+    item: str
+    name: str
+    competency: str
+    beneath: bool
+    score: float
+    weight: float
+
+
+class OutsideEvidence(TypedDict):
+    source: str
+    node: str
+    likelihood_ratio: float
+
+
+class Reasons(TypedDict):
+    """The four weights add up to the change in log odds from `prior` to `probability`."""
+
+    node: str
+    name: str
+    verdict: str
+    probability: float
+    prior: float
+    own: float
+    neighbours: float
+    indirect: float
+    labels: float
+    answers: list[WeighedAnswer]
+    sources: list[OutsideEvidence]
+
+
+class Explanation(Basis, Reasons):
+    pass
+
+
+class Practice(TypedDict):
+    item: str
+    name: str
+    probability: float
+    answered: bool
+
+
+class Gap(TypedDict):
+    node: str
+    name: str
+    path: str
+    verdict: str
+    probability: float
+    answers: int
+    practice: list[Practice]
+    chapter: str
+    passage: list[str]
+
+
+class Advice(TypedDict):
+    """`gaps` rest on evidence. The `untested` have none, and are no finding about the student."""
+
+    gaps: list[Gap]
+    untested: list[Gap]
+    total_gaps: int
+    total_untested: int
+
+
+class Recommendations(Basis, Advice):
+    pass

@@ -1,0 +1,75 @@
+"""One change to a course at a time. Ids stay, so evidence and parameters do."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from knowtree.course.elements import Element
+from knowtree.course.outline import Entry, Outline
+from knowtree.course.tree import PATH_SEPARATOR, Course, Kind
+from knowtree.errors import KnowtreeError, quoted
+
+
+def added(course: Course, parent: int, kind: Kind, name: str) -> Course:
+    """An item's id is its name, and another node's is its path."""
+    id_ = name = _checked_name(course, parent, kind, name)
+    if kind == "item" and name in course.items:
+        raise KnowtreeError(f"the course already has an item {quoted(name)}")
+    if kind != "item":
+        id_ = path = (course.paths[parent] + PATH_SEPARATOR if parent else "") + name
+        for number in range(2, len(course.branches) + 2):
+            if id_ in course.branches:
+                id_ = f"{path} ({number})"
+    return _built(course, [*_entries(course), Entry(0, id_, name, kind, course.nodes[parent].id)])
+
+
+def changed(
+    course: Course, n: int, name: str, parent: int, elements: tuple[Element, ...] = ()
+) -> Course:
+    node = course.nodes[n]
+    if (name, parent) != (node.name, node.parent):
+        name = _checked_name(course, parent, node.kind, name, n)
+    if not n:
+        return replace(course, nodes=(node._replace(name=name), *course.nodes[1:]))
+    if parent in course.walk(n):
+        raise KnowtreeError(f"{quoted(name)} cannot go beneath itself")
+    entries = _entries(course)
+    entries[n - 1] = Entry(0, node.id, name, node.kind, course.nodes[parent].id, elements)
+    return _built(course, entries)
+
+
+def removed(course: Course, n: int) -> Course:
+    """With all that is beneath it."""
+    gone = set(course.walk(n))
+    return _built(course, (own for at, own in enumerate(_entries(course), 1) if at not in gone))
+
+
+def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
+    """Only an item with a stem has details."""
+    own = {name: text for name, text in {**course.details.get(item, {}), **details}.items() if text}
+    others = {id_: texts for id_, texts in course.details.items() if id_ != item}
+    return replace(course, details=others | ({item: own} if "stem" in own else {}))
+
+
+def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
+    if not (name := " ".join(name.split())):
+        raise KnowtreeError(f"the {kind} needs a name")
+    siblings = (course.nodes[c].name for c in course.children[parent] if c != n)
+    if n and kind != "item" and name in siblings:
+        raise KnowtreeError(f"{quoted(course.nodes[parent].name)} already has {quoted(name)}")
+    return name
+
+
+def _entries(course: Course) -> list[Entry]:
+    return [
+        Entry(0, id_, name, kind, course.nodes[parent].id, elements)
+        for id_, name, kind, parent, elements in course.nodes[1:]
+    ]
+
+
+def _built(course: Course, entries: Iterable[Entry]) -> Course:
+    outline = Outline("the change is refused")
+    for entry in entries:
+        outline.add(entry)
+    built = outline.build(course.id, course.nodes[0].name, course.thresholds)
+    details = {item: own for item, own in course.details.items() if item in built.items}
+    return replace(course, nodes=built.nodes, details=details)

@@ -1,0 +1,31 @@
+"""One student's tree, as a reply has it."""
+
+from knowtree.contracts.replies import NodeBelief
+from knowtree.model import VERDICTS, Model
+from knowtree.network import inference
+from knowtree.network.kernels.layout import State
+
+
+def profile_of(model: Model, state: State, top: int, *, items: bool) -> list[NodeBelief]:
+    course = model.course
+    beliefs, levels = inference.read(model.network, state)
+    chosen = [n for n in course.walk(top) if items or n < len(levels) or n == top]
+    columns = (beliefs.mastery, model.verdicts(beliefs), beliefs.answers)
+    profile: list[NodeBelief] = []
+    for n, mastery, verdict, answers in zip(
+        chosen, *(c[chosen].tolist() for c in columns), strict=True
+    ):
+        id_, name, kind, parent, _ = course.nodes[n]
+        above = course.nodes[parent].id if n else None
+        profile.append(
+            {
+                "node": id_,
+                "name": name,
+                "kind": kind,
+                "parent": above,
+                "probability": mastery,
+                "verdict": VERDICTS[verdict],
+                "answers": answers,
+            }
+        )
+    return profile

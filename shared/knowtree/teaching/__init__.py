@@ -1,0 +1,1 @@
+"""What a teacher asks of a model: what to ask next, why, what to study, and how a class stands."""

@@ -1,0 +1,147 @@
+"""Classical statistics of each item and of the whole test, from the tries that count.
+
+Where students had different items, a rest score is the mean of (score - facility) over their other
+items. Where all had the same, that is the usual rest score but for its scale.
+"""
+
+import numpy as np
+import polars as pl
+
+from knowtree.contracts.classes import CalibrationBin, Findings, ItemAnalysis
+from knowtree.contracts.items import Predicted
+from knowtree.model import MASTERED, NOT_MASTERED, Model
+from knowtree.network import inference, text_priors
+from knowtree.network.kernels.layout import Histories
+from knowtree.network.scores import item_statistics
+from knowtree.teaching import options
+from knowtree.teaching.classwork import Classwork
+
+_FLAT = 1e-12
+
+
+def analyse(model: Model, work: Classwork) -> Findings:
+    course, histories = model.course, work.histories
+    places = np.flatnonzero(inference.counting(model.network, histories))
+    answers = _with_rest(
+        pl.DataFrame(
+            {
+                "student": inference.owners(histories.first_answer)[places],
+                "item": histories.answers["item"][places],
+                "score": histories.answers["score"][places],
+                "seconds": pl.Series(work.seconds[places], nan_to_null=True),
+            }
+        )
+    )
+    given = options.given(course, answers, [work.responses[n] for n in places.tolist()])
+    shares, doubts, measured = (
+        options.shares(course, given),
+        options.doubts(given),
+        _measured(answers),
+    )
+    priors = text_priors.current(course, model.parameters.priors)
+    items = []
+    for (item, n), rate in zip(
+        course.items.items(), item_statistics(model.network)[0].tolist(), strict=True
+    ):
+        size, facility, sd, discrimination, seconds = measured.get(n, (0, None, None, None, None))
+        prior = priors.get(item)
+        items.append(
+            ItemAnalysis(
+                item=item,
+                name=course.nodes[n].name,
+                competency=course.nodes[course.nodes[n].parent].name,
+                answers=size,
+                facility=facility,
+                sd=sd,
+                discrimination=discrimination,
+                seconds=seconds,
+                expected=rate,
+                predicted=Predicted(p_correct=prior.p_correct, low=prior.low, high=prior.high)
+                if prior
+                else None,
+                options=shares.get(n, []),
+                wrong_key=doubts.get(n),
+            )
+        )
+    decided, accuracy = _verdicts(model, histories)
+    return Findings(
+        students=answers["student"].n_unique(),
+        answers=len(answers),
+        reliability=_alpha(answers),
+        decided=decided,
+        expected_accuracy=accuracy,
+        calibration=_calibration(model, histories),
+        items=items,
+    )
+
+
+def _with_rest(answers: pl.DataFrame) -> pl.DataFrame:
+    """`standing` is the rest score in standard deviations of all rest scores."""
+    off, rest, others = pl.col("off"), pl.col("rest"), pl.len().over("student") - 1
+    return (
+        answers.with_columns(off=pl.col("score") - pl.col("score").mean().over("item"))
+        .with_columns(rest=pl.when(others > 0).then((off.sum().over("student") - off) / others))
+        .with_columns(standing=pl.when(rest.std() > _FLAT).then((rest - rest.mean()) / rest.std()))
+    )
+
+
+def _measured(
+    answers: pl.DataFrame,
+) -> dict[int, tuple[int, float, float | None, float | None, float | None]]:
+    score, rest = pl.col("score"), pl.col("rest")
+    paired = score.filter(rest.is_not_null())
+    varies = (paired.std() > _FLAT) & (rest.std() > _FLAT)
+    rows = answers.group_by("item").agg(
+        answers=pl.len(),
+        facility=score.mean(),
+        sd=score.std(),
+        discrimination=pl.when(varies).then(pl.corr(paired, rest.drop_nulls())),
+        seconds=pl.col("seconds").median(),
+    )
+    return {row[0]: row[1:] for row in rows.iter_rows()}
+
+
+def _alpha(answers: pl.DataFrame) -> float | None:
+    """Cronbach's, from the mean variance and covariance, for a test of the mean length."""
+    off = pl.col("off")
+    shared = answers.filter(pl.len().over("item") > 1)
+    own = shared.group_by("student").agg(
+        n=pl.len().cast(pl.Float64), total=off.sum(), squares=(off**2).sum()
+    )
+    sizes, totals, squares = (own[name].to_numpy() for name in ("n", "total", "squares"))
+    if not (pairs := (sizes * (sizes - 1)).sum()):
+        return None
+    variance, covariance = squares.sum() / sizes.sum(), (totals**2 - squares).sum() / pairs
+    spread = variance + (sizes.mean() - 1) * covariance
+    return min(float(sizes.mean() * covariance / spread), 1.0) if spread > _FLAT else None
+
+
+def _verdicts(model: Model, histories: Histories) -> tuple[float | None, float | None]:
+    """Of the tested topics and competencies, the share decided, and how many of those the model
+    expects to be right."""
+    reached = inference.reached(model.network, histories, model.depth)
+    is_tested, verdicts = (
+        reached.tested & (reached.node < model.shape.branches),
+        model.verdicts(reached),
+    )
+    right = np.where(verdicts == MASTERED, reached.mastery, 1 - reached.mastery)
+    right = right[is_tested & np.isin(verdicts, (MASTERED, NOT_MASTERED))]
+    decided = len(right) / int(is_tested.sum()) if is_tested.any() else None
+    return decided, float(right.mean()) if len(right) else None
+
+
+def _calibration(model: Model, histories: Histories) -> list[CalibrationBin]:
+    """Each answer, as predicted from that student's earlier ones. As in a prediction, an item of
+    several elements is right only if all are."""
+    chances, answers = (
+        inference.predict(model.network, histories, strictly=False),
+        histories.answers,
+    )
+    scores = np.where(answers["pattern"] >= 0, answers["score"] == 1, answers["score"])
+    bins = np.minimum(chances * 10, 9).astype(int)
+    totals = zip(
+        np.bincount(bins).tolist(),
+        *(np.bincount(bins, v).tolist() for v in (chances, scores)),
+        strict=True,
+    )
+    return [CalibrationBin(predicted=p / n, observed=s / n, answers=n) for n, p, s in totals if n]
