@@ -85,7 +85,7 @@ def main(folder: Path) -> None:
 
 def make_up(folder: Path) -> None:
     """A roster with one absent student, grades with a course still to come, and a wrong key."""
-    roster = [f"sim1-{n:02},Class {'AB'[n % 2]},Student {n}" for n in range(1, 62)]
+    roster = [f"sim1-{n:02},Class {'AB'[n % 2]},Simulated {n}" for n in range(1, 62)]
     (folder / "roster.csv").write_text("\n".join(["student,group,name", *roster]))
     header, *rows = (EXAMPLES / "grades" / "simulated.csv").read_text().splitlines()
     ours = [row.replace("sim-0", "sim1-").rpartition(",")[0] + "," for row in rows[:61]]

@@ -42,6 +42,7 @@ def against(series: Mapping[str, Sequence[tuple[float, float]]], x_title: str, y
         y_title=y_title,
         x_labels=marks,
         y_labels=marks,
+        show_legend=sum(map(bool, series.values())) > 1,
         legend_at_bottom=True,
         legend_at_bottom_columns=3,
         truncate_legend=-1,
@@ -50,5 +51,5 @@ def against(series: Mapping[str, Sequence[tuple[float, float]]], x_title: str, y
     for place, (name, points) in enumerate(series.items()):
         if points:
             step = -(-len(points) // _MOST_POINTS)
-            chart.add(name, list(points[::step]), stroke=False, dots_size=4 + 3 * place)
+            chart.add(name, list(points[::step]), stroke=False, dots_size=4.5 + 3 * place)
     return image(chart.render())

@@ -9,6 +9,7 @@ from knowtree.course import editing
 from knowtree.course.elements import Element, as_number
 from knowtree.course.tree import ROOT, Course, Kind, Thresholds
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
+from knowtree.files import keys
 from knowtree_console.visit import Sheet, Visit, Visiting
 
 router = APIRouter()
@@ -116,12 +117,8 @@ def _saved(visit: Visit, course: Course, node: str = "") -> Response:
 
 
 def _sheet(tree: Course) -> Sheet:
-    return ("item", "name", "path", "right answer"), [
-        (
-            node.id,
-            node.name,
-            tree.paths[node.parent],
-            "; ".join(", ".join(e.key) for e in node.elements),
-        )
+    """It can be edited and uploaded again. A key that one row cannot hold is left blank."""
+    return ("item", "name", "path", *keys.FIELDS), [
+        (node.id, node.name, tree.paths[node.parent], *keys.fields_of(node.elements))
         for node in tree.nodes[len(tree.branches) :]
     ]

@@ -125,6 +125,7 @@ def _sheet(items: list[ItemAnalysis]) -> Sheet:
         "facility",
         "sd",
         "discrimination",
+        "with_total",
         "seconds",
         "expected",
     )

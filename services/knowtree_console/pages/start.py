@@ -8,8 +8,9 @@ from fastapi import APIRouter, Response
 
 from knowtree.client import sending
 from knowtree.contracts.jobs import JobRequest
+from knowtree.course.editing import completed
 from knowtree.course.tree import Course
-from knowtree.errors import ConflictError, KnowtreeError, UnavailableError, quoted
+from knowtree.errors import ConflictError, KnowtreeError, UnavailableError, listed, quoted
 from knowtree.files import stored
 from knowtree.files.answers import read_answers
 from knowtree.files.courses import is_table, read_model
@@ -39,6 +40,7 @@ class _Check:
     rows: int = 0
     students: int = 0
     course: Course | None = None
+    changes: list[str] = field(default_factory=list)
     sent: bool = False
 
 
@@ -82,17 +84,15 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
         file.match()
     model, is_fitted, said = read_model(file.source())
     check.course, notes[:] = model.course, [*notes, *said]
+    if visit["replaces"]:
+        old = visit.tree
+        new = completed(model.course, old) if is_table(file.source()) else model.course
+        check.course, check.changes = new, _changes(old, new)
+        if visit["confirm"]:
+            published = visit.publish(replace(new, id=old.id))
+            return visit.redirect("course", "The course is updated.", *published["notes"])
     if not visit["confirm"]:
         return None
-    if visit["replaces"]:
-        # A table says nothing of these, so it must not undo what the teacher has set.
-        course, old = model.course, visit.tree
-        if is_table(file.source()):
-            course = replace(
-                course, thresholds=old.thresholds, nodes=(old.nodes[0], *course.nodes[1:])
-            )
-        published = visit.publish(replace(course, id=old.id))
-        return visit.redirect("course", "The course is updated.", *published["notes"])
     if (id_ := " ".join(visit["id"].split())) in visit.courses:
         raise ConflictError(f"there is a course {quoted(id_)} already; give this one another name")
     publish = visit.server.publish_model if is_fitted else visit.server.publish_course
@@ -100,6 +100,15 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
     return visit.redirect(
         "start", "The course is ready. Now add its answers.", course=id_, group=""
     )
+
+
+def _changes(old: Course, new: Course) -> list[str]:
+    kinds = {
+        "New questions": [item for item in new.items if item not in old.items],
+        "Questions whose answers will stop counting": [i for i in old.items if i not in new.items],
+        "Changed keys": [i for i in new.items if i in old.keys and new.keys.get(i) != old.keys[i]],
+    }
+    return [f"{what}: {listed(items)}" for what, items in kinds.items() if items]
 
 
 def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:

@@ -159,6 +159,11 @@ class KeyDoubt(TypedDict):
 
 
 class ItemAnalysis(TypedDict):
+    """`discrimination` is the correlation with the other items, and `with_total` with all.
+
+    `expected` is the facility that the network takes, and `predicted` the one from the text.
+    """
+
     item: str
     name: str
     competency: str
@@ -166,6 +171,7 @@ class ItemAnalysis(TypedDict):
     facility: float | None
     sd: float | None
     discrimination: float | None
+    with_total: float | None
     seconds: float | None
     expected: float
     predicted: Predicted | None

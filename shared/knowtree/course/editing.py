@@ -50,6 +50,20 @@ def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
     return replace(course, details=others | ({item: own} if "stem" in own else {}))
 
 
+def completed(table: Course, old: Course) -> Course:
+    """A new version from a table, with what a table cannot say, or leaves blank, as it was."""
+    nodes = [old.nodes[0]]
+    for node in table.nodes[1:]:
+        if node.kind == "item" and node.id in old.items:
+            was = old.nodes[old.items[node.id]]
+            node = node._replace(name=was.name, elements=node.elements or was.elements)
+        nodes.append(node)
+    details = {
+        item: own for item, own in {**old.details, **table.details}.items() if item in table.items
+    }
+    return replace(old, nodes=tuple(nodes), details=details)
+
+
 def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
     if not (name := " ".join(name.split())):
         raise KnowtreeError(f"the {kind} needs a name")

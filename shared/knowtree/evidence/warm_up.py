@@ -1,4 +1,4 @@
-"""Compiles, or loads from the cache, every kernel that a live belief uses."""
+"""Compiles, or loads from the cache, every kernel that a query uses."""
 
 import numpy as np
 
@@ -35,4 +35,7 @@ def compile_kernels() -> None:
     belief.predict("i")
     belief.explain()
     Belief(belief.model).next_item()
-    inference.view(belief.model.network, inference.alone(np.empty(0, ANSWER)), [0])
+    network, nobody = belief.model.network, inference.alone(np.empty(0, ANSWER))
+    inference.view(network, nobody, [0])
+    inference.reached(network, nobody, 1)
+    inference.predict(network, nobody)

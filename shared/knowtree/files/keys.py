@@ -1,12 +1,14 @@
 """An element from the fields that a course file gives it."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
 
 from knowtree.course.elements import Element, as_number, split_options
 from knowtree.course.outline import Outline
-from knowtree.errors import explained
+from knowtree.errors import KnowtreeError, explained
 
 FIELDS = ("type", "key", "options", "tolerance")
 
@@ -29,3 +31,14 @@ def read_element(fields: dict[str, Any], line: int, outline: Outline) -> Element
         return Element.model_validate(given)
     except ValidationError as error:
         raise outline.error(line, explained(error)) from error
+
+
+def fields_of(elements: Sequence[Element]) -> tuple[str | None, ...]:
+    """A table's cells for a key, or blanks if they would not read back as that key."""
+    if len(elements) == 1:
+        [own] = elements
+        cells = (own.type, "; ".join(own.key), "; ".join(own.options), str(own.tolerance or ""))
+        with suppress(KnowtreeError):
+            if read_element(dict(zip(FIELDS, cells, strict=True)), 0, Outline("")) == own:
+                return tuple(cell or None for cell in cells)
+    return (None,) * len(FIELDS)

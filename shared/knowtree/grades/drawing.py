@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
+from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
@@ -10,7 +11,7 @@ from knowtree.compiled import Array
 from knowtree.grades.model import GradeModel
 
 _LEAST_LINK, _MOST_LINKS = 0.1, 3
-_HEIGHT, _GAP, _STEP, _EDGE, _LONGEST = 46, 26, 90, 24, 32
+_HEIGHT, _GAP, _LANE, _STEP, _EDGE, _LONGEST = 46, 20, 12, 70, 24, 32
 _CAPTIONS = {
     "two-class": "An arrow goes to a course from each course that it depends on.",
     "gaussian": "Each course's strongest links. Thicker is stronger, and dashed is inverse.",
@@ -34,26 +35,28 @@ def edges_of(model: GradeModel) -> list[tuple[int, int, float]]:
 def drawn(model: GradeModel) -> str:
     edges, names = edges_of(model), [_shown(scale.course) for scale in model.scales]
     letters = (sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in name) for name in names)
-    width = 24 + 8 * max(12, *letters)
-    places = _places(model.two_class.order, edges) * [width + _STEP, _HEIGHT + _GAP] + _EDGE
-    right, bottom = places.max(axis=0) + np.array([width + _EDGE, _HEIGHT + 3 * _EDGE])
+    width = 24 + 9 * max(12, *letters)
+    places, routes = _places(model.two_class.order, edges)
+    places = places * [width + _STEP, 1] + _EDGE
+    right, bottom = places.max(axis=0) + np.array([width + _EDGE, _HEIGHT + 2 * _EDGE])
     svg = Element("svg", xmlns="http://www.w3.org/2000/svg", style="font: 14px sans-serif")
     _set(svg, width=max(right, 560), height=bottom)
     _set(SubElement(svg, "rect"), width="100%", height="100%", fill="white")
     tip = SubElement(svg, "marker", id="tip", orient="auto", markerUnits="userSpaceOnUse")
     _set(tip, markerWidth=10, markerHeight=10, refX=10, refY=5)
     SubElement(tip, "path", d="M0 0L10 5L0 10z", fill="#64748b")
-    for start, end, strength in edges:
-        (x, y), (u, v) = places[[start, end]] + [[width, _HEIGHT / 2], [0, _HEIGHT / 2]]
-        # An edge that skips a layer bows, so that it does not hide behind the boxes there.
-        bow = (_HEIGHT + _GAP) * 0.6 * (u - x > 2 * _STEP and abs(v - y) < _HEIGHT)
+    for (*_, strength), route in zip(edges, routes, strict=True):
+        steps = [
+            f"{x + width} {y}C{x + width + 40} {y} {u - 40} {v} {u} {v}"
+            for (x, y), (u, v) in pairwise(places[route])
+        ]
         style = f"stroke-width: {1 + 4 * abs(strength):.1f}; marker-end: url(#tip)"
         _set(
             SubElement(svg, "path", fill="none", stroke="#94a3b8"),
-            d=f"M{x} {y}C{x + 50} {y + bow} {u - 50} {v + bow} {u} {v}",
+            d="M" + "L".join(steps),
             style=style + "; stroke-dasharray: 6 4" * (strength < 0),
         )
-    for scale, name, (x, y) in zip(model.scales, names, places, strict=True):
+    for scale, name, (x, y) in zip(model.scales, names, places - [0, _HEIGHT / 2], strict=False):
         box = SubElement(svg, "rect", fill="#eff6ff", stroke="#1d4ed8")
         _set(box, x=x, y=y, width=width, height=_HEIGHT, rx=8)
         _write(svg, name, x + 12, y + 20, "font-weight: bold")
@@ -62,22 +65,33 @@ def drawn(model: GradeModel) -> str:
     return tostring(svg, "unicode") + "\n"
 
 
-def _places(order: tuple[int, ...], edges: list[tuple[int, int, float]]) -> Array:
-    """Each course's layer, which is after its parents', and its row, which is near theirs."""
-    parents, layers = defaultdict(list), defaultdict(list)
-    for start, end, _ in edges:
-        parents[end].append(start)
-    places = np.zeros((len(order), 2))
+def _places(
+    order: tuple[int, ...], edges: list[tuple[int, int, float]]
+) -> tuple[Array, list[list[int]]]:
+    """The layer and height of each course, and then of each lane; and the places on each edge.
+
+    A course's layer is after its parents'. An edge takes a lane in each layer that it crosses, so
+    that it passes behind no box, and one course's edges share their lanes.
+    """
+    parents, layer = defaultdict(set), [0] * len(order)
     for course in order:
-        places[course, 0] = places[parents[course], 0].max(initial=-1) + 1
-        layers[places[course, 0]].append(course)
-    tallest = max(map(len, layers.values()))
-    for layer in sorted(layers):
-        own = sorted(
-            layers[layer], key=lambda c: places[parents[c], 1].sum() / (len(parents[c]) or 1)
+        layer[course] = max((layer[p] + 1 for p, end, _ in edges if end == course), default=0)
+    lanes: dict[tuple[int, int], int] = {}
+    routes = []
+    for start, end, _ in edges:
+        crossed = range(layer[start] + 1, layer[end])
+        routes.append(
+            [start, *(lanes.setdefault((start, n), len(order) + len(lanes)) for n in crossed), end]
         )
-        places[own, 1] = np.arange(len(own)) + (tallest - len(own)) / 2
-    return places
+        for before, after in pairwise(routes[-1]):
+            parents[after].add(before)
+    layers, heights = np.array(layer + [n for _, n in lanes]), np.zeros(len(order) + len(lanes))
+    for n in range(layers.max() + 1):
+        own = np.flatnonzero(layers == n).tolist()
+        own.sort(key=lambda at: heights[list(parents[at])].sum() / (len(parents[at]) or 1))
+        sizes = np.where(np.less(own, len(order)), _HEIGHT + _GAP, _LANE)
+        heights[own] = sizes.cumsum() - sizes / 2 - sizes.sum() / 2
+    return np.column_stack([layers, heights - heights.min() + _HEIGHT / 2]), routes
 
 
 def _shown(text: str) -> str:

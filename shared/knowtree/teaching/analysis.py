@@ -4,6 +4,8 @@ Where students had different items, a rest score is the mean of (score - facilit
 items. Where all had the same, that is the usual rest score but for its scale.
 """
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -16,7 +18,7 @@ from knowtree.network.scores import item_statistics
 from knowtree.teaching import options
 from knowtree.teaching.classwork import Classwork
 
-_FLAT = 1e-12
+_FLAT, _UNANSWERED = 1e-12, (0, *[None] * 5)
 
 
 def analyse(model: Model, work: Classwork) -> Findings:
@@ -43,7 +45,7 @@ def analyse(model: Model, work: Classwork) -> Findings:
     for (item, n), rate in zip(
         course.items.items(), item_statistics(model.network)[0].tolist(), strict=True
     ):
-        size, facility, sd, discrimination, seconds = measured.get(n, (0, None, None, None, None))
+        size, facility, sd, discrimination, with_total, seconds = measured.get(n, _UNANSWERED)
         prior = priors.get(item)
         items.append(
             ItemAnalysis(
@@ -54,6 +56,7 @@ def analyse(model: Model, work: Classwork) -> Findings:
                 facility=facility,
                 sd=sd,
                 discrimination=discrimination,
+                with_total=with_total,
                 seconds=seconds,
                 expected=rate,
                 predicted=Predicted(p_correct=prior.p_correct, low=prior.low, high=prior.high)
@@ -85,18 +88,25 @@ def _with_rest(answers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _measured(
-    answers: pl.DataFrame,
-) -> dict[int, tuple[int, float, float | None, float | None, float | None]]:
-    score, rest = pl.col("score"), pl.col("rest")
-    paired = score.filter(rest.is_not_null())
-    varies = (paired.std() > _FLAT) & (rest.std() > _FLAT)
-    rows = answers.group_by("item").agg(
-        answers=pl.len(),
-        facility=score.mean(),
-        sd=score.std(),
-        discrimination=pl.when(varies).then(pl.corr(paired, rest.drop_nulls())),
-        seconds=pl.col("seconds").median(),
+def _measured(answers: pl.DataFrame) -> dict[int, tuple[Any, ...]]:
+    score = pl.col("score")
+
+    def correlation(other: pl.Expr) -> pl.Expr:
+        paired = score.filter(other.is_not_null())
+        varies = (paired.std() > _FLAT) & (other.std() > _FLAT)
+        return pl.when(varies).then(pl.corr(paired, other.drop_nulls()))
+
+    rows = (
+        answers.with_columns(total=score.mean().over("student"))
+        .group_by("item")
+        .agg(
+            answers=pl.len(),
+            facility=score.mean(),
+            sd=score.std(),
+            discrimination=correlation(pl.col("rest")),
+            with_total=correlation(pl.col("total")),
+            seconds=pl.col("seconds").median(),
+        )
     )
     return {row[0]: row[1:] for row in rows.iter_rows()}
 

@@ -13,7 +13,9 @@ from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.teaching import wrong_keys
 
-_SHOWN, _FLAGGED_ABOVE = 12, 0.5
+_SHOWN = 12
+_FLAGGED_ABOVE = 0.2
+"""Checking a key costs a minute, and a wrong one costs students marks."""
 _CASE = {"case": pl.Int64, "element": pl.String, "response": pl.String, "right": pl.Boolean}
 _PART = ("item", "element")
 

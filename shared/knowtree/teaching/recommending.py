@@ -17,6 +17,8 @@ from knowtree.network.kernels.layout import ENTRIES, State
 _ITEMS = 3
 _TO_PRACTISE, _TO_TEST = 0.7, 0.5
 """The chance of a right answer that suits each."""
+_REPEAT = 0.25
+"""A missed item comes before a new one only if its chance is so much nearer to that."""
 
 
 def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
@@ -59,11 +61,12 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
 def _practice(
     model: Model, state: State, competency: int, level: Array, scores: Array, suitable: float
 ) -> list[Practice]:
-    """New items first, then those that the student missed. One that they got right is left out."""
+    """An item that the student got right is left out."""
     network, nodes = model.network, model.course.nodes
     items = np.array(model.course.children[competency])
     items = items[scores[items] < 1]
     chances = np.exp(network.log_outcome[items - len(network.transition), 1]) @ level
+    unfit = np.abs(chances - suitable) + _REPEAT * (scores[items] >= 0)
     return [
         Practice(
             item=nodes[n].id,
@@ -71,9 +74,7 @@ def _practice(
             probability=queries.chance(network, state, n),
             answered=bool(scores[n] >= 0),
         )
-        for n in items[np.lexsort((np.abs(chances - suitable), scores[items] >= 0))][
-            :_ITEMS
-        ].tolist()
+        for n in items[np.argsort(unfit, kind="stable")][:_ITEMS].tolist()
     ]
 
 

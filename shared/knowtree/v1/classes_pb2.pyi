@@ -554,6 +554,7 @@ class ItemAnalysis(_message.Message):
     FACILITY_FIELD_NUMBER: _builtins.int
     SD_FIELD_NUMBER: _builtins.int
     DISCRIMINATION_FIELD_NUMBER: _builtins.int
+    WITH_TOTAL_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     EXPECTED_FIELD_NUMBER: _builtins.int
     PREDICTED_FIELD_NUMBER: _builtins.int
@@ -566,6 +567,8 @@ class ItemAnalysis(_message.Message):
     facility: _builtins.float
     sd: _builtins.float
     discrimination: _builtins.float
+    """The correlation with the other items, and with all."""
+    with_total: _builtins.float
     seconds: _builtins.float
     expected: _builtins.float
     """The facility that the network takes, and the one that the item's text predicts."""
@@ -585,15 +588,16 @@ class ItemAnalysis(_message.Message):
         facility: _builtins.float | None = ...,
         sd: _builtins.float | None = ...,
         discrimination: _builtins.float | None = ...,
+        with_total: _builtins.float | None = ...,
         seconds: _builtins.float | None = ...,
         expected: _builtins.float = ...,
         predicted: _scoring_pb2.Predicted | None = ...,
         options: _abc.Iterable[Global___OptionShare] | None = ...,
         wrong_key: Global___KeyDoubt | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "discrimination", b"discrimination", "facility", b"facility", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "wrong_key", b"wrong_key"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "_with_total", b"_with_total", "discrimination", b"discrimination", "facility", b"facility", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "with_total", b"with_total", "wrong_key", b"wrong_key"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "answers", b"answers", "competency", b"competency", "discrimination", b"discrimination", "expected", b"expected", "facility", b"facility", "item", b"item", "name", b"name", "options", b"options", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "wrong_key", b"wrong_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "_with_total", b"_with_total", "answers", b"answers", "competency", b"competency", "discrimination", b"discrimination", "expected", b"expected", "facility", b"facility", "item", b"item", "name", b"name", "options", b"options", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "with_total", b"with_total", "wrong_key", b"wrong_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__discrimination: _TypeAlias = _typing.Literal["discrimination"]  # noqa: Y015
     _WhichOneofArgType__discrimination: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination"]  # noqa: Y015
@@ -603,6 +607,8 @@ class ItemAnalysis(_message.Message):
     _WhichOneofArgType__sd: _TypeAlias = _typing.Literal["_sd", b"_sd"]  # noqa: Y015
     _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
     _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__with_total: _TypeAlias = _typing.Literal["with_total"]  # noqa: Y015
+    _WhichOneofArgType__with_total: _TypeAlias = _typing.Literal["_with_total", b"_with_total"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__discrimination) -> _WhichOneofReturnType__discrimination | None: ...
     @_typing.overload
@@ -611,6 +617,8 @@ class ItemAnalysis(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__sd) -> _WhichOneofReturnType__sd | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__with_total) -> _WhichOneofReturnType__with_total | None: ...
 
 Global___ItemAnalysis: _TypeAlias = ItemAnalysis  # noqa: Y015
 
