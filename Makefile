@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy proto chaos stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy proto chaos stack stack-down
 
 install: .venv/.server
 
@@ -57,6 +57,10 @@ item-accuracy: .venv/.training
 grade-accuracy: .venv/.server
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make grade-accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.grade_accuracy "$(DATA)"
+
+teaching-accuracy: .venv/.server .venv/.bench
+	$(if $(DATA),,$(error Name the folder of data sets, as in: make teaching-accuracy DATA=DIR))
+	$(BIN)/python -m benchmarks.teaching_accuracy "$(DATA)"
 
 proto: .venv/.dev
 	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \

@@ -15,6 +15,10 @@ PARTS = (
     "items",
     "grades",
     "training",
+    "adaptive",
+    "keys",
+    "next_item",
+    "views",
 )
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -43,7 +43,11 @@ def moodle(folder: Path) -> None:
             own["item"]: own for own in knowtree.Classroom(course, answers).analysis()["items"]
         }
         own = found[f"{slot} {part}" if part else slot]
-        ours = [own["facility"], own["sd"], own["with_total" if row["subqname"] else "discrimination"]]
+        ours = [
+            own["facility"],
+            own["sd"],
+            own["with_total" if row["subqname"] else "discrimination"],
+        ]
         theirs = [float(row["facility"]), float(row["sd"]), float(row["discriminationindex"]) / 100]
         rows.append(
             (own["item"], *(f"{a:.4f} / {b:.4f}" for a, b in zip(ours, theirs, strict=True)))

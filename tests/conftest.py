@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from knowtree import difficulty, points
 from knowtree.training.candidates import Candidate
 from knowtree.training.difficulty import Study
+from tests.browser import chromium
 from tests.item_builders import TEXTBOOK, questions, save_tiny_encoder, smooth_rule
 from tests.server import Server
 from tests.stack.deployment import Deployment
@@ -32,6 +33,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server") / "data") as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright holds this thread's event loop, so it must not outlive the module."""
+    with chromium() as started:
         yield started
 
 

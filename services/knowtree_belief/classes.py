@@ -109,13 +109,15 @@ class Classes:
     ) -> list[Folio]:
         """A group is shown whole or refused. A whole course is cut off at the limits."""
         folios: list[Folio] = []
-        answers, most = 0, min(len(students), limits.CLASS_STUDENTS)
-        for at in range(0, 0 if group and most < len(students) else most, _STUDENTS_A_STEP):
+        room, most = limits.CLASS_ANSWERS, min(len(students), limits.CLASS_STUDENTS)
+        if group and most < len(students):
+            most = 0
+        for at in range(0, most, _STUDENTS_A_STEP):
             step = students[at : min(at + _STUDENTS_A_STEP, most)]
-            folios += await self._worker.run_when_ready(self._folios.read, marks, version, step)
-            if (
-                answers := answers + sum(len(own.responses) for own in folios[at:])
-            ) > limits.CLASS_ANSWERS:
+            for own in await self._worker.run_when_ready(self._folios.read, marks, version, step):
+                if (room := room - len(own.responses)) >= 0:
+                    folios.append(own)
+            if room < 0:
                 break
         if group and len(folios) < len(students):
             raise LimitError(

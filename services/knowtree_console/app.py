@@ -22,6 +22,7 @@ from knowtree_console.rendering import STATIC, templates
 from knowtree_console.signing import SESSION_SECONDS, Signer
 from knowtree_console.visit import NoCourseError, Visit
 
+PAGES = (start, course, classes, student, judge, items, models, forecast)
 _SIGN_IN_BYTES = 4096
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -53,7 +54,7 @@ def console(server: Client, token: str) -> ASGIApp:
             await visit.form.close()
 
     guarded = APIRouter(prefix="/console", dependencies=[Depends(admitted)])
-    for page in (start, course, classes, student, judge, items, models, forecast):
+    for page in PAGES:
         guarded.include_router(page.router)
 
     @guarded.post("/sign-out")

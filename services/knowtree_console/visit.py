@@ -15,7 +15,7 @@ from starlette.datastructures import FormData
 from knowtree.client import Client
 from knowtree.contracts.replies import Publication
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, NotFoundError, quoted
+from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, quoted
 from knowtree.files import stored
 from knowtree.model import Model
 from knowtree.tables.sheets import MEDIA_TYPES, write_sheet
@@ -72,7 +72,8 @@ class Visit:
         return _tree(self.server, self.course, self.published["course_version"])
 
     def publish(self, course: Course) -> Publication:
-        """It is refused if the course has changed since the form was shown."""
+        if self.number("replaces") != self.published["course_version"]:
+            raise ConflictError("the course has changed since this page was shown; reload it")
         file = stored.dump_model(Model(course))
         return self.server.publish_course(course.id, file, replaces=self.number("replaces"))
 

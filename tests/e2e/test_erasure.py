@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import grpc
 
-from knowtree import Answer, Client, Label, Verdicts
+from knowtree import Answer, Client, Enrolment, Label, Verdicts
 from knowtree.v1 import privacy_pb2, privacy_pb2_grpc
 from tests.builders import EXAMPLE, START, event
 from tests.chaos.faults import refusing
@@ -32,15 +32,17 @@ def fill(client):
         for student in (GONE, KEPT):
             own = {"course": course, "student": student}
             label = Label(id="l", node="Calculus", mastered=True, judged_at=START, **own)
-            client.submit([*(Answer(**event(f"bis-{n}", **own)) for n in range(1, 7)), label])
+            seat = Enrolment(id="e", groups=["g"], name=student, enrolled_at=START, **own)
+            client.submit([seat, *(Answer(**event(f"bis-{n}", **own)) for n in range(1, 7)), label])
 
 
 def assert_erased(client):
     [receipt] = client.submit([Answer(**event("rk-1", course="one", student=GONE))])
     assert receipt == {"status": "rejected", "reason": "the student has been erased"}
-    assert client.export(GONE)["events"] == [] and len(client.export(KEPT)["events"]) == 14
+    assert client.export(GONE)["events"] == [] and len(client.export(KEPT)["events"]) == 16
     for course in ("one", "two"):
         assert {node["verdict"] for node in client.profile(course, GONE)["nodes"]} == {"untested"}
+        assert [row["name"] for row in client.class_view(course, "g")["rows"]] == [KEPT]
 
 
 def test_on_the_embedded_server(tmp_path):
@@ -48,17 +50,18 @@ def test_on_the_embedded_server(tmp_path):
         with Client(server.address["http"], server.token) as client:
             fill(client)
             assert client.profile("one", GONE)["nodes"][0]["answers"] == 6
+            assert client.class_view("one", "g")["students"] == 2
             server.run("export", GONE, "--out", out := tmp_path / "export.json")
             assert json.loads(out.read_text()) == client.export(GONE) and holders(GONE, data)
             refused = server.run("erase", GONE, check=False, input="")
-            assert "--yes" in refused.stderr and len(client.export(GONE)["events"]) == 14
+            assert "--yes" in refused.stderr and len(client.export(GONE)["events"]) == 16
             server.run("erase", GONE, "--yes")
             assert_erased(client)
         with grpc.insecure_channel(server.address["grpc"]) as channel:
             privacy = privacy_pb2_grpc.PrivacyStub(channel)
             request = privacy_pb2.StudentRequest(student=KEPT)
             export = privacy.ExportStudent(request, metadata=server.metadata)
-            assert len(json.loads(export.file)["events"]) == 14 and holders(KEPT, data)
+            assert len(json.loads(export.file)["events"]) == 16 and holders(KEPT, data)
             assert privacy.EraseStudent(request, metadata=server.metadata).done
         assert holders(GONE, data) == holders(KEPT, data) == []
 
@@ -69,7 +72,7 @@ def test_on_kafka_and_redis(servers, tmp_path):
         platform = deployment.platform
         with deployment.scale(ingest=1, belief=2).client() as client:
             fill(client)
-            assert len(client.export(GONE)["events"]) == 14
+            assert len(client.export(GONE)["events"]) == 16
             own = {"course": "one", "student": GONE}
             sent = [json.dumps(event(item, **own)).encode() for item in ("rk-1", "late")]
             platform.produce([*sent, sent[0][:-9]])

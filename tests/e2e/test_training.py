@@ -13,6 +13,8 @@ from knowtree import Client, Grade, JobRequest, Verdicts, forecast
 from knowtree.files.stored import parse_model
 from knowtree.files.stored_grades import dump_grades
 from knowtree.v1 import ingest_pb2
+from tests import journey
+from tests.browser import chromium, tab
 from tests.builders import crossed, event
 from tests.grade_builders import grade, long, marks
 from tests.server import KNOWTREE
@@ -68,6 +70,18 @@ def busy_worker(stack):
         return next(((worker, own[0]) for worker, own in children if own), None)
 
     return until(found, "a job's process", 30)
+
+
+def test_a_teachers_journey_through_the_console(stack):
+    link = stack.run("console", console_url=stack.with_console().of("console")[0].url).stdout
+
+    def submit(student, item):
+        stack.platform.produce([json.dumps(event(item, course="walk", student=student)).encode()])
+
+    with chromium() as browser, tab(browser) as page:
+        page.goto(link.strip())
+        journey.walk(page, "walk", submit)
+    stack.scale(console=0)
 
 
 def test_a_job_calibrates_and_a_rollback_keeps_a_corrected_key(stack):

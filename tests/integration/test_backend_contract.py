@@ -3,10 +3,12 @@
 import asyncio
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
-from knowtree import Grade, Indirect, Label, limits
+from knowtree import Enrolment, Grade, Indirect, Label, limits
+from knowtree.backends import entries
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
 from knowtree.catalog import Catalog
@@ -101,12 +103,18 @@ def test_every_kind_of_event_is_there_after_reopening(open_backend):
         version("A1", response={"x": ["a", 2]}, attempt="7", mode="practice", duration=1.5),
         Version(Label(**own, node="T", mastered=False, judged_at=START)),
         Version(Indirect(**own, node="T", source="tutor", likelihood_ratio=2.0)),
+        Version(Enrolment(**own, groups=["b", "a"], name="数", enrolled_at=START)),
     ]
     with open_backend() as (log, _):
         receipts = log.append([*kept, version(course="other"), version(student="t")])
         assert {receipt["status"] for receipt in receipts} == {"accepted"}
     with open_backend() as (log, store):
         assert history(log, store) == spelled(kept)
+        [stored, nobody] = store.entries("course", ["s", "nobody"])
+        assert spelled(entries.to_version("course", "s", e) for e in stored + nobody) == spelled(
+            kept
+        )
+        assert store.latest("course", ["s", "nobody"]) == [receipts[len(kept) - 1]["position"], 0]
         assert [change.pointer.course for change in log.changes(0)] == ["course", "other"]
 
 
@@ -210,3 +218,28 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
         log.append([Version(Grade(**grade("c", 1, "t")))])
         until(lambda: len(rows(["t"])) == 2, "the new grade", 30)
         assert store.last_graded() != stamp
+
+
+def test_groups_follow_the_latest_enrolment_whatever_order_they_come_in(open_backend):
+    def seat(student, day, *groups, **more):
+        own = {"id": str(day), "course": "course", "student": student, "groups": groups, **more}
+        return Version(Enrolment(**own, enrolled_at=START + timedelta(day)))
+
+    def sizes(start="", limit=9):
+        with suppress(CatchingUpError):
+            return store.groups("course", start, limit)
+
+    odd = "a/\0数"
+    with open_backend() as (log, store):
+        log.append(
+            [seat("s", 2, "a", odd), seat("t", 1, "a"), seat("u", 1, "ab"), version(student="v")]
+        )
+        log.append([seat("s", 1, "old"), seat("t", 2, "gone"), seat("u", 1, "x", course="other")])
+        until(lambda: sizes() == [("a", 1), (odd, 1), ("ab", 1), ("gone", 1)], "the groups", 30)
+        log.append([seat("t", 2, "gone", revision=1, voided=True)])
+        until(lambda: sizes() == [("a", 2), (odd, 1), ("ab", 1)], "the void", 30)
+        assert (sizes(limit=1), sizes("aa")) == ([("a", 2)], [("ab", 1)])
+        history(log, store, "v")
+        found = [sorted(store.members("course", group, 9)) for group in ("a", odd, None)]
+        assert found == [["s", "t"], ["s"], list("stuv")]
+        assert len(store.members("course", None, 3)) == 3

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 
+from knowtree_console.signing import Signer
 from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
 from tests.stack.servers import running
@@ -35,10 +36,10 @@ def keep():
         running(FOLDER) as servers,
         Deployment(servers, FOLDER, prefix="knowtree", session_seconds=10) as deployment,
     ):
-        deployment.scale(**dict.fromkeys(SERVICES, 1))
+        deployment.scale(**dict.fromkeys(SERVICES, 1)).with_console()
         addresses = {f"{own.service}_url": own.url for own in deployment.replicas}
         addresses |= {f"{own.service}_grpc": own.grpc for own in deployment.replicas}
-        variables = deployment.variables(url=addresses["ingest_url"], **addresses)
+        variables = deployment.variables(**addresses)
         ours = {name: value for name, value in variables.items() if name.startswith("KNOWTREE_")}
         draft = FOLDER / "env.part"
         draft.write_text("".join(f"export {n}={shlex.quote(v)}\n" for n, v in ours.items()))
@@ -63,6 +64,7 @@ def up():
     for service in SERVICES:
         url, grpc = (found[f"KNOWTREE_{service.upper()}_{door}"] for door in ("URL", "GRPC"))
         print(f"{service:10}{url}, gRPC on {grpc}")
+    print(f"console   {Signer(found['KNOWTREE_TOKEN']).link(found['KNOWTREE_CONSOLE_URL'])}")
     print("To use it: . .venv/bin/activate && . .stack/env")
     print("`make stack-down` stops it, and deletes its data.")
 

@@ -121,6 +121,12 @@ class Deployment:
             replica.ready()
         return self
 
+    def with_console(self):
+        """It is given the first replica of each service that runs now."""
+        urls = {f"{own.service}_url": own.url for own in reversed(self.replicas)}
+        self.settings |= urls | {"url": urls["ingest_url"]}
+        return self.scale(console=1)
+
     def kill(self, replica):
         self.replicas.remove(replica)
         replica.end(signal.SIGKILL)

@@ -1,0 +1,181 @@
+"""The console in headless Chromium, on the embedded server. Every student is simulated."""
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+import knowtree
+from knowtree import Client, forecast
+from knowtree.files.stored import parse_model
+from knowtree.files.stored_grades import dump_grades
+from tests import journey
+from tests import server as command
+from tests.browser import tab
+from tests.builders import EXAMPLE, answer
+from tests.grade_builders import marks
+from tests.item_builders import TEXTBOOK
+from tests.journey import FORMULA, MARKUP, choose, exported, go, press
+from tests.server import Server
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("console") / "data") as started:
+        started.link = started.run("console").stdout.strip()
+        with Client(started.address["http"], started.token) as started.client:
+            yield started
+
+
+@pytest.fixture
+def page(browser, served):
+    with tab(browser, base_url=f"{served.address['http']}/console/") as own:
+        own.goto(served.link)
+        yield own
+
+
+def test_from_upload_to_diagnosis_key_correction_labels_and_recalibration(page, served):
+    page.goto("start?new=1")
+    journey.walk(
+        page, MARKUP, lambda s, item: served.client.submit([answer(item, course=MARKUP, student=s)])
+    )
+
+
+def test_signing_in_with_the_token_and_out_again(browser, served):
+    with tab(browser) as page:
+        page.goto(served.address["http"])
+        for token, heading in (("a guess", "not this server's token"), (served.token, "Sign out")):
+            page.get_by_label("Access token").fill(token)
+            press(page, "Sign in")
+            expect(page.locator("body")).to_contain_text(heading)
+        press(page, "Sign out")
+        page.wait_for_url("**/sign-in*")
+        page.goto(f"{served.address['http']}/console/class")
+        expect(page.locator("h1")).to_have_text("Sign in")
+
+
+def test_editing_the_tree_an_item_and_the_thresholds(page, served):
+    def course():
+        return parse_model(served.client.model_file("edited"), "").course
+
+    def save(button, version):
+        press(page, button)
+        expect(page.locator("h1")).to_contain_text(f"version {version}")
+
+    served.client.publish_course("edited", EXAMPLE.read_bytes())
+    original = course()
+    page.goto("course?course=edited")
+    page.get_by_label("Mastered above").fill("10")
+    press(page, "Save thresholds")
+    expect(page.get_by_role("alert")).to_contain_text("must be lower")
+    page.get_by_label("Mastered above").fill("90")
+    page.get_by_label("Pass mark").fill("62.5")
+    save("Save thresholds", 2)
+    page.get_by_label("called").fill(FORMULA)
+    save("Add", 3)
+    page.get_by_role("link", name=FORMULA).click()
+    page.get_by_label("Beneath").select_option("Calculus")
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("h1")).to_contain_text("version 4")
+    page.get_by_label("Add a question").fill("new")
+    save("Add", 5)
+    page.get_by_role("link", name="new", exact=True).click()
+    page.get_by_role("textbox", name="Right answer").fill("2,5")
+    page.get_by_role("combobox", name="Type").select_option("number")
+    press(page, "Save")
+    expect(page.locator("main")).to_contain_text("No mark has changed")
+    edited = course()
+    assert edited.paths[edited.branches[FORMULA]] == f"Calculus > {MARKUP}"
+    assert edited.nodes[edited.items["new"]].elements[0].is_right(2.5)
+    assert (edited.thresholds.pass_mark, edited.thresholds.mastered_above) == (0.625, 0.9)
+
+    for item in ("bis-6", "fp-2", "fp-3", "newton-2"):
+        page.goto(f"item?course=edited&item={item}")
+        press(page, "Save")
+        expect(page.get_by_role("status")).to_have_text("Saved.")
+    assert course() == edited
+    served.client.publish_course("edited", EXAMPLE.read_bytes(), replaces=6)
+    page.get_by_label("Name").fill("too late")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("changed since")
+    assert course().nodes == original.nodes
+
+    page.goto("course?course=edited")
+    choose(page, "A new version", "next.csv", "item,path,key\nerr-1,Errors,7\n")
+    expect(page.locator(".upload .reply")).to_contain_text("will stop counting: 'err-2'")
+    expect(page.locator(".upload .reply")).to_contain_text("Changed keys: 'err-1'")
+    save("Replace the course", 8)
+    assert exported(page, "CSV")[1][:5] == [
+        "err-1",
+        "Absolute error of 3.1 for 3.14",
+        "Errors",
+        "number",
+        "7",
+    ]
+
+
+def test_a_new_question_a_passage_and_forecasts(page, served, difficulty_file, points_file):
+    client, bank = served.client, TEXTBOOK.with_name("bank.csv")
+    client.publish_course("text", bank.read_bytes(), format="csv")
+    page.goto("items?course=text")
+    page.get_by_label("Paste it").fill("What does bisection halve?\nA) The bracket\nB) The slope")
+    page.get_by_label("Right answer").fill("A")
+    press(page, "Predict")
+    expect(page.locator("#question")).to_contain_text("no difficulty model")
+    client.add_version("difficulty", difficulty_file.read_bytes())
+    client.add_version("points", points_file.read_bytes())
+    press(page, "Predict")
+    expect(page.locator("#question dt")).to_have_text(["Will get it right", "Suggested points"])
+    expect(page.locator("#question blockquote")).to_have_text(
+        " ".join(client.summaries("1")[0]["sentences"])
+    )
+
+    go(page, "Forecast")
+    expect(page.locator("#grades h2")).to_contain_text("no forecast model")
+    choose(page, "Grades file", "grades.csv", "student,c00\ns,95\n")
+    press(page, "Add 1 grade")
+    expect(page.get_by_role("status")).to_have_text("Added 1 grade.")
+    client.add_version("forecast", dump_grades(forecast.fit(marks(100, 3)).model))
+    page.reload()
+    for given, shown in (("lots", "'lots' is not a grade"), ("95", "c00 95")):
+        page.get_by_label("c00").fill(given)
+        page.keyboard.press("Enter")
+        expect(page.locator("#chances")).to_contain_text(shown)
+    what_if = exported(page, "CSV", "#chances")
+
+    client.submit(
+        [answer(next(iter(knowtree.load(bank).course.items)), course="text", correct=False)]
+    )
+    page.goto("student?course=text&student=s")
+    assert exported(page, "CSV", "#forecast") == what_if and len(what_if) == 3
+    expect(page.locator("#study blockquote").first).to_contain_text(
+        client.recommend("text", "s")["gaps"][0]["passage"][0]
+    )
+    page.emulate_media(media="print")
+    expect(page.locator(".top, button, .exports").locator("visible=true")).to_have_count(0)
+    expect(page.locator(".tree")).to_be_visible()
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_the_report_opens_offline(browser, tmp_path, is_packed):
+    padding = [(f"x{n}", f"Geometry > extra {n}") for n in range(260 * is_packed)]
+    rows = [(item, f"{unit} > {aim}") for item, unit, aim, *_ in journey.COURSE.rows()]
+    course = knowtree.load(journey.COURSE, reading=journey.READING).course
+    pl.DataFrame(rows + padding, ["item", "path"], orient="row").with_columns(
+        key=pl.lit("A")
+    ).write_csv(tmp_path / "c.csv")
+    journey.ANSWERS.write_csv(tmp_path / "a.csv")
+    journey.ROSTER.write_csv(tmp_path / "r.csv")
+    options = ["--roster", "r.csv", "--column", "group=Class", "--out", "report.html"]
+    command.knowtree("report", "c.csv", "a.csv", *options, cwd=tmp_path)
+    assert ("Away" in (tmp_path / "report.html").read_text()) != is_packed
+    with tab(browser, offline=True) as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        expect(page.locator(".heat tbody tr")).to_have_count(81)
+        page.get_by_role("navigation", name="Classes").get_by_role("link", name=MARKUP).click()
+        expect(page.locator(".heat tbody th")).to_have_text([MARKUP, FORMULA, "Away"])
+        page.get_by_role("link", name=journey.TOPIC).click()
+        expect(page.locator(".heat .name")).to_have_text(["Overall", "aim 0", "aim 1"])
+        page.locator(".heat").get_by_role("link", name=MARKUP).click()
+        expect(page.locator("h1")).to_contain_text(MARKUP)
+        expect(page.locator(".tree tbody tr")).to_have_count(len(course.branches) + len(padding))
