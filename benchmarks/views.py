@@ -114,9 +114,8 @@ def main() -> None:
                 client, Signer(server.token).link(server.address["http"]), every, lambda: None
             )
             show_table(["embedded, s", *header], rows)
-            print(
-                f"The server holds {psutil.Process(server.process.pid).memory_info().rss / 1e6:,.0f} MB."
-            )
+            held = psutil.Process(server.process.pid).memory_info().rss
+            print(f"The server holds {held / 1e6:,.0f} MB.")
         with running(folder) as servers, Deployment(servers, folder / "stack") as stack:
             stack.scale(ingest=1, belief=1, training=1, forecast=1).with_console()
             with stack.client() as client:

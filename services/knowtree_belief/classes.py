@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from knowtree import limits
@@ -58,7 +57,9 @@ class Classes:
         }
 
     async def view(self, query: ClassQuery) -> ClassView:
-        scope, grid = await self._of(query, partial(grids.class_grid, window=query), query.student)
+        scope, grid = await self._of(
+            query, lambda model, work: next(grids.class_grids(model, work, [query])), query.student
+        )
         return {**scope, **grid}
 
     async def judging(self, query: JudgingQuery) -> Judging:

@@ -1,10 +1,15 @@
 """The templates, and a teacher's words for what the services say."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from knowtree.contracts.replies import NodeBelief
 
 STATIC = Path(__file__).with_name("static")
 VERDICTS = {
@@ -52,8 +57,22 @@ def sentence(message: str) -> str:
     return message.removesuffix(".") + "."
 
 
+def with_depths(nodes: Sequence[NodeBelief]) -> Iterator[tuple[NodeBelief, int]]:
+    depths = {nodes[0]["parent"]: -1}
+    for node in nodes:
+        yield node, (depth := depths[node["parent"]] + 1)
+        if node["kind"] != "item":
+            depths[node["node"]] = depth
+
+
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+@lru_cache(4096)
+def _made(macro: Callable[..., Markup], *arguments: object) -> Markup:
+    """A large table has few distinct cells, and each is rendered once."""
+    return macro(*arguments)
 
 
 templates = Environment(
@@ -65,6 +84,8 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= {
-    f.__name__: f for f in (percent, chance, decimal, counted, outcome, sentence, moment)
+    f.__name__: f
+    for f in (percent, chance, decimal, counted, outcome, sentence, moment, with_depths)
 }
+templates.filters["made"] = _made
 templates.globals |= {"VERDICTS": VERDICTS, "SIGNS": _SIGNS}

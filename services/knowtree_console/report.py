@@ -5,11 +5,13 @@ import hashlib
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from knowtree import limits
+from knowtree.contracts.classes import Window
 from knowtree.errors import LimitError
 from knowtree_console.rendering import STATIC, templates
 
@@ -49,7 +51,12 @@ def _views(
 ) -> Iterator[tuple[str, Markup]]:
     course = room.model.course
     views: Any = templates.get_template("report_views.html").module
-    topics = [n for n, node in enumerate(course.nodes) if node.kind == "topic"]
+    pages = [
+        (n, first)
+        for n, children in enumerate(course.children)
+        if course.nodes[n].kind == "topic"
+        for first in range(0, len(children) or 1, _COLUMNS)
+    ]
     for group in ("", *groups):
         own = room.group(group) if group else room
         progress(f"Writing the views of {group or 'the class'}")
@@ -61,20 +68,19 @@ def _views(
                 return None
             return f"#{_anchor(page, group, n, query.get('first_column', 0))}"
 
-        for n in topics:
-            for first in range(0, len(course.children[n]) or 1, _COLUMNS):
-                grid = own.view(
-                    course.nodes[n].id, limit=len(own), first_column=first, columns=_COLUMNS
-                )
-                html = views.class_view(
-                    grid, group or whole or "All students", url, first, _COLUMNS
-                )
-                yield _anchor("class", group, n, first), html
+        windows = [
+            Window(node=course.nodes[n].id, limit=len(own), first_column=first, columns=_COLUMNS)
+            for n, first in pages
+        ]
+        for (n, first), grid in zip(pages, own.views(windows), strict=True):
+            html = views.class_view(grid, group or whole or "All students", url, first, _COLUMNS)
+            yield _anchor("class", group, n, first), html
     for done, view in enumerate(room.students()):
         progress(f"Writing students: {done:,} of {len(room):,}")
         yield _anchor("student", view.person.student), views.student_view(view)
 
 
+@cache
 def _anchor(*names: object) -> str:
     return "v" + hashlib.blake2b(repr(names).encode(), digest_size=8).hexdigest()
 

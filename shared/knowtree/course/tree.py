@@ -104,10 +104,10 @@ class Course:
             raise NotFoundError(f"unknown item {quoted(item)} in course {quoted(self.id)}")
         return self.items[item]
 
-    def walk(self, top: int = 0) -> Iterator[int]:
+    def walk(self, top: int = 0, *, items: bool = True) -> Iterator[int]:
         """Yield a node and all beneath it, in the order of a table of contents."""
         stack = [top]
         while stack:
             yield (n := stack.pop())
-            if n < len(self.children):
+            if n < len(self.children) and (items or self.nodes[n].kind == "topic"):
                 stack.extend(reversed(self.children[n]))

@@ -8,8 +8,8 @@ from knowtree.network.kernels.layout import State
 
 def profile_of(model: Model, state: State, top: int, *, items: bool) -> list[NodeBelief]:
     course = model.course
-    beliefs, levels = inference.read(model.network, state)
-    chosen = [n for n in course.walk(top) if items or n < len(levels) or n == top]
+    beliefs, _ = inference.read(model.network, state)
+    chosen = list(course.walk(top, items=items))
     columns = (beliefs.mastery, model.verdicts(beliefs), beliefs.answers)
     profile: list[NodeBelief] = []
     for n, mastery, verdict, answers in zip(

@@ -1,12 +1,13 @@
 """Students by nodes: the class view, and the cells that a teacher should judge first."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.contracts.classes import Cell, Column, Grid, Member, Named, Questions, Row, Window
+from knowtree.contracts.classes import Column, Grid, Named, Questions, Row, Window
 from knowtree.course.tree import Course
 from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
 from knowtree.network import inference
@@ -17,40 +18,56 @@ from knowtree.teaching.classwork import Classwork, Person
 class _Cells:
     """Arrays over all the students and these nodes."""
 
-    def __init__(self, model: Model, work: Classwork, nodes: Sequence[int]) -> None:
-        self._people, self._course, self._nodes = work.people, model.course, nodes
-        found = inference.view(model.network, work.histories, nodes)
-        self.mastery, self._scores = found[MASTERY], found[SCORE]
-        self._answers = found[ANSWERS].astype(int)
-        self.verdicts = model.verdicts(
-            inference.Beliefs(self.mastery, self._answers, found[TESTED] > 0)
+    def __init__(self, model: Model, work: Classwork, nodes: Iterable[int]) -> None:
+        self._people, self._course = work.people, model.course
+        self._places = {node: place for place, node in enumerate(dict.fromkeys(nodes))}
+        found = inference.view(model.network, work.histories, list(self._places))
+        self._mastery, self._scores, self._answers = (
+            found[MASTERY],
+            found[SCORE],
+            found[ANSWERS].astype(int),
         )
-        self._labels = np.full(self.mastery.shape, None)
+        self._verdicts = model.verdicts(
+            inference.Beliefs(self._mastery, self._answers, found[TESTED] > 0)
+        )
+        self._labels = np.full(self._mastery.shape, None)
         hints, owner = work.histories.hints, inference.owners(work.histories.first_hint)
-        for column, node in enumerate(nodes):
-            own = hints["labelled"] & (hints["node"] == node)
-            self._labels[owner[own], column] = work.labels[own].tolist()
+        own = hints["labelled"] & np.isin(hints["node"], list(self._places))
+        self._labels[owner[own], [self._places[n] for n in hints["node"][own].tolist()]] = (
+            work.labels[own].tolist()
+        )
 
-    def rows(self, students: Sequence[int] | Array) -> list[Row]:
-        parts = (self.mastery, self.verdicts, self._answers, self._scores, self._labels)
+    def rows(self, students: Sequence[int], nodes: Sequence[int]) -> list[Row]:
+        chosen = np.ix_(students, [self._places[node] for node in nodes])
+        parts = (self._mastery, self._verdicts, self._answers, self._scores, self._labels)
         return [
-            Row(
-                student=person.student,
-                name=person.name or person.student,
-                groups=list(person.groups),
-                cells=[
-                    Cell(probability=p, verdict=VERDICTS[v], answers=n, score=score, label=label)
-                    for p, v, n, score, label in zip(
-                        *(part[s].tolist() for part in parts), strict=True
-                    )
+            {
+                "student": person.student,
+                "name": person.name or person.student,
+                "groups": list(person.groups),
+                "cells": [
+                    {
+                        "probability": p,
+                        "verdict": VERDICTS[v],
+                        "answers": n,
+                        "score": s,
+                        "label": label,
+                    }
+                    for p, v, n, s, label in zip(*own, strict=True)
                 ],
+            }
+            for person, *own in zip(
+                map(self._people.__getitem__, students),
+                *(part[chosen].tolist() for part in parts),
+                strict=True,
             )
-            for s in students
-            for person in [self._people[s]]
         ]
 
-    def column(self, column: int, most: int) -> Column:
-        verdicts, mastery = self.verdicts[:, column], self.mastery[:, column]
+    def column(self, node: int, most: int) -> Column:
+        verdicts, mastery = (
+            self._verdicts[:, self._places[node]],
+            self._mastery[:, self._places[node]],
+        )
         counts, weak = (
             np.bincount(verdicts, minlength=4).tolist(),
             np.flatnonzero(verdicts == NOT_MASTERED),
@@ -58,46 +75,59 @@ class _Cells:
         weakest = (self._people[s] for s in weak[np.argsort(mastery[weak], kind="stable")][:most])
         tested = mastery[verdicts != UNTESTED]
         return Column(
-            **_named(self._course, self._nodes[column]),
+            **_named(self._course, node),
             mastered=counts[MASTERED],
             uncertain=counts[UNCERTAIN],
             not_mastered=counts[NOT_MASTERED],
             untested=counts[UNTESTED],
             mean=float(tested.mean()) if len(tested) else None,
-            need_help=[Member(student=p.student, name=p.name or p.student) for p in weakest],
+            need_help=[{"student": p.student, "name": p.name or p.student} for p in weakest],
+        )
+
+    def weakness(self, node: int) -> list[float]:
+        """The untested come last."""
+        place = self._places[node]
+        found: list[float] = (
+            self._mastery[:, place] + (self._verdicts[:, place] == UNTESTED)
+        ).tolist()
+        return found
+
+
+def class_grids(model: Model, work: Classwork, windows: Sequence[Window]) -> Iterator[Grid]:
+    """One for each window, from a single pass over the evidence."""
+    course, people = model.course, work.people
+    columns = [_columns(course, window) for window in windows]
+    cells = _Cells(model, work, chain(*(own for nodes, by, _ in columns for own in (nodes, by))))
+    by_name = sorted(range(len(people)), key=lambda s: _by_name(people[s]))
+    for window, (nodes, by, children) in zip(windows, columns, strict=True):
+        students, path = by_name, nodes[:1]
+        if sought := window.search.strip().casefold():
+            students = [
+                s for s in students if any(sought in own.casefold() for own in people[s][:2])
+            ]
+        if by:
+            students = sorted(students, key=cells.weakness(by[0]).__getitem__)
+        while path[-1]:
+            path.append(course.nodes[path[-1]].parent)
+        yield Grid(
+            path=[_named(course, n) for n in reversed(path)],
+            students=len(people),
+            matching=len(students),
+            children=children,
+            columns=[cells.column(node, window.limit) for node in nodes],
+            rows=cells.rows(students[window.offset : window.offset + window.limit], nodes),
         )
 
 
-def class_grid(model: Model, work: Classwork, window: Window) -> Grid:
-    """The first column is the node itself."""
-    course = model.course
+def _columns(course: Course, window: Window) -> tuple[list[int], list[int], int]:
+    """The node with the children that are shown, any node to sort by, and the count of children."""
     top = 0 if window.node is None else course.find(window.node)
     children = course.children[top] if top < len(course.branches) else []
     nodes = [top, *children[window.first_column : window.first_column + window.columns]]
-    cells, sought = _Cells(model, work, nodes), window.search.strip().casefold()
-    students = [
-        s
-        for s, p in enumerate(work.people)
-        if sought in p.name.casefold() or sought in p.student.casefold()
-    ]
-    students.sort(key=lambda s: _by_name(work.people[s]))
-    if window.sort is not None:
-        by = next((n for n in nodes[::-1] if course.nodes[n].id == window.sort), None)
-        own = cells if by is not None else _Cells(model, work, [course.find(window.sort)])
-        column = 0 if by is None else nodes.index(by)
-        weakness = (own.mastery[:, column] + (own.verdicts[:, column] == UNTESTED)).tolist()
-        students.sort(key=weakness.__getitem__)
-    path = [top]
-    while path[-1]:
-        path.append(course.nodes[path[-1]].parent)
-    return Grid(
-        path=[_named(course, n) for n in reversed(path)],
-        students=len(work.people),
-        matching=len(students),
-        children=len(children),
-        columns=[cells.column(column, window.limit) for column in range(len(nodes))],
-        rows=cells.rows(students[window.offset : window.offset + window.limit]),
-    )
+    if window.sort is None:
+        return nodes, [], len(children)
+    shown = [n for n in reversed(nodes) if course.nodes[n].id == window.sort]
+    return nodes, shown[:1] or [course.find(window.sort)], len(children)
 
 
 def questions(
@@ -116,7 +146,7 @@ def questions(
     chosen = _largest(np.bincount(student, doubt * np.isin(nodes, best)), rows)
     return Questions(
         columns=[_named(course, n) for n in best],
-        rows=_Cells(model, work, best).rows(chosen),
+        rows=_Cells(model, work, best).rows(chosen, best),
         labels=len(labelled),
     )
 
