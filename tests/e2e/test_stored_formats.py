@@ -138,3 +138,34 @@ def test_grades_jobs_and_the_registry_on_kafka_open_whole(servers, tmp_path):
                 stack.enter_context(knowtree.Client(r.url, deployment.token)) for r in replicas
             ]
             assert_as_stored(trained_replies(*clients))
+
+
+ENROLLED = STORED.with_name("format-4")
+
+
+def assert_enrolled(client):
+    rows = client.class_view("course", "B")["rows"]
+    assert [(r["name"], r["groups"], r["cells"][0]["answers"]) for r in rows] == [
+        ("名", ["B", "C"], 1)
+    ]
+    assert [own["group"] for own in client.groups("course")["groups"]] == ["B", "C"]
+
+
+def test_rosters_open_whole_from_a_data_folder_of_format_3(tmp_path):
+    unpack(ENROLLED, tmp_path)
+    with (
+        Server(tmp_path) as server,
+        knowtree.Client(server.address["http"], server.token) as client,
+    ):
+        assert_enrolled(client)
+
+
+def test_rosters_open_whole_on_kafka(servers, tmp_path):
+    stored = json.loads((ENROLLED / "topics.json").read_text())
+    settings = {"secret": stored["secret"], "artifacts": str(ENROLLED / "artifacts")}
+    with Deployment(servers, tmp_path, partitions=1, founded=False, **settings) as deployment:
+        restore(deployment, stored["records"])
+        [belief] = deployment.scale(belief=1).replicas
+        deployment.settle()
+        with knowtree.Client(belief.url, deployment.token) as client:
+            assert_enrolled(client)

@@ -97,8 +97,9 @@ def _read(task: Task) -> pl.DataFrame:
     if rows.is_empty():
         raise IdleError("there are no grades to train on")
     names, courses = rows["student"].unique(), rows["course"].n_unique()
-    if len(names) * courses > _MOST_CELLS:
-        names = pl.Series(sorted(names, key=rank)[: _MOST_CELLS // courses])
+    most = min(_MOST_CELLS // courses, max(len(names) * settings.max_events // len(rows), 1))
+    if len(names) > most:
+        names = pl.Series(sorted(names, key=rank)[:most])
         rows = rows.filter(pl.col("student").is_in(names.implode()))
     if "time" in rows.columns and len(times := rows["time"].drop_nulls().to_numpy()):
         about |= time_range(int(times.min()), int(times.max()))

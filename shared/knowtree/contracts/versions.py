@@ -24,7 +24,7 @@ class Candidate(BaseModel):
 
     artifact: str = Field(description="Named by its SHA-256.")
     data: dict[str, Any] = Field({}, description="What it was trained on.")
-    fingerprint: str = Field("", description="Of that data and the settings.")
+    fingerprint: str = Field("", description="Of that data.")
     measures: dict[str, float] = {}
     objection: str = Field("", description="Why its measures keep it from going live.")
     notes: list[str] = []
