@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests start hundreds of processes, and each would compile the project and torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy proto chaos stack stack-down
 

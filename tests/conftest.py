@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -20,6 +22,7 @@ settings.register_profile(
 )
 settings.load_profile("knowtree")
 torch.set_num_threads(1)
+gc.set_threshold(100_000)
 
 
 @pytest.hookimpl(tryfirst=True)

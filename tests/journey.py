@@ -65,7 +65,7 @@ def upload(page, course):
     choose(
         page, "Answers file", "test.csv", f"Spring test\n{rows}sim0-01,{MARKUP},A\nsim0-01,q1,Z\n"
     )
-    expect(page.get_by_role("alert")).to_contain_text("no column 'student'")
+    expect(page.get_by_role("alert")).to_contain_text("Choose the column for “Student”")
     for label, column in (("Student", "Who"), ("Question", "Which"), ("Answer given", "Said")):
         page.locator("#answers").get_by_role("combobox", name=label).select_option(column)
         expect(page.locator("form[aria-busy]")).to_have_count(0)

@@ -22,6 +22,7 @@ from knowtree.contracts.classes import (
     RegradingQuery,
     Scope,
 )
+from knowtree.course.tree import Course
 from knowtree.errors import LimitError, quoted
 from knowtree.model import Model
 from knowtree.teaching import grids
@@ -40,15 +41,22 @@ class Classes:
     holds up no answer or profile."""
 
     def __init__(
-        self, catalog: Catalog, log: Log, store: Store, worker: Worker, cache_bytes: int
+        self,
+        catalog: Catalog,
+        log: Log,
+        store: Store,
+        worker: Worker,
+        reader: Worker,
+        cache_bytes: int,
     ) -> None:
-        self._catalog, self._store, self._worker = catalog, store, worker
+        """The catalog is used on `worker`, and the store on `reader`."""
+        self._catalog, self._store, self._worker, self._reader = catalog, store, worker, reader
         self._folios = Folios(store, log.erasures, cache_bytes)
         self._turn = asyncio.Semaphore(_AT_ONCE)
 
     async def groups(self, query: GroupsQuery) -> Groups:
         await self._worker.run(self._served, query.course)
-        found = await self._worker.run_when_ready(
+        found = await self._reader.run_when_ready(
             self._store.groups, query.course, query.start, query.limit + 1
         )
         return {
@@ -76,7 +84,9 @@ class Classes:
         return {**scope, **findings}
 
     async def regraded(self, query: RegradingQuery) -> Regrading:
-        return await self._worker.run_when_ready(self._regraded, query)
+        now = (await self._worker.run(self._served, query.course))[1].course
+        then = (await self._worker.run(self._catalog.model_at, now.id, query.since, 0)).course
+        return await self._reader.run_when_ready(self._regraded, then, now, query)
 
     async def _of(
         self,
@@ -89,7 +99,7 @@ class Classes:
             students = (
                 [student]
                 if student
-                else await self._worker.run_when_ready(
+                else await self._reader.run_when_ready(
                     self._store.members, query.course, query.group, limits.CLASS_STUDENTS + 1
                 )
             )
@@ -115,7 +125,7 @@ class Classes:
             most = 0
         for at in range(0, most, _STUDENTS_A_STEP):
             step = students[at : min(at + _STUDENTS_A_STEP, most)]
-            for own in await self._worker.run_when_ready(self._folios.read, marks, version, step):
+            for own in await self._reader.run_when_ready(self._folios.read, marks, version, step):
                 if (room := room - len(own.responses)) >= 0:
                     folios.append(own)
             if room < 0:
@@ -131,9 +141,7 @@ class Classes:
         self._catalog.refresh()
         return self._catalog.served(course)
 
-    def _regraded(self, query: RegradingQuery) -> Regrading:
-        now = self._served(query.course)[1].course
-        then = self._catalog.model_at(query.course, query.since, 0).course
+    def _regraded(self, then: Course, now: Course, query: RegradingQuery) -> Regrading:
         found = regrading(
             then, now, query.item, self._store.answers_to(now.id, [query.item]), query.limit
         )

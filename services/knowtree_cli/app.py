@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import gc
 import logging
 import os
 import sys
@@ -62,6 +63,8 @@ class _Notes(logging.Handler):
 def main() -> None:
     # The work is in numba and polars. BLAS's idle threads would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make many objects and few cycles, so collecting often only costs time.
+    gc.set_threshold(100_000)
     logging.getLogger("knowtree").addHandler(_Notes())
     try:
         app(prog_name="knowtree")

@@ -85,7 +85,9 @@ async def _belief(backends: Backends, front: Front, resources: Resources) -> lis
     await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
-    students = wiring.belief(front, backends.catalog(), log, store, Worker(), cache_bytes // 4)
+    students = wiring.belief(
+        front, backends.catalog(), log, store, Worker(), Worker(), cache_bytes // 4
+    )
     if url := resources.urls.get("difficulty"):
         books = Client(url, front.token, proxies=False)
 

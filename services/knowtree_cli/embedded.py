@@ -41,7 +41,7 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
     async def serve() -> None:
         registry = Registry(log, Artifacts(folder.path / "artifacts"))
         catalog, front = registry.catalog, Front(endpoint, token)
-        students = wiring.belief(front, catalog, log, log, worker, resources.cache_bytes)
+        students = wiring.belief(front, catalog, log, log, worker, worker, resources.cache_bytes)
         for_items, predictor = wiring.difficulty(front, registry, worker, resources)
         students.look_up = predictor.predict
         front.add_console({})

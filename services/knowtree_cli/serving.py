@@ -173,9 +173,7 @@ class Front:
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, stop)
         address = await self._start_rpc(listener)
-        # A batch makes many short-lived objects and no cycles, so collecting often costs time.
         gc.freeze()
-        gc.set_threshold(100_000)
         display.say(f"HTTP on {address['http']}, gRPC on {address['grpc']}")
         if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             display.note(

@@ -31,11 +31,17 @@ if TYPE_CHECKING:
 
 
 def belief(
-    front: Front, catalog: Catalog, log: Log, store: Store, worker: Worker, cache_bytes: int
+    front: Front,
+    catalog: Catalog,
+    log: Log,
+    store: Store,
+    worker: Worker,
+    reader: Worker,
+    cache_bytes: int,
 ) -> Students:
-    """A third of the cache is for classes."""
+    """Classes are read on `reader`, and have a third of the cache."""
     students = Students(catalog, log, store, worker, cache_bytes * 2 // 3)
-    front.add_belief(students, Classes(catalog, log, store, worker, cache_bytes // 3))
+    front.add_belief(students, Classes(catalog, log, store, worker, reader, cache_bytes // 3))
     return students
 
 

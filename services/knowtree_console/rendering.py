@@ -20,7 +20,6 @@ VERDICTS = {
 }
 _SIGNS = {"mastered": "✓", "uncertain": "?", "not_mastered": "✗", "untested": "–"}
 _OF_COMMANDS = {
-    r"Name yours with --column .*": "Choose its column here",
     r"Rename the column, or map it with --column .*": "Set “Answer id” to “not in this file”",
     r"(name its encoding with|use) --encoding": "choose its encoding here",
     r"say which with --date-order .*": "choose the order of dates here",

@@ -97,6 +97,11 @@ class Upload:
             else:
                 self.chosen[field] = next((free.pop(name) for name in own if name in free), "")
 
+    def reworded(self, refusal: str) -> str:
+        """One that asks for a command's option asks for the teacher's choice."""
+        lacking = (own for own in self.fields if f"--column {own.name}=NAME" in refusal)
+        return next((f"choose the column for “{own.label}”" for own in lacking), refusal)
+
     def source(self) -> Source:
         columns: dict[str, list[str]] = {}
         for field, name in self.chosen.items():

@@ -31,6 +31,11 @@ def test_the_python_page(clone, capsys):
     assert "Bisection" in capsys.readouterr().out
 
 
+def test_the_teaching_page(clone, capsys):
+    exec(blocks("teaching.md", "python"), {})
+    assert "'weight': -" in capsys.readouterr().out
+
+
 def test_the_difficulty_and_points_pages(clone, capsys):
     exec(blocks("difficulty.md", "python"), {})
     assert "'chapter': '1-root-finding'" in capsys.readouterr().out

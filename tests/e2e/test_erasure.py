@@ -80,7 +80,7 @@ def test_on_kafka_and_redis(servers, tmp_path):
             redis.client.save()
             snapshot = redis.snapshot.read_bytes()
             logged = [r for r in platform.read("evidence") if GONE.encode() in r.value]
-            assert GONE.encode() in snapshot and len(logged) == 15
+            assert GONE.encode() in snapshot and len(logged) == 17
 
             # A belief worker stalls with this student's answers in hand.
             stalled = deployment.of("belief")[1].process

@@ -72,18 +72,6 @@ def busy_worker(stack):
     return until(found, "a job's process", 30)
 
 
-def test_a_teachers_journey_through_the_console(stack):
-    link = stack.run("console", console_url=stack.with_console().of("console")[0].url).stdout
-
-    def submit(student, item):
-        stack.platform.produce([json.dumps(event(item, course="walk", student=student)).encode()])
-
-    with chromium() as browser, tab(browser) as page:
-        page.goto(link.strip())
-        journey.walk(page, "walk", submit)
-    stack.scale(console=0)
-
-
 def test_a_job_calibrates_and_a_rollback_keeps_a_corrected_key(stack):
     stream(stack, "algebra")
     with stack.client() as client, client_of(stack, "training") as training:
@@ -225,3 +213,14 @@ def test_grades_stream_in_and_a_forecast_follows_them(stack):
         added = training.add_version("forecast", stricter, activate=False)
         training.activate("forecast", added.version)
         until(lambda: forecaster.forecast()["version"] == added.version, "the new version", 10)
+
+
+def test_a_teachers_journey_through_the_console(stack):
+    link = stack.run("console", console_url=stack.with_console().of("console")[0].url).stdout
+
+    def submit(student, item):
+        stack.platform.produce([json.dumps(event(item, course="walk", student=student)).encode()])
+
+    with chromium() as browser, tab(browser) as page:
+        page.goto(link.strip())
+        journey.walk(page, "walk", submit)

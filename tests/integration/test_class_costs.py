@@ -21,7 +21,7 @@ from tests.builders import START, answer, bank
 def school(tmp_path):
     with closing(SqliteBackend(tmp_path / "log")) as backend, Worker() as worker:
         (catalog := Catalog(backend, Artifacts(tmp_path))).create(load(bank(3)).course, None, 0)
-        yield backend, lambda room=2**20: Classes(catalog, backend, backend, worker, room)
+        yield backend, lambda room=2**20: Classes(catalog, backend, backend, worker, worker, room)
 
 
 def enrol(students):

@@ -77,7 +77,7 @@ def assert_alike(expected, *replies):
 def test_a_students_next_item_and_advice(client, call):
     who, plan = (
         {"course": "teaching", "student": "sim0-03"},
-        {"nodes": ["Calculus", "Linear systems"], "exposure": 0.6, "cover": 0},
+        {"nodes": ["Calculus", "Linear systems"], "exposure": 0.6, "cover": 20},
     )
     events = client.export("sim0-03")["events"]
     kinds = {"answer": knowtree.Answer, "label": knowtree.Label, "enrolment": Enrolment}

@@ -9,7 +9,7 @@ from benchmarks import keys
 from knowtree import Classroom, limits
 from knowtree.errors import KnowtreeError
 from knowtree_console.report import report
-from tests.builders import EXAMPLE, bank, from_yaml, log
+from tests.builders import EXAMPLE, answer, bank, believing, crossed, from_yaml, log, masteries
 
 DRAWN = knowtree.simulate(EXAMPLE, 40, answers=25, responses=True)
 
@@ -167,3 +167,21 @@ def test_a_report_past_its_limit_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(limits, "REPORT_VERDICTS", 100)
     with pytest.raises(KnowtreeError, match="--group"):
         report(Classroom(EXAMPLE, DRAWN.answers), None, print)
+
+
+def test_views_and_explanations_include_what_similar_students_suggest():
+    course, answers = crossed(700)
+    model, own = knowtree.fit(course, answers, collaborative=True).model, answers[:28]
+    belief = believing(
+        model, [answer(item, n, correct=c) for n, (_, item, c) in enumerate(own.rows())]
+    )
+    found = masteries(belief)
+    for topic in ("T0", "T1", "T2", "T3"):
+        view = Classroom(model, own).view(topic)
+        shown = [cell["probability"] for cell in view["rows"][0]["cells"]]
+        assert shown == pytest.approx([found[column["node"]] for column in view["columns"]])
+    assert any(
+        abs(belief.explain(gap["node"])["indirect"]) > 0.01
+        for gap in belief.recommend()["untested"]
+    )
+    assert belief.next_item()["information"] > 0 and masteries(belief) == pytest.approx(found)

@@ -1,5 +1,6 @@
 """Reads a brief from standard input, and writes reports to standard output."""
 
+import gc
 import logging
 import os
 import sys
@@ -26,6 +27,7 @@ def _end_with_the_worker() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)
     brief = Brief.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
     if sys.platform != "win32":

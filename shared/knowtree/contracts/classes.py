@@ -81,6 +81,8 @@ class Named(TypedDict):
     node: str
     name: str
     kind: str
+    above: str
+    """The name of its parent."""
 
 
 class Cell(TypedDict):

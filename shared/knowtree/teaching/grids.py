@@ -156,7 +156,8 @@ def _largest(values: Array, most: int) -> list[int]:
 
 
 def _named(course: Course, n: int) -> Named:
-    return Named(node=course.nodes[n].id, name=course.nodes[n].name, kind=course.nodes[n].kind)
+    id_, name, kind, parent, _ = course.nodes[n]
+    return Named(node=id_, name=name, kind=kind, above=course.nodes[parent].name if n else "")
 
 
 def _by_name(person: Person) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from knowtree.errors import (
     NotFoundError,
     UnavailableError,
     explained,
+    quoted,
 )
 from knowtree.transport.access import REFUSAL, is_allowed
 
@@ -142,7 +143,11 @@ def application(
     return guarded
 
 
-async def _problem(_: Request, error: Exception) -> Response:
+async def _problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 404:
+        return reply(
+            {"error": f"no service at this address answers {quoted(request.url.path)}"}, 404
+        )
     if isinstance(error, HTTPException):
         return reply({"error": error.detail}, error.status_code)
     if isinstance(error, RequestValidationError):

@@ -159,19 +159,23 @@ class NamedNode(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    ABOVE_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     name: _builtins.str
     kind: _builtins.str
+    above: _builtins.str
+    """The name of its parent."""
     def __init__(
         self,
         *,
         node: _builtins.str = ...,
         name: _builtins.str = ...,
         kind: _builtins.str = ...,
+        above: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "node", b"node"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["above", b"above", "kind", b"kind", "name", b"name", "node", b"node"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -279,6 +283,7 @@ class Column(_message.Message):
     UNTESTED_FIELD_NUMBER: _builtins.int
     MEAN_FIELD_NUMBER: _builtins.int
     NEED_HELP_FIELD_NUMBER: _builtins.int
+    ABOVE_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     name: _builtins.str
     kind: _builtins.str
@@ -288,6 +293,7 @@ class Column(_message.Message):
     untested: _builtins.int
     mean: _builtins.float
     """Of the tested students' probabilities."""
+    above: _builtins.str
     @_builtins.property
     def need_help(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
         """Weakest first."""
@@ -304,10 +310,11 @@ class Column(_message.Message):
         untested: _builtins.int = ...,
         mean: _builtins.float | None = ...,
         need_help: _abc.Iterable[Global___Member] | None = ...,
+        above: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mean", b"_mean", "mean", b"mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean", b"_mean", "kind", b"kind", "mastered", b"mastered", "mean", b"mean", "name", b"name", "need_help", b"need_help", "node", b"node", "not_mastered", b"not_mastered", "uncertain", b"uncertain", "untested", b"untested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean", b"_mean", "above", b"above", "kind", b"kind", "mastered", b"mastered", "mean", b"mean", "name", b"name", "need_help", b"need_help", "node", b"node", "not_mastered", b"not_mastered", "uncertain", b"uncertain", "untested", b"untested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mean: _TypeAlias = _typing.Literal["mean"]  # noqa: Y015
     _WhichOneofArgType__mean: _TypeAlias = _typing.Literal["_mean", b"_mean"]  # noqa: Y015
