@@ -129,3 +129,21 @@ def test_an_upload_is_checked_and_nothing_is_kept(teacher, server, course, name,
 
 def test_an_oversize_form_is_refused_unread(stranger):
     assert stranger.post("sign-in", data={"token": "x" * 5000}).status_code == 413
+
+
+def test_a_second_upload_mends_a_roster_and_reports_a_changed_answer(teacher, server, course):
+    own = teacher()
+
+    def upload(kind, text):
+        form = own.form | {"kind": kind, "confirm": "1"}
+        return own.post(
+            "upload", data=form, files={"file": ("a.csv", text)}, follow_redirects=True
+        ).text
+
+    for group in "BAB":
+        upload("enrolment", f"student,group,enrolled_at\ns,{group},2026-01-14")
+        assert server.get("groups", course=course)["groups"] == [{"group": group, "students": 1}]
+    rows = "student,item,correct,answered_at\ns,bis-1,{},2026-01-14"
+    assert "Added 1 answer." in upload("answer", rows.format(1))
+    assert "1 was here already" in upload("answer", rows.format(1))
+    assert "came before with other content" in upload("answer", rows.format(0))

@@ -24,6 +24,10 @@ from knowtree_console.visit import Visit, Visiting
 
 router = APIRouter()
 _NOUNS = {"answer": "answer", "enrolment": "student", "grade": "grade"}
+_CONFLICT = (
+    "this row came before with other content, and either may stand; "
+    "to correct it, give it a later time, or its id and a higher revision"
+)
 _READERS: dict[str, Callable[[Table, Visit], pl.DataFrame]] = {
     "answer": lambda table, visit: read_answers(table, visit.tree).rows.drop_nulls("marks"),
     "enrolment": lambda table, visit: read_roster(table, visit.tree),
@@ -122,9 +126,12 @@ def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:
         return None
     course = None if kind == "grade" else visit.course
     results = sending.send_table(visit.server, table, course, kind)
-    check.problems = results.filter(status="rejected").select("line", "reason").rows()
-    check.rows, check.sent = len(results) - len(check.problems), True
+    refused = results.filter(pl.col("status").is_in(["rejected", "conflict"]))
+    check.problems = refused.select("line", pl.col("reason").fill_null(_CONFLICT)).rows()
+    check.rows, check.sent = len(results.filter(status="accepted")), True
     said = [f"Added {counted(check.rows, _NOUNS[kind])}."]
+    if known := len(results.filter(status="duplicate")):
+        said.append(f"{counted(known, 'was', 'were')} here already.")
     if visit["calibrate"] and check.rows:
         visit.server.start_job(JobRequest(kind="calibration", course=course))
         said.append("The model is being calibrated on them, so verdicts may shift in a moment.")

@@ -87,10 +87,10 @@ def check_ids(table: Table, name: str, *, required: bool = True) -> None:
     table.reject(pl.col(name).str.len_chars() > limits.ID_LENGTH, message, name)
 
 
-def note_twins(table: Table, students: pl.Series) -> None:
-    for twins in cells.case_twins(students):
+def note_twins(table: Table, ids: pl.Series, what: str = "students") -> None:
+    for twins in cells.case_twins(ids):
         notes.warning(
-            "%s: students %s differ only in case, and are kept apart", table.source, listed(twins)
+            f"%s: {what} %s differ only in case, and are kept apart", table.source, listed(twins)
         )
 
 

@@ -76,11 +76,13 @@ def label_events(table: Table, course: Course) -> Events:
 
 
 def enrolment_events(table: Table, course: Course) -> Events:
-    """A roster with no times is new at each sending, so that an earlier one can be put back."""
+    """Each sending is a higher revision, so that a mended or an earlier roster takes effect."""
+    sent = time.time_ns() // 1000
     for row in read_roster(table, course).iter_rows(named=True):
         when = row.pop("time")
         known = {
             "id": f"roster-{when}",
+            "revision": sent,
             "course": course.id,
             "enrolled_at": EPOCH + when * MICROSECOND,
         }
