@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Tests start hundreds of processes, and each would compile the project and torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy proto chaos stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy proto chaos check-deploy stack stack-down
 
 install: .venv/.server
 
@@ -18,7 +18,7 @@ $(BIN)/python:
 	touch $@
 
 demo: .venv/.server
-	@$(BIN)/python examples/demo.py
+	@$(BIN)/knowtree demo
 
 demo-items: .venv/.server .venv/.training
 	@$(BIN)/python examples/demo_items.py
@@ -38,6 +38,13 @@ chaos: .venv/.programs
 
 test: .venv/.programs .venv/.training
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+.venv/.cluster: tests/deploy/programs.py .venv/.dev
+	$(BIN)/python -m tests.deploy.programs
+	touch $@
+
+check-deploy: .venv/.programs .venv/.cluster .venv/.training .venv/.s3
+	$(BIN)/pytest tests/deploy
 
 lint: .venv/.distributed .venv/.training .venv/.dev
 	$(BIN)/ruff check

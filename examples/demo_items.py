@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from demo import serving, step
 
 import knowtree
 from knowtree.network.parameters import ItemParameters, Parameters
 from knowtree_cli.connection import connect
+from knowtree_cli.tour import serving, step
 
 NEXT = """
 Every answer above is simulated, under a made-up rule that calculations are harder, and the points

@@ -5,10 +5,12 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from knowtree import difficulty, points
+from knowtree.access import OWNER, acting_as
 from knowtree.training.candidates import Candidate
 from knowtree.training.difficulty import Study
 from tests.browser import chromium
 from tests.item_builders import TEXTBOOK, questions, save_tiny_encoder, smooth_rule
+from tests.peers import Issuer
 from tests.server import Server
 from tests.stack.deployment import Deployment
 from tests.stack.servers import running
@@ -34,9 +36,22 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server") / "data") as started:
+def issuer():
+    with Issuer() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, issuer):
+    with Server(tmp_path_factory.mktemp("server") / "data", KNOWTREE_ISSUER=issuer.url) as started:
+        yield started
+
+
+@pytest.fixture
+def as_owner():
+    """For a test that calls handlers itself."""
+    with acting_as(OWNER):
+        yield
 
 
 @pytest.fixture(scope="module")

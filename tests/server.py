@@ -1,6 +1,7 @@
 """A real `knowtree serve` process on free loopback ports, and the command beside it."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -32,14 +33,16 @@ def peak_bytes(command, folder):
 
 
 class Server:
-    def __init__(self, data, *options):
-        self.data, self._options = data, options
+    def __init__(self, data, *options, **variables):
+        self.data, self._options, self._variables = data, options, variables
 
     def __enter__(self):
         address = self.data / "address.json"
         address.unlink(missing_ok=True)
         command = [*KNOWTREE, "serve", "--data", self.data, "--port", "0", "--grpc-port", "0"]
-        self.process = subprocess.Popen([*command, *self._options], stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            [*command, *self._options], stdout=subprocess.DEVNULL, env=os.environ | self._variables
+        )
         deadline = time.monotonic() + 180
         while not address.exists():
             if self.process.poll() is not None or time.monotonic() > deadline:

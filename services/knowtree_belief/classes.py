@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.backends.entries import enrolment_of
-from knowtree.backends.interfaces import Log, Pointer, Store
+from knowtree.backends.interfaces import Log, Pointer, Store, groups_of
 from knowtree.backends.marking import Marks
 from knowtree.catalog import Catalog
 from knowtree.contracts.classes import (
@@ -55,22 +57,29 @@ class Classes:
         self._turn = asyncio.Semaphore(_AT_ONCE)
 
     async def groups(self, query: GroupsQuery) -> Groups:
+        """Those that the caller may read."""
+        caller().require_course(query.course, "read")
         await self._worker.run(self._served, query.course)
-        found = await self._reader.run_when_ready(
-            self._store.groups, query.course, query.start, query.limit + 1
-        )
+        found = await self._reader.run_when_ready(self._groups, query)
         return {
             "groups": [{"group": name, "students": size} for name, size in found[: query.limit]],
             "more": len(found) > query.limit,
         }
 
     async def view(self, query: ClassQuery) -> ClassView:
+        if student := query.student:
+            groups = partial(groups_of, self._store, query.course, student)
+            check = caller().require_student
+            await self._reader.run_when_ready(check, query.course, student, "read", groups)
+        else:
+            caller().require_group(query.course, query.group, "read")
         scope, grid = await self._of(
             query, lambda model, work: next(grids.class_grids(model, work, [query])), query.student
         )
         return {**scope, **grid}
 
     async def judging(self, query: JudgingQuery) -> Judging:
+        caller().require_group(query.course, query.group, "teach")
         scope, found = await self._of(
             query,
             lambda model, work: grids.questions(
@@ -80,10 +89,12 @@ class Classes:
         return {**scope, **found}
 
     async def analysis(self, query: GroupQuery) -> Analysis:
+        caller().require_group(query.course, query.group, "teach")
         scope, findings = await self._of(query, analyse)
         return {**scope, **findings}
 
     async def regraded(self, query: RegradingQuery) -> Regrading:
+        caller().require_group(query.course, None, "teach")
         now = (await self._worker.run(self._served, query.course))[1].course
         then = (await self._worker.run(self._catalog.model_at, now.id, query.since, 0)).course
         return await self._reader.run_when_ready(self._regraded, then, now, query)
@@ -136,6 +147,13 @@ class Classes:
                 f"{limits.CLASS_ANSWERS:,} answers; split it"
             )
         return folios
+
+    def _groups(self, query: GroupsQuery) -> list[tuple[str, int]]:
+        if (own := caller().groups(query.course, "read")) is None:
+            return self._store.groups(query.course, query.start, query.limit + 1)
+        names = sorted(name for name in own if name >= query.start)
+        firsts = (self._store.groups(query.course, name, 1) for name in names)
+        return sorted({first[0] for first in firsts if first and first[0][0] in own})
 
     def _served(self, course: str) -> tuple[Pointer, Model]:
         self._catalog.refresh()

@@ -3,9 +3,11 @@
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
-from knowtree.backends.interfaces import History, Log, Store, caught_up
+from knowtree.access import caller
+from knowtree.backends.interfaces import History, Log, Store, caught_up, groups_of
 from knowtree.catalog import Catalog
 from knowtree.contracts.items import Difficulties, Question
 from knowtree.contracts.queries import PredictionQuery, ProfileQuery, StudentQuery
@@ -91,6 +93,7 @@ class Students:
     def _belief(self, query: StudentQuery) -> Iterator[tuple[Basis, Belief]]:
         """Cached after use, since reading a belief is what builds its state and sets its size."""
         student = (query.course, query.student)
+        caller().require_student(*student, "read", partial(groups_of, self._store, *student))
         basis, model = self._basis(query)
         self._drop_erased()
         cached = self._cache.get(student) if query.position is None else None

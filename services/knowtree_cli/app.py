@@ -9,8 +9,10 @@ import typer
 
 from knowtree.errors import KnowtreeError
 from knowtree_cli import (
+    access,
     difficulty,
     grades,
+    importing,
     items,
     jobs,
     models,
@@ -20,6 +22,8 @@ from knowtree_cli import (
     points,
     privacy,
     servers,
+    tour,
+    upkeep,
 )
 
 app = typer.Typer(
@@ -28,15 +32,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command(rich_help_panel="To begin")(tour.demo)
 for command in (offline.fit, offline.diagnose, offline.predict, offline.report, offline.simulate):
     app.command(rich_help_panel="From files")(command)
+app.command("import", rich_help_panel="From files")(importing.import_)
 for name, group in (("difficulty", difficulty.difficulty), ("points", points.points)):
     app.add_typer(group, name=name, rich_help_panel="New items")
 app.command(rich_help_panel="New items")(items.items)
 app.add_typer(grades.grades, name="grades", rich_help_panel="Grades")
 for server_command in (
-    *(servers.serve, online.console, online.publish, online.send, online.profile),
-    *(privacy.export, privacy.erase),
+    *(servers.serve, access.console, access.token, online.publish, online.send, online.profile),
+    *(privacy.export, privacy.erase, upkeep.doctor, upkeep.backup, upkeep.restore),
 ):
     app.command(rich_help_panel="With a server")(server_command)
 for name, group in (("jobs", jobs.jobs), ("models", models.models)):

@@ -1,6 +1,7 @@
 """Finds the server that a command is to talk to."""
 
 import json
+import os
 from pathlib import Path
 
 from knowtree.client import Client
@@ -13,7 +14,8 @@ def connect(
     data: Path, url: str | None, token: str | None, belief_url: str | None = None
 ) -> Client:
     address, token = locate(data, url, token, belief_url)
-    return Client(address, token, belief_url=belief_url, proxies=url is not None)
+    ca = os.environ.get("KNOWTREE_TLS_CA") or None
+    return Client(address, token, belief_url=belief_url, proxies=url is not None, ca=ca)
 
 
 def locate(

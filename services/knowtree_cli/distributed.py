@@ -5,18 +5,19 @@ import logging
 from collections.abc import Sequence
 
 from knowtree.backends.kafka.jobs import JobsTopic
-from knowtree.client import Client
+from knowtree.backends.survey import keep_gauges
 from knowtree.contracts.items import Difficulties, Question
 from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.evidence.warm_up import compile_kernels
 from knowtree.settings import Settings
+from knowtree.telemetry import logs, tracing
 from knowtree.transport.worker import Worker
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_belief.stream.warm_up import compile_stream
 from knowtree_cli import wiring
-from knowtree_cli.backends import Backends, opened, start_logging
-from knowtree_cli.serving import Background, Endpoint, Front, Resources, checked_token, run_loop
-from knowtree_ingest.evidence import Ingest
+from knowtree_cli.backends import Backends, opened
+from knowtree_cli.resources import Background, Resources
+from knowtree_cli.serving import Endpoint, Front, run_loop
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.stream import AnswerStream
@@ -26,15 +27,17 @@ from knowtree_training.brief import Place
 
 def run(service: str, endpoint: Endpoint, token: str, resources: Resources) -> None:
     """Until SIGINT or SIGTERM. Then the calls and the batch in progress are finished."""
-    settings, token = Settings.read(), checked_token(token)
-    start_logging()
-    logging.getLogger("knowtree_training").setLevel(logging.INFO)
+    settings = Settings.read()
+    logs.start(service)
+    tracing.start(service)
 
     async def serve() -> None:
+        front = Front(endpoint, token)
         async with opened(
             settings, with_redis=service in ("ingest", "belief", "forecast")
         ) as backends:
-            front = Front(endpoint, token)
+            if service in ("ingest", "belief"):
+                backends.watch(keep_gauges(backends.cluster, backends.topic, backends.redis))
             beside = await _WIRING[service](backends, front, resources)
             running = [backends.tasks.create_task(each.run(front.stopping)) for each in beside]
             await front.serve()
@@ -52,10 +55,11 @@ def run_console(endpoint: Endpoint, token: str, resources: Resources) -> None:
     ):
         if not resources.urls[service]:
             raise KnowtreeError(f"set KNOWTREE_{name} to the HTTP address of {service}")
-    start_logging()
+    logs.start("console")
+    tracing.start("console")
 
     async def serve() -> None:
-        front = Front(endpoint, checked_token(token))
+        front = Front(endpoint, token)
         front.add_console(resources.urls)
         await front.serve()
 
@@ -69,13 +73,12 @@ async def _ingest(backends: Backends, front: Front, _: Resources) -> list[Backgr
     except UnavailableError as error:
         logging.getLogger("knowtree_ingest").warning("%s; starting without it", error)
     catalog, worker, reader = backends.catalog(), Worker(), Worker()
-    ingest = Ingest(catalog, backends.log, worker)
     front.add_ingest(
-        ingest,
+        intake := backends.intake(catalog, worker),
         Publishing(catalog, backends.store, worker, reader),
         Privacy(catalog, backends.log, backends.store, worker, reader),
     )
-    return [AnswerStream(backends.cluster, ingest)]
+    return [AnswerStream(backends.cluster, intake)]
 
 
 async def _belief(backends: Backends, front: Front, resources: Resources) -> list[Background]:
@@ -85,17 +88,18 @@ async def _belief(backends: Backends, front: Front, resources: Resources) -> lis
     await asyncio.to_thread(redis.connection.check)
     for compile_ in (compile_kernels, compile_stream):
         await asyncio.to_thread(compile_)
-    students = wiring.belief(
+    students, drift = wiring.belief(
         front, backends.catalog(), log, store, Worker(), Worker(), cache_bytes // 4
     )
     if url := resources.urls.get("difficulty"):
-        books = Client(url, front.token, proxies=False)
+        books = front.client(url)
 
         async def look_up(questions: Sequence[Question]) -> Difficulties:
             return {"results": await asyncio.to_thread(books.difficulty, questions)}
 
         students.look_up = look_up
-    return [EvidenceStream(cluster, topic, backends.catalog(), redis, cache_bytes * 3 // 4)]
+    room = cache_bytes * 3 // 4
+    return [EvidenceStream(cluster, topic, backends.catalog(), redis, room, drift.offer), drift]
 
 
 async def _difficulty(backends: Backends, front: Front, resources: Resources) -> list[Background]:

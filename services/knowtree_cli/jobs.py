@@ -36,6 +36,9 @@ File = Annotated[str | None, Option(metavar="FILE", rich_help_panel=_TRAINING)]
 def start(
     kind: Annotated[Kind, Argument(metavar="calibration|collaborative|difficulty|points|forecast")],
     course: CourseId = None,
+    every_course: Annotated[
+        bool, Option("--all", help="One for each course that is not pinned, without waiting.")
+    ] = False,
     name: Annotated[str, Option(help="A forecast's, where there are several.")] = "default",
     id_: Annotated[str | None, Option("--id", help="The same id again starts nothing.")] = None,
     wait: Annotated[bool, Option(help="Show its progress until it is over.")] = True,
@@ -82,14 +85,28 @@ def start(
         **{"encoding": encoding, "date_order": date_order},
         "columns": dict(each.partition("=")[::2] for each in column or ()),
     }
-    if course is None and kind in ("calibration", "collaborative") and not here:
+    is_for_course, ids = kind in ("calibration", "collaborative"), [course]
+    if every_course and (course or here or id_ or not is_for_course):
+        raise KnowtreeError(
+            "--all is for calibration and collaborative, with no --course, --id or --here"
+        )
+    if course is None and is_for_course and not here:
         with connect(data, url, token) as server:
-            course = server.only_course()
+            unpinned = [id_ for id_, own in server.courses().items() if not own["pinned"]]
+            ids = [*unpinned] if every_course else [server.only_course()]
     try:
         settings = {setting: own for setting, own in given.items() if own is not None}
-        request = JobRequest(id=id_, kind=kind, course=course, name=name, settings=settings)
+        requests = [
+            JobRequest(id=id_, kind=kind, course=c, name=name, settings=settings) for c in ids
+        ]
     except ValidationError as error:
         raise KnowtreeError(explained(error).replace("settings.", "")) from error
+    if every_course:
+        with connect(data, training_url or url, token) as server:
+            for request in requests:
+                _show(server.start_job(request))
+        return
+    [request] = requests
     with display.progress("Waiting for a worker") as say:
         if here:
             with needs("distributed"):

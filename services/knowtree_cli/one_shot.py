@@ -7,8 +7,9 @@ from collections.abc import Callable
 from knowtree.backends.kafka.jobs import JobsTopic
 from knowtree.contracts.jobs import Job, JobRequest
 from knowtree.settings import Settings
+from knowtree.telemetry import logs
 from knowtree.transport.worker import Worker, until
-from knowtree_cli.backends import opened, start_logging
+from knowtree_cli.backends import opened
 from knowtree_training.brief import Place
 from knowtree_training.claims import Claims
 from knowtree_training.jobs import Queue
@@ -18,7 +19,7 @@ from knowtree_training.runner import Runner
 def run_here(request: JobRequest, progress: Callable[[str], None]) -> Job:
     """Under an id that has failed, it is run again. Under one that is running, it is waited for."""
     settings = Settings.read()
-    start_logging()
+    logs.start("command")
 
     async def run() -> Job:
         stopping = asyncio.Event()

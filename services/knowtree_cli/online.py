@@ -10,7 +10,6 @@ from knowtree_cli.options import (
     DATA,
     BeliefUrl,
     Columns,
-    ConsoleUrl,
     CourseId,
     Data,
     DateOrder,
@@ -20,7 +19,6 @@ from knowtree_cli.options import (
     Token,
     Url,
     check_output,
-    needs,
     reading_of,
 )
 
@@ -134,15 +132,3 @@ def profile(
 
     rows = pl.DataFrame(reply["nodes"], infer_schema_length=None).drop("name", "parent")
     results.put_table(rows.select(pl.lit(student).alias("student"), pl.all()), out, "verdicts")
-
-
-def console(
-    data: Data = DATA, url: Url = None, console_url: ConsoleUrl = None, token: Token = None
-) -> None:
-    """Print a link that signs in to the teacher's console. It works for an hour."""
-    from knowtree_cli.connection import locate
-
-    with needs("server"):
-        from knowtree_console.signing import Signer
-    address, token = locate(data, console_url or url, token)
-    print(Signer(token.strip()).link(address))

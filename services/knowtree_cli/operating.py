@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from knowtree_cli.options import Out, check_output, needs
+from knowtree_cli.upkeep import Backup
 
-topics = Typer(help="Create the Kafka topics, or move to new ones.", no_args_is_help=True)
+topics = Typer(help="Create, move, back up or restore the Kafka topics.", no_args_is_help=True)
 rejected = Typer(
     help="List the events that were set aside, or try them again.", no_args_is_help=True
 )
@@ -37,6 +38,30 @@ def copy(
     with needs("distributed"):
         from knowtree_cli import operations
     operations.run(operations.copy(prefix, operations.Plan(partitions, replicas, keep_days)))
+
+
+@topics.command()
+def backup(file: Backup) -> None:
+    """Save the log, the catalog and the artifacts in one file, even while the services run."""
+    with needs("distributed"):
+        from knowtree_cli import operations
+    check_output(file, kind=".zip")
+    operations.run(operations.backup(file))
+
+
+@topics.command()
+def restore(
+    file: Backup,
+    prefix: Annotated[str, Argument(metavar="NEW_PREFIX")],
+    partitions: Partitions = 12,
+    replicas: Replicas = None,
+    keep_days: KeepDays = 7,
+) -> None:
+    """Put a backup into new topics. Erasures under KNOWTREE_PREFIX, if it is left, still hold."""
+    with needs("distributed"):
+        from knowtree_cli import operations
+    plan = operations.Plan(partitions, replicas, keep_days)
+    operations.run(operations.restore(file, prefix, plan))
 
 
 def status(out: Out = None) -> None:

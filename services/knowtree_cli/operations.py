@@ -1,6 +1,7 @@
 """What the operator's commands do."""
 
 import asyncio
+import os
 from collections.abc import Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,27 +9,37 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from knowtree.backends.kafka import copying, rejected, topics
+from knowtree.backends.kafka import backups, copying, rejected, topics
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.kafka.topics import Plan
 from knowtree.backends.survey import Standing, survey
 from knowtree.errors import KnowtreeError, NotFoundError, listed
 from knowtree.settings import Settings
+from knowtree.telemetry import logs
 from knowtree.transport.worker import Worker
 from knowtree_cli import display, results
-from knowtree_cli.backends import opened, start_logging
+from knowtree_cli.backends import opened
 from knowtree_ingest import records
-from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.redrive import try_again
 
-__all__ = ["Plan", "copy", "create", "list_rejected", "redrive", "run", "status"]
+__all__ = [
+    "Plan",
+    "backup",
+    "copy",
+    "create",
+    "list_rejected",
+    "redrive",
+    "restore",
+    "run",
+    "status",
+]
 
 Result = TypeVar("Result")
 
 
 def run(operation: Coroutine[Any, Any, Result]) -> Result:
-    start_logging()
+    logs.start("command")
     return asyncio.run(operation)
 
 
@@ -52,6 +63,21 @@ async def copy(prefix: str, plan: Plan) -> None:
         with display.progress("Copying") as say:
             copied = await copying.copy(source, target, plan, lambda n: say(f"Copied {n:,} events"))
     display.say(f"Copied {copied:,} events. Start the services with KNOWTREE_PREFIX={prefix}.")
+
+
+async def backup(file: Path) -> None:
+    os.umask(0o077)
+    async with Cluster(Settings.read()) as cluster:
+        with display.progress("Saving") as say:
+            saved = await backups.save(cluster, file, lambda n: say(f"Saved {n:,} events"))
+    display.say(f"Wrote {saved:,} events to {file}. Restoring it needs KNOWTREE_SECRET.")
+
+
+async def restore(file: Path, prefix: str, plan: Plan) -> None:
+    async with Cluster(Settings.read()) as old, Cluster(Settings.read(prefix=prefix)) as new:
+        with display.progress("Restoring") as say:
+            count = await backups.restore(file, old, new, plan, lambda n: say(f"{n:,} events"))
+    display.say(f"Restored {count:,} events. Start the services with KNOWTREE_PREFIX={prefix}.")
 
 
 async def status(out: Path | None) -> None:
@@ -90,9 +116,9 @@ async def redrive(sources: list[str] | None, read_as: str | None) -> int:
     """Return how many are still rejected."""
     content_type = f"application/{read_as}".encode() if read_as else None
     async with opened(Settings.read()) as backends:
-        ingest = Ingest(backends.catalog(), backends.log, Worker())
+        intake = backends.intake(backends.catalog(), Worker())
         chosen = set(sources) if sources else None
-        cleared, left = await try_again(backends.cluster, ingest, chosen, content_type)
+        cleared, left = await try_again(backends.cluster, intake, chosen, content_type)
     for source, reason in list(left.items())[:10]:
         display.note(f"{source}: {reason}")
     display.say(f"{len(cleared):,} cleared, {len(left):,} still rejected")

@@ -1,5 +1,6 @@
 """The commands that run a server."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -63,11 +64,12 @@ def serve(
     """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
     with needs("server"):
         from knowtree_cli import embedded, serving
+        from knowtree_cli.resources import Resources
         from knowtree_training.schedule import intervals_of
-    resources = serving.Resources(
+    resources = Resources(
         cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule)
     )
-    embedded.run(data, serving.Endpoint(host, port, grpc_port), token, resources)
+    embedded.run(data, serving.Endpoint(host, port, grpc_port, math.inf), token, resources)
 
 
 def run(
@@ -87,6 +89,10 @@ def run(
     threads: Threads = 1,
     files: Files = None,
     schedule: Schedule = "",
+    stall_seconds: Annotated[
+        float,
+        Option(envvar="KNOWTREE_STALL_SECONDS", min=1, help="A stream stuck so long is unhealthy."),
+    ] = 120,
     url: Url = None,
     belief_url: BeliefUrl = None,
     difficulty_url: DifficultyUrl = None,
@@ -97,6 +103,7 @@ def run(
     """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
     with needs("distributed"):
         from knowtree_cli import distributed, serving
+        from knowtree_cli.resources import Resources
         from knowtree_training.schedule import intervals_of
     if not token:
         raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
@@ -108,8 +115,8 @@ def run(
         "forecast": forecast_url,
         "training": training_url,
     }
-    resources = serving.Resources(
+    resources = Resources(
         cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule), urls
     )
     run = distributed.run_console if service == "console" else partial(distributed.run, service)
-    run(serving.Endpoint(host, port, grpc_port), token, resources)
+    run(serving.Endpoint(host, port, grpc_port, stall_seconds), token, resources)

@@ -13,8 +13,10 @@ from knowtree.registry import Registry
 from knowtree.transport.live import Live
 from knowtree.transport.worker import Worker
 from knowtree_belief.classes import Classes
+from knowtree_belief.drift import Drift
 from knowtree_belief.students import Students
-from knowtree_cli.serving import Background, Front, Resources
+from knowtree_cli.resources import Background, Resources
+from knowtree_cli.serving import Front
 from knowtree_difficulty.predicting import Predictor
 from knowtree_difficulty.priors import Priors
 from knowtree_forecast.forecasting import Forecaster
@@ -38,11 +40,11 @@ def belief(
     worker: Worker,
     reader: Worker,
     cache_bytes: int,
-) -> Students:
+) -> tuple[Students, Drift]:
     """Classes are read on `reader`, and have a third of the cache."""
     students = Students(catalog, log, store, worker, cache_bytes * 2 // 3)
     front.add_belief(students, Classes(catalog, log, store, worker, reader, cache_bytes // 3))
-    return students
+    return students, Drift(catalog, store, worker)
 
 
 def difficulty(

@@ -2,7 +2,6 @@
 
 import hmac
 from collections.abc import AsyncIterator
-from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -16,14 +15,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from knowtree import limits
 from knowtree.client import Client
 from knowtree.errors import KnowtreeError, explained
+from knowtree.settings import Security
+from knowtree.telemetry import tracing
+from knowtree.transport.credentials import Credentials
 from knowtree.transport.http import status_of
+from knowtree_console.door import door
+from knowtree_console.forms import own_form
+from knowtree_console.oidc import Platform
 from knowtree_console.pages import classes, course, forecast, items, judge, models, start, student
 from knowtree_console.rendering import STATIC, templates
-from knowtree_console.signing import SESSION_SECONDS, Signer
+from knowtree_console.signing import Signer
 from knowtree_console.visit import NoCourseError, Visit
 
 PAGES = (start, course, classes, student, judge, items, models, forecast)
-_SIGN_IN_BYTES = 4096
+_VISIT_SECONDS = 3600
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "style-src-attr 'unsafe-inline'; img-src 'self' data:; connect-src 'self'; "
@@ -34,17 +39,27 @@ _HEADERS = {
 }
 
 
-def console(server: Client, token: str) -> ASGIApp:
-    """It answers `/` and all under `/console/`. Its cookie opens nothing else."""
-    signer = Signer(token)
+def console(server: Client, credentials: Credentials, security: Security) -> ASGIApp:
+    """It answers `/` and all under `/console/`. Its cookie opens nothing else.
+
+    Pages call the services with the visitor's own grants, so it is the services that refuse.
+    """
+    signer, provider = Signer(credentials.token), credentials.provider
+    platform = (
+        Platform(security, provider, credentials) if provider and security.oidc_client else None
+    )
     failures = (KnowtreeError, ValidationError, HTTPException, ClientDisconnect, NoCourseError)
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(failures, _problem))
 
     async def admitted(request: Request) -> AsyncIterator[None]:
-        if not (form_token := signer.form_token(request.cookies.get(signer.cookie, ""))):
+        if not (session := signer.session(request.cookies.get(signer.cookie, ""))):
             raise HTTPException(401, "please sign in again")
-        form = FormData() if request.method == "GET" else await _form(request, limits.MODEL_BYTES)
-        request.state.visit = visit = Visit(request, server, signer, form_token, form)
+        caller, form_token = session
+        trace = {name: value.decode() for name, value in tracing.headers(tracing.current())}
+        own = server.acting_as(credentials.sign(caller, _VISIT_SECONDS), trace)
+        limit = limits.MODEL_BYTES if caller.has("submit", "author") else limits.EVENT_BYTES
+        form = FormData() if request.method == "GET" else await own_form(request, limit)
+        request.state.visit = visit = Visit(request, own, server, caller, signer, form_token, form)
         try:
             shown = str(form.get("form_token", "")).encode(errors="replace")
             if request.method != "GET" and not hmac.compare_digest(shown, form_token.encode()):
@@ -64,56 +79,9 @@ def console(server: Client, token: str) -> ASGIApp:
         return response
 
     app.include_router(guarded)
-    app.include_router(_door(signer))
+    app.include_router(door(signer, credentials, platform))
     app.mount("/console/static", StaticFiles(directory=STATIC))
     return _with_headers(app)
-
-
-def _door(signer: Signer) -> APIRouter:
-    router = APIRouter()
-
-    def answer(request: Request, is_admitted: bool, refusal: str) -> Response:
-        if not is_admitted:
-            page = templates.get_template("sign_in.html").render(refusal=refusal)
-            return HTMLResponse(page, 401 if refusal else 200)
-        response = RedirectResponse("./", 303)
-        is_secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-        response.set_cookie(
-            signer.cookie, signer.new_session(), SESSION_SECONDS, secure=is_secure, httponly=True
-        )
-        return response
-
-    @router.get("/")
-    def home() -> Response:
-        return RedirectResponse("console/")
-
-    @router.get("/console/sign-in")
-    def by_link(request: Request, code: str = "") -> Response:
-        refusal = "That link has expired. Ask for a new one, or use the token."
-        return answer(request, signer.admits(code=code), refusal if code else "")
-
-    @router.post("/console/sign-in")
-    async def by_token(request: Request) -> Response:
-        token = str((await _form(request, _SIGN_IN_BYTES)).get("token", ""))
-        return answer(request, signer.admits(token=token), "That is not this server's token.")
-
-    return router
-
-
-async def _form(request: Request, limit: int) -> FormData:
-    """Another port of this host is the same site to a cookie, so the origin is checked too."""
-    headers = request.headers
-    if "sec-fetch-site" in headers:
-        is_own = headers["sec-fetch-site"] == "same-origin"
-    else:
-        hosts = (headers.get("host"), headers.get("x-forwarded-host"))
-        is_own = "origin" not in headers or urlsplit(headers["origin"]).netloc in hosts
-    if not is_own:
-        raise HTTPException(403, "a form from another site is refused")
-    if "content-length" not in headers or "transfer-encoding" in headers:
-        raise HTTPException(411, "a form must state its length")
-    limits.check_request(int(headers["content-length"]), limit)
-    return await request.form(max_files=1, max_fields=5000)
 
 
 async def _problem(request: Request, error: Exception) -> Response:
@@ -126,7 +94,7 @@ async def _problem(request: Request, error: Exception) -> Response:
         message = explained(error)
     if "x-fragment" in request.headers:
         return HTMLResponse(templates.get_template("refusal.html").render(message=message), status)
-    if status == 401:
+    if status == 401 and isinstance(error, HTTPException):
         return RedirectResponse("sign-in", 303)
     return HTMLResponse(
         templates.get_template("problem.html").render(message=message, status=status), status

@@ -3,13 +3,21 @@
 import hashlib
 import hmac
 import secrets
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from knowtree.transport.access import is_allowed
+from knowtree.access import Caller
+from knowtree.transport.credentials import GRANTS
 
 LINK_SECONDS, SESSION_SECONDS, _MESSAGE_SECONDS = 3600, 12 * 3600, 120
+
+
+class Session(NamedTuple):
+    caller: Caller
+    form_token: str
+    """What this session's forms must carry."""
 
 
 class Signer:
@@ -22,28 +30,34 @@ class Signer:
         """Browsers share cookies between a host's ports, so each server has its own name."""
 
     def link(self, address: str) -> str:
-        return f"{address.rstrip('/')}/console/sign-in?code={self._serializer.dumps(1, 'link')}"
+        return f"{address.rstrip('/')}/console/sign-in?code={self.sign(1, 'link')}"
 
-    def admits(self, code: str = "", token: str = "") -> bool:
-        is_token = is_allowed(b"bearer " + token.encode(errors="replace"), self._token)
-        return is_token or self._read(code, "link", LINK_SECONDS) is not None
+    def admits(self, code: str) -> bool:
+        return self.read(code, "link", LINK_SECONDS) is not None
 
-    def new_session(self) -> str:
-        return self._serializer.dumps(secrets.token_urlsafe(16), "session")
+    def new_session(self, caller: Caller, expires: float = float("inf")) -> str:
+        grants = GRANTS.dump_python(caller.grants, mode="json", exclude_defaults=True)
+        until = min(expires, time.time() + SESSION_SECONDS)
+        return self.sign([secrets.token_urlsafe(16), grants, until], "session")
 
-    def form_token(self, session: str) -> str | None:
-        """What this session's forms must carry, or None if it is not a live one."""
-        nonce = self._read(session, "session", SESSION_SECONDS)
-        return nonce and self._digest(f"form {nonce}")
+    def session(self, cookie: str) -> Session | None:
+        """None unless it is a live one."""
+        nonce, grants, until = self.read(cookie, "session", SESSION_SECONDS) or ("", [], 0)
+        if time.time() > until:
+            return None
+        return Session(Caller(GRANTS.validate_python(grants)), self._digest(f"form {nonce}"))
 
     def seal(self, messages: list[str]) -> str:
         """So that no link from outside can put words on a page."""
-        return self._serializer.dumps(messages, "said")
+        return self.sign(messages, "said")
 
     def unseal(self, sealed: str) -> list[str]:
-        return self._read(sealed, "said", _MESSAGE_SECONDS) or []
+        return self.read(sealed, "said", _MESSAGE_SECONDS) or []
 
-    def _read(self, signed: str, purpose: str, seconds: int) -> Any:
+    def sign(self, content: object, purpose: str) -> str:
+        return self._serializer.dumps(content, purpose)
+
+    def read(self, signed: str, purpose: str, seconds: int) -> Any:
         try:
             return self._serializer.loads(signed, seconds, salt=purpose)
         except BadData:

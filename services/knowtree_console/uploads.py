@@ -36,7 +36,7 @@ class Field(NamedTuple):
 _STUDENT = Field(
     "student",
     "Student",
-    "pupil pupil_id learner learner_id user user_id username candidate id_number",
+    "pupil pupil_id learner learner_id user user_id email_address username candidate id_number",
 )
 _ITEM = Field("item", "Question", "question question_id problem problem_id task")
 FIELDS = {

@@ -12,6 +12,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
+from knowtree.access import Caller, Scope
 from knowtree.client import Client
 from knowtree.contracts.replies import Publication
 from knowtree.course.tree import Course
@@ -33,6 +34,9 @@ class NoCourseError(Exception):
 class Visit:
     request: Request
     server: Client
+    owner: Client
+    """With the console's own token. A page checks the `caller` before it uses this."""
+    caller: Caller
     signer: Signer
     form_token: str
     form: FormData
@@ -65,11 +69,39 @@ class Visit:
 
     @property
     def group(self) -> str | None:
-        return self["group"] or None
+        """One who reads only some groups starts in the first."""
+        return self["group"] or min(self.caller.groups(self.course, "read") or [""]) or None
+
+    def may(self, *scopes: Scope) -> bool:
+        return (
+            self.caller.reaches(self.course, *scopes) if self.courses else self.caller.has(*scopes)
+        )
+
+    @property
+    def reads_all(self) -> bool:
+        return self.caller.groups(self.course, "read") is None
+
+    @property
+    def pages(self) -> list[str]:
+        """Those that this visitor may open, the likeliest first."""
+        if not self.courses:
+            return ["start"]
+        has_class = self.reads_all or self.group is not None
+        allowed = {
+            "class": has_class,
+            "judge": has_class and self.may("teach"),
+            "items": has_class and self.may("teach"),
+            "course": self.may("author"),
+            "models": self.may("author"),
+            "forecast": has_class,
+            "start": self.may("author") or (self.may("submit") and self.may("teach")),
+        }
+        return [page for page, is_allowed in allowed.items() if is_allowed]
 
     @property
     def tree(self) -> Course:
-        return _tree(self.server, self.course, self.published["course_version"])
+        self.caller.require_course(self.course, "teach", "author")
+        return _tree(self.owner, self.course, self.published["course_version"])
 
     def publish(self, course: Course) -> Publication:
         if self.number("replaces") != self.published["course_version"]:

@@ -13,7 +13,7 @@ def difficulty_routes(predictor: Predictor) -> APIRouter:
     @router.post("/difficulty", response_model=Difficulties, openapi_extra=takes_items(Question))
     async def predict_difficulty(request: Request) -> Response:
         """A result for each question, in order. One that cannot be read is refused alone."""
-        return reply(await predictor.predict(await listed_items(request, Question)))
+        return reply(await predictor.ask(await listed_items(request, Question)))
 
     @router.get("/summaries", response_model=Summaries)
     async def list_summaries(chapter: str = "") -> Response:

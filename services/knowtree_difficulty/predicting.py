@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.contracts.items import Difficulties, Difficulty, Question, Refusal, Summaries
 from knowtree.errors import NotFoundError, UnavailableError
 from knowtree.transport.live import Live
@@ -38,6 +39,11 @@ class Predictor:
             )
         return loaded.model
 
+    async def ask(self, questions: Sequence[Question]) -> Difficulties:
+        """For a caller from outside."""
+        caller().require("teach", "author")
+        return await self.predict(questions)
+
     async def predict(
         self, questions: Sequence[Question], model: "DifficultyModel | None" = None
     ) -> Difficulties:
@@ -59,6 +65,7 @@ class Predictor:
         return {"results": results}
 
     async def summaries(self, chapter: str) -> Summaries:
+        caller().require("teach", "author")
         return {"summaries": (await self.model()).summaries(chapter)}
 
     async def _run(self) -> None:

@@ -4,7 +4,7 @@ import grpc
 
 from knowtree import limits
 from knowtree.contracts.items import Question
-from knowtree.transport.rpc import Context, fields_of, refusals, replied
+from knowtree.transport.rpc import Context, fields_of, filled
 from knowtree.v1 import difficulty_pb2, difficulty_pb2_grpc
 from knowtree_difficulty.predicting import Predictor
 
@@ -21,15 +21,14 @@ class _Difficulty(difficulty_pb2_grpc.DifficultyServicer):
     async def Predict(
         self, request: difficulty_pb2.Questions, context: Context
     ) -> difficulty_pb2.Difficulties:
-        async with refusals(context):
-            limits.check_items(len(request.items))
-            limits.check_request(request.ByteSize())
-            questions = [Question(**fields_of(item)) for item in request.items]
-        predicted = self._predictor.predict(questions)
-        return await replied(difficulty_pb2.Difficulties, predicted, context)
+        limits.check_items(len(request.items))
+        limits.check_request(request.ByteSize())
+        questions = [Question(**fields_of(item)) for item in request.items]
+        predicted = self._predictor.ask(questions)
+        return filled(difficulty_pb2.Difficulties, await predicted)
 
     async def ListSummaries(
         self, request: difficulty_pb2.SummariesRequest, context: Context
     ) -> difficulty_pb2.Summaries:
         summaries = self._predictor.summaries(request.chapter)
-        return await replied(difficulty_pb2.Summaries, summaries, context)
+        return filled(difficulty_pb2.Summaries, await summaries)

@@ -7,6 +7,7 @@ from contextlib import aclosing
 import numpy as np
 import polars as pl
 
+from knowtree.access import caller
 from knowtree.backends.interfaces import Log, Store, caught_up
 from knowtree.compiled import Array
 from knowtree.contracts.events import TRANSCRIPT
@@ -31,6 +32,10 @@ class Forecaster:
         self._cohorts = Cohorts(store, reader, cache_bytes)
 
     async def forecast(self, query: ForecastQuery) -> Forecasts:
+        """A transcript covers every course, so reading one needs them all."""
+        caller().require("read")
+        if query.student is not None:
+            caller().require_student(None, query.student, "read")
         version, model = await self._model(query.name)
         asked, notes = model.numbers(query.courses or model.courses), []
         values = np.full((1, len(model.scales)), np.nan)
@@ -52,6 +57,7 @@ class Forecaster:
         return {"name": query.name, "version": version, "results": results, "notes": notes}
 
     async def at_risk(self, query: RiskQuery) -> Risks:
+        caller().require_group(None, None, "read")
         version, model = await self._model(query.name)
         ranking = Ranking(model, query)
         if query.students is None:

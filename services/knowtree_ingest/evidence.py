@@ -1,50 +1,69 @@
 """The handler for answers, labels, indirect evidence, grades and enrolments."""
 
+import random
 from codecs import BOM_UTF8
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, repeat
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from knowtree import limits
-from knowtree.backends.interfaces import Log
+from knowtree.access import OWNER, Caller, Scope, caller
+from knowtree.backends.interfaces import Log, Store, groups_of
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import Event, Grade, Indirect
+from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Label
 from knowtree.contracts.replies import Receipt
-from knowtree.errors import KnowtreeError, LimitError, UnavailableError, explained
+from knowtree.errors import ForbiddenError, KnowtreeError, LimitError, UnavailableError, explained
 from knowtree.evidence.rules import Version, checked
+from knowtree.telemetry import metrics, tracing
 from knowtree.transport.worker import Worker
 
 
 class _Request(NamedTuple):
     kind: type[Event]
     documents: Sequence[object]
-    times: Sequence[int] | None
+    times: Sequence[int]
+    traces: Iterable[bytes]
+    caller: Caller
     receipts: Future[list[Receipt]]
 
 
 class Ingest:
-    def __init__(self, catalog: Catalog, log: Log, worker: Worker) -> None:
-        self._catalog, self._log, self._worker = catalog, log, worker
+    def __init__(self, catalog: Catalog, log: Log, store: Store, worker: Worker) -> None:
+        self._catalog, self._log, self._store, self._worker = catalog, log, store, worker
         self._waiting: deque[_Request] = deque()
         self._load = 0
         self.erasures = log.erasures
+        self.sample: Callable[[str, str, str], None] = lambda *_: None
+        """Is given the course, student and id of one event of each write."""
 
     async def submit(
-        self, kind: type[Event], documents: Sequence[object], times: Sequence[int] | None = None
+        self,
+        kind: type[Event],
+        documents: Sequence[object],
+        times: Sequence[int] = (),
+        traces: Sequence[bytes] = (),
     ) -> list[Receipt]:
         """A receipt for each document (fields, or JSON bytes), once the good ones are durable.
 
-        Documents that have waited in a queue come with the `times` at which they joined it.
+        Documents that have waited in a queue come with the `times` at which they joined it, and
+        their own `traces`. If the caller may send none of them, ForbiddenError is raised.
         """
+        caller().require(scope_of(kind))
         check_count(len(documents))
+        if not documents:
+            return []
         if self._load + len(documents) > limits.WAITING_EVENTS:
             raise UnavailableError("too many events are waiting for the log; send again shortly")
-        self._waiting.append(request := _Request(kind, documents, times, Future()))
+        request = _Request(
+            kind, documents, times, traces or repeat(tracing.current()), caller(), Future()
+        )
+        self._waiting.append(request)
         self._load += len(documents)
         try:
             while not request.receipts.done():
@@ -52,7 +71,28 @@ class Ingest:
         finally:
             self._load -= len(documents)
             request.receipts.cancel()
-        return request.receipts.result()
+        receipts = request.receipts.result()
+        for status, count in Counter([receipt["status"] for receipt in receipts]).items():
+            metrics.EVENTS.labels(kind.kind, status).inc(count)
+        return receipts
+
+    def check(
+        self, event: Event, came: int | None = None, latest: datetime | None = None
+    ) -> Version:
+        """The event as it is to be logged, or the reason why not. For the worker."""
+        if event.student in self.erasures:
+            raise KnowtreeError("the student has been erased")
+        latest = latest or datetime.now(UTC) + limits.CLOCK_SKEW
+        if event.time_field and getattr(event, event.time_field) > latest:
+            raise KnowtreeError(f"{event.time_field} is in the future")
+        if type(event) is Grade:
+            return Version(event)
+        catalog = self._catalog
+        course = catalog.model(event.course).course
+        is_late = came is not None and came < catalog.last_time
+        return checked(
+            event, course, catalog.course_when(course.id, came or 0) if is_late else None
+        )
 
     def _commit(self) -> None:
         """Requests that came while the log was busy share one write."""
@@ -90,38 +130,47 @@ class Ingest:
 
     def _check(self, request: _Request, results: list[Receipt | None]) -> Iterator[Version]:
         """Add a rejection, or None, for each document. An outage is raised, never a rejection."""
-        kind, documents, times, _ = request
-        catalog, erased, validator = self._catalog, self.erasures, kind.__pydantic_validator__
-        latest = datetime.now(UTC) + limits.CLOCK_SKEW
-        time_field = None if issubclass(kind, Indirect) else kind.time_field
-        for document, came in zip(documents, times or repeat(catalog.last_time), strict=False):
+        kind, documents, times, traces, who, _ = request
+        validator, latest = kind.__pydantic_validator__, datetime.now(UTC) + limits.CLOCK_SKEW
+        chosen, forbidden = random.randrange(len(documents)), []
+        for document, came, trace in zip(documents, times or repeat(None), traces, strict=False):
             try:
                 if isinstance(document, bytes):
                     limits.check_event(document)
                     event = validator.validate_json(document.removeprefix(BOM_UTF8))
                 else:
                     event = validator.validate_python(document)
-                if event.student in erased:
-                    raise KnowtreeError("the student has been erased")
-                if time_field and getattr(event, time_field) > latest:
-                    raise KnowtreeError(f"{time_field} is in the future")
-                version = Version(event) if kind is Grade else _checked(event, catalog, came)
+                if who is not OWNER:
+                    self._authorise(who, event)
+                version = self.check(event, came, latest)
             except UnavailableError:
                 raise
             except KnowtreeError as error:
                 results.append({"status": "rejected", "reason": str(error)})
+                forbidden += [error] if isinstance(error, ForbiddenError) else []
             except ValidationError as error:
                 results.append({"status": "rejected", "reason": explained(error)})
             else:
+                if len(results) == chosen and kind is Answer:
+                    self.sample(event.course, event.student, event.id)
                 results.append(None)
-                yield version
+                yield Version(version.event, version.key, trace) if trace else version
+        if len(forbidden) == len(documents):
+            raise forbidden[0]
+
+    def _authorise(self, who: Caller, event: Event) -> None:
+        course, student = event.course, event.student
+        if type(event) is Label:
+            groups = partial(groups_of, self._store, course, student)
+            return who.require_student(course, student, "teach", groups)
+        if type(event) is Enrolment and who.groups(course, "read"):
+            # Or a teacher could move anyone into their own group, and then read them.
+            raise ForbiddenError("a credential that reads only some groups cannot change them")
+        return who.require_course(course, "submit")
 
 
-def _checked(event: Event, catalog: Catalog, came: int) -> Version:
-    course = catalog.model(event.course).course
-    return checked(
-        event, course, catalog.course_when(course.id, came) if came < catalog.last_time else None
-    )
+def scope_of(kind: type[Event]) -> Scope:
+    return "teach" if kind is Label else "submit"
 
 
 def check_count(events: int) -> None:

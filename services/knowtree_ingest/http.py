@@ -11,6 +11,7 @@ from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.contracts.events import KINDS, Answer, Enrolment, Event, Grade, Indirect, Label
 from knowtree.contracts.replies import (
     Courses,
@@ -60,6 +61,7 @@ def evidence_routes(ingest: Ingest) -> APIRouter:
     async def stream_answers(request: Request) -> Response:
         """Any number of answers, one a line. Each counts as it comes; receipts come last."""
         # Most HTTP clients read nothing until they have sent everything, so receipts are spooled.
+        caller().require("submit")
         spool = SpooledTemporaryFile(2**20)  # noqa: SIM115
         async for lines in _lines(request):
             for at in range(0, len(lines), _CHUNK):
@@ -134,6 +136,7 @@ def catalog_routes(publishing: Publishing) -> APIRouter:
         format_: Annotated[str, Query(alias="format", description=", ".join(FORMATS))] = "yaml",
     ) -> Publication:
         """Publish a course file. Its parameters stay as they are."""
+        caller().require_course(course, "author")
         file = await body(request, limits.MODEL_BYTES)
         return await publishing.publish_course(course, file, format_, replaces)
 
@@ -142,6 +145,7 @@ def catalog_routes(publishing: Publishing) -> APIRouter:
         request: Request, course: str = "", replaces: Replaces = 0
     ) -> Publication:
         """Publish a model file. For a course that exists, only its parameters are taken."""
+        caller().require("author")
         return await publishing.publish_model(
             course, await body(request, limits.MODEL_BYTES), replaces
         )

@@ -3,6 +3,7 @@
 import json
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.backends.interfaces import Log, Store
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT, canonical
@@ -21,6 +22,7 @@ class Privacy:
 
     async def export(self, student: str) -> Export:
         """Waits for the store to reach the log's end, so that nothing acknowledged is left out."""
+        caller().require_course(None, "admin")
         limits.check_id(student, "student")
         await self._worker.run(self._catalog.refresh)
         pointers = await self._worker.run(self._catalog.pointers)
@@ -32,6 +34,7 @@ class Privacy:
         return {"student": student, "events": events}
 
     async def erase(self, student: str) -> Erasure:
+        caller().require_course(None, "admin")
         limits.check_id(student, "student")
         await self._worker.run(self._log.erase, student)
         return {"done": await self._reader.run(self._store.has_erased, student)}
@@ -40,7 +43,7 @@ class Privacy:
         history = self._store.history(course, student, 0, None)
         if history.position < end:
             raise CatchingUpError("catching up with the log; ask again shortly")
-        events = {canonical(event): event for event, _ in history.versions}
+        events = {canonical(event): event for event, *_ in history.versions}
         return [
             {"kind": event.kind, "event": json.loads(text)}
             for text, event in sorted(events.items(), key=lambda pair: (pair[1].time, pair[0]))

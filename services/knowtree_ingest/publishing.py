@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from knowtree import limits
+from knowtree.access import Scope, caller
 from knowtree.backends.interfaces import Store
 from knowtree.catalog import Catalog
 from knowtree.contracts.replies import Courses, Publication, SetAsideAnswer, SetAsideAnswers
@@ -20,7 +21,8 @@ from knowtree.model import Model
 from knowtree.tables.source import Source
 from knowtree.transport.worker import Result, Worker
 
-FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl")
+FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip")
+_ANY_SCOPE: tuple[Scope, ...] = ("submit", "read", "author")
 
 
 class Publishing:
@@ -33,6 +35,7 @@ class Publishing:
     async def publish_course(
         self, id_: str, file: bytes, format_: str, replaces: int
     ) -> Publication:
+        caller().require_course(id_, "author")
         if format_ not in FORMATS:
             raise KnowtreeError(
                 f"the format must be one of {', '.join(FORMATS)}, not {quoted(format_)}"
@@ -46,11 +49,15 @@ class Publishing:
         return published
 
     async def publish_model(self, id_: str, file: bytes, replaces: int) -> Publication:
+        caller().require("author")
         model = await asyncio.to_thread(stored.parse_model, file, "the model")
         course = _named(model.course, id_ or model.course.id)
+        caller().require_course(course.id, "author")
         return await self._run(lambda: self._model(Model(course, model.parameters), replaces))
 
     async def reset_mastery(self, course: str, replaces: int) -> Publication:
+        caller().require_course(course, "author")
+
         def reset() -> Publication:
             parameters = self._catalog.model(course).with_mastery_reset().parameters
             self._catalog.change_parameters(course, parameters, replaces)
@@ -59,20 +66,27 @@ class Publishing:
         return await self._run(reset)
 
     async def pin(self, course: str, pinned: bool) -> Publication:
+        caller().require_course(course, "author")
         await self._run(lambda: self._catalog.pin(course, pinned))
         return await self._worker.run(self._publication, course, [])
 
     async def courses(self) -> Courses:
-        pointers = await self._run(self._catalog.pointers)
-        return {"courses": [self._publication(pointer.course, []) for pointer in pointers]}
+        """Those that the caller has any scope in."""
+        caller().require(*_ANY_SCOPE)
+        ids = [pointer.course for pointer in await self._run(self._catalog.pointers)]
+        return {
+            "courses": [self._publication(c, []) for c in ids if caller().reaches(c, *_ANY_SCOPE)]
+        }
 
     async def model_file(self, course: str, parameters: bool = True) -> bytes:
+        caller().require_course(course, "teach", "author")
         model = await self._run(lambda: self._catalog.model(course))
         return await asyncio.to_thread(
             stored.dump_model, model if parameters else Model(model.course)
         )
 
     async def set_aside(self, course: str, item: str) -> SetAsideAnswers:
+        caller().require_group(course, None, "teach")
         tree = (await self._run(lambda: self._catalog.model(course))).course
         tree.find_item(item)
         return {"answers": await self._reader.run(self._set_aside, tree, [item])}

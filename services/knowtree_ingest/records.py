@@ -1,53 +1,88 @@
-"""Takes records of the `answers` and `grades` topics through the ingest handler."""
+"""Takes records of the `answers` and `grades` topics through the ingest handlers."""
 
 from codecs import BOM_UTF8
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from knowtree import limits
+from knowtree.access import OWNER, acting_as
 from knowtree.backends.erasures import Erasures
 from knowtree.contracts.events import Answer, Grade
 from knowtree.errors import KnowtreeError, quoted
+from knowtree.standards import caliper, xapi
+from knowtree.telemetry import metrics
 from knowtree.transport.rpc import fields_of
 from knowtree.v1 import ingest_pb2
 from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.standards import Incoming, Standards
 
 _JSON = (b"application/json", b"text/plain")
 _PROTOBUF = (b"application/x-protobuf", b"application/protobuf")
 
-Incoming = tuple[bytes | None, bytes | None, int]
-"""A value, its content type, and when the topic took it."""
+Record = tuple[bytes | None, bytes | None, int, bytes]
+"""A value, its content type, when the topic took it, and its trace."""
 
 
-async def admit(ingest: Ingest, topic: str, records: Sequence[Incoming]) -> dict[int, str]:
-    """Log the good ones, and return each other one's reason by its place.
-
-    An erased student's record gets no reason, so that nothing keeps it.
-    """
-    kind = Grade if topic.endswith(".grades") else Answer
-    reasons, places, documents, times = {}, [], [], []
-    for place, (value, content_type, time) in enumerate(records):
-        try:
-            documents.append(
-                value if value and content_type is None else _read(kind, value, content_type)
-            )
-        except KnowtreeError as error:
-            reasons[place] = str(error)
-            continue
-        places.append(place)
-        times.append(time)
-    for place, receipt in zip(places, await ingest.submit(kind, documents, times), strict=True):
-        if receipt["status"] == "rejected":
-            reasons[place] = receipt["reason"]
-    return {
-        n: why for n, why in reasons.items() if not is_of_erased(records[n][0], ingest.erasures)
-    }
+class Refused(NamedTuple):
+    reason: str
+    value: bytes
+    """Of a record with several statements, only those that were rejected."""
 
 
-def is_of_erased(value: bytes | None, erased: Erasures) -> bool:
+class Intake(NamedTuple):
+    ingest: Ingest
+    standards: Standards
+
+    async def admit(self, topic: str, records: Sequence[Record]) -> dict[int, Refused]:
+        """Log the good ones, and return the others by their places.
+
+        An erased student's record is not among those, so that nothing keeps it.
+        """
+        kind = Grade if topic.endswith(".grades") else Answer
+        reasons, places, documents, others = {}, [], [], []
+        for place, (value, content_type, time, trace) in enumerate(records):
+            try:
+                read = value if value and content_type is None else _read(kind, value, content_type)
+            except KnowtreeError as error:
+                reasons[place] = str(error)
+                metrics.EVENTS.labels(kind.kind, "rejected").inc()
+                continue
+            # Both standards give each event an actor, and an answer has none.
+            if type(read) is bytes and b'"actor"' in read and (own := _of_standards(read)):
+                others += [(place, Incoming(_standard(d), d, time, trace)) for d in own]
+            else:
+                places.append(place)
+                documents.append(read)
+        times, traces = ([records[place][n] for place in places] for n in (2, 3))
+        with acting_as(OWNER):
+            receipts = await self.ingest.submit(kind, documents, times, traces)  # type: ignore[arg-type]
+            refused = await self._take_others(others)
+        for place, receipt in zip(places, receipts, strict=True):
+            if receipt["status"] == "rejected":
+                reasons[place] = receipt["reason"]
+        for place, reason in reasons.items():
+            if not is_of_erased(value := records[place][0] or b"", self.ingest.erasures):
+                refused[place] = Refused(reason, value)
+        return refused
+
+    async def _take_others(self, others: list[tuple[int, Incoming]]) -> dict[int, Refused]:
+        failed: dict[int, list[tuple[str, object]]] = defaultdict(list)
+        for at in range(0, len(others), limits.REQUEST_EVENTS):
+            places, batch = zip(*others[at : at + limits.REQUEST_EVENTS], strict=True)
+            receipts = await self.standards.submit(batch)
+            for place, each, receipt in zip(places, batch, receipts, strict=True):
+                is_lost = receipt["status"] == "rejected"
+                if is_lost and not _names_erased(each.document, self.ingest.erasures):
+                    failed[place].append((receipt["reason"], each.document))
+        return {p: Refused(own[0][0], to_json([d for _, d in own])) for p, own in failed.items()}
+
+
+def is_of_erased(value: bytes, erased: Erasures) -> bool:
     """Read as JSON and as protobuf, since a wrong content type may be why it was rejected."""
     if not (value and erased.markers):
         return False
@@ -55,18 +90,37 @@ def is_of_erased(value: bytes | None, erased: Erasures) -> bool:
         # A grade has its student in the same field.
         if ingest_pb2.Answer.FromString(value).student in erased:
             return True
+    return any(_names_erased(own, erased) for own in _documents(value, allow_partial=True))
+
+
+def _names_erased(document: object, erased: Erasures) -> bool:
+    if not (erased.markers and isinstance(document, dict)):
+        return False
+    named = (document.get("student"), xapi.student_of(document), caliper.student_of(document))
+    return any(isinstance(student, str | int) and str(student) in erased for student in named)
+
+
+def _documents(value: bytes, *, allow_partial: bool = False) -> list[object]:
     with suppress(ValueError):
-        fields = from_json(value.removeprefix(BOM_UTF8), allow_partial=True)
-        student = fields.get("student") if isinstance(fields, dict) else None
-        return isinstance(student, str | int) and str(student) in erased
-    return False
+        found = from_json(value.removeprefix(BOM_UTF8), allow_partial=allow_partial)
+        return list(caliper.unwrapped(found if isinstance(found, list) else [found]))
+    return []
+
+
+def _of_standards(value: bytes) -> list[object]:
+    found = _documents(value)
+    return found if any(isinstance(own, dict) and "actor" in own for own in found) else []
+
+
+def _standard(document: object) -> Any:
+    return "xapi" if isinstance(document, dict) and "verb" in document else "caliper"
 
 
 def _read(kind: type[Answer | Grade], value: bytes | None, content_type: bytes | None) -> object:
     if not value:
         raise KnowtreeError("the record has no value")
     media = (content_type or b"").partition(b";")[0].strip().lower()
-    if media in _JSON:
+    if media in _JSON or media.endswith(b"+json"):
         return value
     if media not in _PROTOBUF:
         raise KnowtreeError(

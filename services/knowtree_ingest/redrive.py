@@ -5,12 +5,11 @@ from itertools import groupby
 
 from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.cluster import Cluster
-from knowtree_ingest.evidence import Ingest
-from knowtree_ingest.records import admit
+from knowtree_ingest.records import Intake
 
 
 async def try_again(
-    cluster: Cluster, ingest: Ingest, sources: Container[str] | None, content_type: bytes | None
+    cluster: Cluster, intake: Intake, sources: Container[str] | None, content_type: bytes | None
 ) -> tuple[set[str], dict[str, str]]:
     """The sources that are cleared, and the reason for each that is not.
 
@@ -21,10 +20,12 @@ async def try_again(
         chosen = [each for each in page if sources is None or each.source in sources]
         for topic, group in groupby(chosen, lambda each: each.source.partition("/")[0]):
             own = list(group)
-            incoming = [(each.value, content_type or each.content_type, each.time) for each in own]
-            reasons = await admit(ingest, topic, incoming)
+            incoming = [
+                (each.value, content_type or each.content_type, each.time, b"") for each in own
+            ]
+            reasons = await intake.admit(topic, incoming)
             passed = [each.source for n, each in enumerate(own) if n not in reasons]
             await rejected.withdraw(cluster, passed)
             cleared.update(passed)
-            left.update({own[n].source: reason for n, reason in reasons.items()})
+            left.update({own[n].source: reason for n, (reason, _) in reasons.items()})
     return cleared, left

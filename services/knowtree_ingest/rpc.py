@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Indirect, Label
-from knowtree.transport.rpc import Context, fields_of, refusals, replied
+from knowtree.transport.rpc import Context, fields_of, filled
 from knowtree.v1 import (
     catalog_pb2,
     catalog_pb2_grpc,
@@ -39,12 +39,12 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
     async def SubmitAnswer(
         self, request: ingest_pb2.Answer, context: Context
     ) -> ingest_pb2.Receipt:
-        return (await self._submit(Answer, request, [request], context)).results[0]
+        return (await self._submit(Answer, request, [request])).results[0]
 
     async def SubmitAnswers(
         self, request: ingest_pb2.Answers, context: Context
     ) -> ingest_pb2.Receipts:
-        return await self._submit(Answer, request, request.answers, context)
+        return await self._submit(Answer, request, request.answers)
 
     async def StreamAnswers(
         self, request_iterator: AsyncIterator[ingest_pb2.Answers], context: Context
@@ -55,30 +55,29 @@ class _Ingest(ingest_pb2_grpc.IngestServicer):
     async def SubmitLabels(
         self, request: ingest_pb2.Labels, context: Context
     ) -> ingest_pb2.Receipts:
-        return await self._submit(Label, request, request.labels, context)
+        return await self._submit(Label, request, request.labels)
 
     async def SubmitIndirect(
         self, request: ingest_pb2.IndirectBatch, context: Context
     ) -> ingest_pb2.Receipts:
-        return await self._submit(Indirect, request, request.indirect, context)
+        return await self._submit(Indirect, request, request.indirect)
 
     async def SubmitGrades(
         self, request: ingest_pb2.Grades, context: Context
     ) -> ingest_pb2.Receipts:
-        return await self._submit(Grade, request, request.grades, context)
+        return await self._submit(Grade, request, request.grades)
 
     async def SubmitEnrolments(
         self, request: ingest_pb2.Enrolments, context: Context
     ) -> ingest_pb2.Receipts:
-        return await self._submit(Enrolment, request, request.enrolments, context)
+        return await self._submit(Enrolment, request, request.enrolments)
 
     async def _submit(
-        self, kind: type[Event], request: Message, events: Sequence[Message], context: Context
+        self, kind: type[Event], request: Message, events: Sequence[Message]
     ) -> ingest_pb2.Receipts:
-        async with refusals(context):
-            check_count(len(events))
-            limits.check_request(request.ByteSize())
-            receipts: Any = await self._ingest.submit(kind, [fields_of(event) for event in events])
+        check_count(len(events))
+        limits.check_request(request.ByteSize())
+        receipts: Any = await self._ingest.submit(kind, [fields_of(event) for event in events])
         return ingest_pb2.Receipts(results=receipts)
 
 
@@ -89,14 +88,13 @@ class _Privacy(privacy_pb2_grpc.PrivacyServicer):
     async def ExportStudent(
         self, request: privacy_pb2.StudentRequest, context: Context
     ) -> privacy_pb2.Export:
-        async with refusals(context):
-            export = await self._privacy.export(request.student)
+        export = await self._privacy.export(request.student)
         return privacy_pb2.Export(file=to_json(export))
 
     async def EraseStudent(
         self, request: privacy_pb2.StudentRequest, context: Context
     ) -> privacy_pb2.Erasure:
-        return await replied(privacy_pb2.Erasure, self._privacy.erase(request.student), context)
+        return filled(privacy_pb2.Erasure, await self._privacy.erase(request.student))
 
 
 class _Catalog(catalog_pb2_grpc.CatalogServicer):
@@ -109,41 +107,40 @@ class _Catalog(catalog_pb2_grpc.CatalogServicer):
         change = self._publishing.publish_course(
             request.course, request.file, request.format or "yaml", request.replaces
         )
-        return await replied(catalog_pb2.Publication, change, context)
+        return filled(catalog_pb2.Publication, await change)
 
     async def PublishModel(
         self, request: catalog_pb2.PublishModelRequest, context: Context
     ) -> catalog_pb2.Publication:
         change = self._publishing.publish_model(request.course, request.file, request.replaces)
-        return await replied(catalog_pb2.Publication, change, context)
+        return filled(catalog_pb2.Publication, await change)
 
     async def ResetMastery(
         self, request: catalog_pb2.ResetMasteryRequest, context: Context
     ) -> catalog_pb2.Publication:
         change = self._publishing.reset_mastery(request.course, request.replaces)
-        return await replied(catalog_pb2.Publication, change, context)
+        return filled(catalog_pb2.Publication, await change)
 
     async def Pin(
         self, request: catalog_pb2.PinRequest, context: Context
     ) -> catalog_pb2.Publication:
         change = self._publishing.pin(request.course, request.pinned)
-        return await replied(catalog_pb2.Publication, change, context)
+        return filled(catalog_pb2.Publication, await change)
 
     async def ListCourses(
         self, request: catalog_pb2.ListCoursesRequest, context: Context
     ) -> catalog_pb2.Courses:
-        return await replied(catalog_pb2.Courses, self._publishing.courses(), context)
+        return filled(catalog_pb2.Courses, await self._publishing.courses())
 
     async def GetModel(
         self, request: catalog_pb2.GetModelRequest, context: Context
     ) -> catalog_pb2.ModelFile:
-        async with refusals(context):
-            parameters = request.parameters or not request.HasField("parameters")
-            file = await self._publishing.model_file(request.course, parameters)
+        parameters = request.parameters or not request.HasField("parameters")
+        file = await self._publishing.model_file(request.course, parameters)
         return catalog_pb2.ModelFile(file=file)
 
     async def ListSetAside(
         self, request: catalog_pb2.ListSetAsideRequest, context: Context
     ) -> catalog_pb2.SetAsideAnswers:
         answers = self._publishing.set_aside(request.course, request.item)
-        return await replied(catalog_pb2.SetAsideAnswers, answers, context)
+        return filled(catalog_pb2.SetAsideAnswers, await answers)

@@ -21,8 +21,8 @@ from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.cluster import Cluster, answered, security_of, stop
 from knowtree.backends.kafka.topics import INTAKE
 from knowtree.errors import UnavailableError
-from knowtree_ingest.evidence import Ingest
-from knowtree_ingest.records import admit
+from knowtree.telemetry import pulse, tracing
+from knowtree_ingest.records import Intake
 
 _log = logging.getLogger(__name__)
 _BATCH, _TICK_SECONDS = 5000, 0.25
@@ -31,8 +31,8 @@ _BATCH, _TICK_SECONDS = 5000, 0.25
 class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
     """A record's offset is committed only once the record is in `evidence` or in `rejected`."""
 
-    def __init__(self, cluster: Cluster, ingest: Ingest) -> None:
-        self._cluster, self._ingest = cluster, ingest
+    def __init__(self, cluster: Cluster, intake: Intake) -> None:
+        self._cluster, self._intake = cluster, intake
         self._done: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
         self._fault: Exception | None = None
@@ -65,6 +65,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, finish the batch in progress, commit, and leave the group."""
         codecs.register_error("strict", _lenient_on_header_names)
+        pulse.beat("answers")
         try:
             async with answered(60):
                 await self._broker.start()
@@ -100,6 +101,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
         aiokafka may by then have moved past records that it never returned."""
         consumer: Any = self._subscriber.consumer
         while self._fault is None and self._subscriber.running:
+            pulse.beat("answers")
             try:
                 if fetched := await getmany(**limits):
                     return fetched
@@ -120,6 +122,7 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _handle(self, records: Sequence[ConsumerRecord]) -> None:
         """FastStream would go on to the next batch after an exception, so none is let out."""
         while self._fault is None:
+            pulse.beat("answers")
             try:
                 for topic, own in groupby(records, attrgetter("topic")):
                     await self._take(topic, list(own))
@@ -131,11 +134,18 @@ class AnswerStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 self._fault = error
 
     async def _take(self, topic: str, records: Sequence[ConsumerRecord]) -> None:
-        incoming = [
-            (r.value, rejected.content_type(r) if r.headers else None, r.timestamp) for r in records
-        ]
-        if reasons := await admit(self._ingest, topic, incoming):
-            rejections = (rejected.Rejection.of(records[n], why) for n, why in reasons.items())
+        parents = [tracing.of_record(r.headers) if r.headers else b"" for r in records]
+        with tracing.consuming(f"process {topic}", parents) as traces:
+            incoming = [
+                (r.value, rejected.content_type(r) if r.headers else None, r.timestamp, traces[p])
+                for r, p in zip(records, parents, strict=True)
+            ]
+            refused = await self._intake.admit(topic, incoming)
+        if refused:
+            rejections = (
+                rejected.Rejection.of(records[n], why)._replace(value=value)
+                for n, (why, value) in refused.items()
+            )
             await rejected.put(self._cluster, rejections)
         for partition, offset in {record.partition: record.offset for record in records}.items():
             self._done[TopicPartition(topic, partition)] = offset + 1

@@ -4,7 +4,7 @@ import grpc
 
 from knowtree import limits
 from knowtree.contracts.items import Attributes
-from knowtree.transport.rpc import Context, fields_of, refusals, replied
+from knowtree.transport.rpc import Context, fields_of, filled
 from knowtree.v1 import scoring_pb2, scoring_pb2_grpc
 from knowtree_scoring.suggesting import Scorer
 
@@ -21,13 +21,12 @@ class _Scoring(scoring_pb2_grpc.ScoringServicer):
     async def Suggest(
         self, request: scoring_pb2.SuggestRequest, context: Context
     ) -> scoring_pb2.Suggestions:
-        async with refusals(context):
-            limits.check_items(len(request.items))
-            items = [Attributes(**fields_of(item)) for item in request.items]
+        limits.check_items(len(request.items))
+        items = [Attributes(**fields_of(item)) for item in request.items]
         total = request.total if request.HasField("total") else None
-        return await replied(scoring_pb2.Suggestions, self._scorer.suggest(items, total), context)
+        return filled(scoring_pb2.Suggestions, await self._scorer.suggest(items, total))
 
     async def ListItems(
         self, request: scoring_pb2.ItemsRequest, context: Context
     ) -> scoring_pb2.ItemEstimates:
-        return await replied(scoring_pb2.ItemEstimates, self._scorer.items(request.course), context)
+        return filled(scoring_pb2.ItemEstimates, await self._scorer.items(request.course))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from knowtree.access import caller
 from knowtree.backends.interfaces import Pointer
 from knowtree.catalog import Catalog
 from knowtree.contracts.grades import DEFAULT
@@ -29,6 +30,7 @@ class Scorer:
         return loaded.version if (loaded := self._models.loaded.get(DEFAULT)) else None
 
     async def suggest(self, items: Sequence[Attributes], total: float | None) -> Suggestions:
+        caller().require("teach", "author")
         if (loaded := await self._models.get()) is None:
             raise NotFoundError(
                 "this server has no points model; train one with a job, add one with "
@@ -37,6 +39,8 @@ class Scorer:
         return {"results": await asyncio.to_thread(loaded.model.suggest, items, total)}
 
     async def items(self, course: str) -> ItemEstimates:
+        caller().require_course(course, "teach", "author")
+
         def current() -> tuple[Pointer, Model]:
             self._catalog.refresh()
             return self._catalog.served(course)

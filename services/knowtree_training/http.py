@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.contracts.jobs import Job, JobRequest, Jobs
 from knowtree.contracts.versions import ModelVersion, ModelVersions
 from knowtree.transport.http import TAKES_FILE, body, one_item, takes
@@ -49,6 +50,7 @@ def registry_routes(versions: Versions) -> APIRouter:
         request: Request, kind: str, name: str = "", activate: bool = True
     ) -> ModelVersion:
         """Take a difficulty, points or forecast model that was trained elsewhere."""
+        caller().require_course(None, "author")
         return await versions.add(kind, name, await body(request, limits.UPLOAD_BYTES), activate)
 
     @router.get("/version")

@@ -4,6 +4,7 @@ import secrets
 from typing import Literal
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.backends.interfaces import Board
 from knowtree.catalog import Catalog
 from knowtree.contracts.jobs import PUBLISHING, Job, JobRequest, Jobs
@@ -19,14 +20,24 @@ class Queue:
         self, request: JobRequest, origin: Literal["request", "schedule", "command"] = "request"
     ) -> Job:
         job = Job(id=request.id or secrets.token_hex(6), request=request, origin=origin)
+        if origin == "request":
+            caller().require_course(_course_of(job), "author")
         return await self._worker.run(self._start, job, request)
 
     async def get(self, id_: str) -> Job:
-        return await self._worker.run(self._get, id_)
+        caller().require("author")
+        job = await self._worker.run(self._get, id_)
+        caller().require_course(_course_of(job), "author")
+        return job
 
     async def latest(self, limit: int) -> Jobs:
+        """Of those that the caller could have started."""
+        caller().require("author")
         await self._worker.run(self._board.catch_up)
-        return Jobs(jobs=list(self._board.jobs.values())[::-1][: max(limit, 0)])
+        own = [
+            j for j in list(self._board.jobs.values()) if caller().reaches(_course_of(j), "author")
+        ]
+        return Jobs(jobs=own[::-1][: max(limit, 0)])
 
     async def cancel(self, id_: str) -> Job:
         """One that is over stays as it is, and one that has begun to publish finishes."""
@@ -57,3 +68,9 @@ class Queue:
         if id_ not in self._board.jobs:
             raise NotFoundError(f"unknown job {quoted(id_)}")
         return self._board.jobs[id_]
+
+
+def _course_of(job: Job) -> str | None:
+    """None where it bears on every course, as one does that reads the service's files."""
+    request = job.request
+    return request.course if request and not request.settings.table else None

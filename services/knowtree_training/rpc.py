@@ -1,6 +1,5 @@
 """Training's gRPC servicers."""
 
-from collections.abc import Awaitable
 from typing import TypeVar
 
 import grpc
@@ -9,7 +8,7 @@ from google.protobuf.message import Message
 from pydantic import BaseModel
 
 from knowtree.contracts.jobs import JobRequest
-from knowtree.transport.rpc import Context, fields_of, refusals
+from knowtree.transport.rpc import Context, fields_of
 from knowtree.v1 import training_pb2 as pb
 from knowtree.v1 import training_pb2_grpc
 from knowtree_training.jobs import Queue
@@ -24,9 +23,8 @@ def add_servicers(server: grpc.aio.Server, queue: Queue, versions: Versions) -> 
     return ["knowtree.v1.Training", "knowtree.v1.Registry"]
 
 
-async def _filled(message: Reply, reply: Awaitable[BaseModel], context: Context) -> Reply:
-    async with refusals(context):
-        fields = (await reply).model_dump(mode="json", exclude_none=True)
+def _filled(message: Reply, reply: BaseModel) -> Reply:
+    fields = reply.model_dump(mode="json", exclude_none=True)
     return ParseDict(fields, message, ignore_unknown_fields=True)
 
 
@@ -35,18 +33,17 @@ class _Training(training_pb2_grpc.TrainingServicer):
         self._queue = queue
 
     async def StartJob(self, request: pb.JobRequest, context: Context) -> pb.Job:
-        async with refusals(context):
-            asked = JobRequest(**fields_of(request))
-        return await _filled(pb.Job(), self._queue.start(asked), context)
+        asked = JobRequest(**fields_of(request))
+        return _filled(pb.Job(), await self._queue.start(asked))
 
     async def GetJob(self, request: pb.JobId, context: Context) -> pb.Job:
-        return await _filled(pb.Job(), self._queue.get(request.id), context)
+        return _filled(pb.Job(), await self._queue.get(request.id))
 
     async def CancelJob(self, request: pb.JobId, context: Context) -> pb.Job:
-        return await _filled(pb.Job(), self._queue.cancel(request.id), context)
+        return _filled(pb.Job(), await self._queue.cancel(request.id))
 
     async def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.Jobs:
-        return await _filled(pb.Jobs(), self._queue.latest(request.limit or 100), context)
+        return _filled(pb.Jobs(), await self._queue.latest(request.limit or 100))
 
 
 class _Registry(training_pb2_grpc.RegistryServicer):
@@ -57,22 +54,21 @@ class _Registry(training_pb2_grpc.RegistryServicer):
         self, request: pb.ListVersionsRequest, context: Context
     ) -> pb.ModelVersions:
         found = self._versions.listed(request.kind, request.name)
-        return await _filled(pb.ModelVersions(), found, context)
+        return _filled(pb.ModelVersions(), await found)
 
     async def AddVersion(self, request: pb.AddVersionRequest, context: Context) -> pb.ModelVersion:
         activate = request.activate or not request.HasField("activate")
         added = self._versions.add(request.kind, request.name, request.file, activate)
-        return await _filled(pb.ModelVersion(), added, context)
+        return _filled(pb.ModelVersion(), await added)
 
     async def GetVersionFile(self, request: pb.VersionRequest, context: Context) -> pb.VersionFile:
-        async with refusals(context):
-            file = await self._versions.file(request.kind, request.name, request.version)
+        file = await self._versions.file(request.kind, request.name, request.version)
         return pb.VersionFile(file=file)
 
     async def Activate(self, request: pb.VersionRequest, context: Context) -> pb.ModelVersion:
         change = self._versions.activate(request.kind, request.name, request.version)
-        return await _filled(pb.ModelVersion(), change, context)
+        return _filled(pb.ModelVersion(), await change)
 
     async def RollBack(self, request: pb.RollBackRequest, context: Context) -> pb.ModelVersion:
         change = self._versions.roll_back(request.kind, request.name, request.replaces)
-        return await _filled(pb.ModelVersion(), change, context)
+        return _filled(pb.ModelVersion(), await change)

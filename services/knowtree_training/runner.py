@@ -13,6 +13,7 @@ from knowtree.contracts.jobs import PUBLISHING, Job
 from knowtree.contracts.versions import Manifest, short
 from knowtree.errors import KnowtreeError, UnavailableError, quoted
 from knowtree.registry import Registry
+from knowtree.telemetry import metrics
 from knowtree.transport.worker import Worker, until
 from knowtree_training import process
 from knowtree_training.brief import Place, brief_for
@@ -52,7 +53,9 @@ class Runner:
             with suppress(LostError):
                 await self._keep(job, working, watch)
                 ended = await self._advance(job, progress="", **working.result())
-                _log.info("job %s is %s: %s", quoted(job.id), ended.state, ended.outcome)
+                # Not the outcome, which may quote a cell of a file.
+                _log.info("job %s is %s", quoted(job.id), ended.state)
+                metrics.JOBS.labels(job.request and job.request.kind, ended.state).inc()
         except asyncio.CancelledError:
             working.cancel()
             stopped = _again(job, "its worker was stopped", counted=False)

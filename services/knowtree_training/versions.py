@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import cast, get_args
 
 from knowtree import limits
+from knowtree.access import caller
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.versions import (
     Manifest,
@@ -29,15 +30,24 @@ class Versions:
         self._registry, self._worker = registry, worker
 
     async def listed(self, kind: str, name: str) -> ModelVersions:
+        """But for the networks of courses that the caller is no author of."""
+        caller().require("author")
+        if kind == "network" and name:
+            caller().require_course(name, "author")
+
         def find() -> list[ModelVersion]:
             self._registry.refresh()
             shelves = self._registry.shelves(_kind(kind) if kind else None)
             chosen = [_shelf(kind, name)] if kind and name else shelves
+            chosen = [
+                s for s in chosen if s.kind != "network" or caller().reaches(s.name, "author")
+            ]
             return [v for s in chosen if name in ("", s.name) for v in self._registry.versions(s)]
 
         return ModelVersions(versions=await self._worker.run(find))
 
     async def add(self, kind: str, name: str, file: bytes, activate: bool) -> ModelVersion:
+        caller().require_course(None, "author")
         if kind == "network":
             raise KnowtreeError("a course's model is published with `knowtree publish`")
         shelf = _shelf(kind, name)
@@ -51,7 +61,7 @@ class Versions:
 
     async def file(self, kind: str, name: str, version: str) -> bytes:
         """A network's parameters come with its course as that is now."""
-        artifact = await self._worker.run(self._find, shelf := _shelf(kind, name), version)
+        artifact = await self._worker.run(self._find, shelf := _own_shelf(kind, name), version)
         if shelf.kind != "network":
             return await asyncio.to_thread(self._registry.artifacts.get, artifact)
         course = (await self._worker.run(self._registry.catalog.model, shelf.name)).course
@@ -59,7 +69,7 @@ class Versions:
         return stored.dump_model(Model(course, cast(Parameters, parameters)))
 
     async def activate(self, kind: str, name: str, version: str) -> ModelVersion:
-        artifact = await self._worker.run(self._find, shelf := _shelf(kind, name), version)
+        artifact = await self._worker.run(self._find, shelf := _own_shelf(kind, name), version)
         return await self._activate(shelf, artifact, "")
 
     async def roll_back(self, kind: str, name: str, replaces: str) -> ModelVersion:
@@ -67,7 +77,7 @@ class Versions:
             self._registry.refresh()
             return self._registry.previous(shelf), short(self._registry.history(shelf)[-1])
 
-        shelf = _shelf(kind, name)
+        shelf = _own_shelf(kind, name)
         artifact, live = await self._worker.run(previous)
         if not artifact:
             raise ConflictError(f"{described(shelf)} has no earlier version to go back to")
@@ -109,3 +119,9 @@ def _shelf(kind: str, name: str) -> Shelf:
         raise KnowtreeError("give the network's course as its name")
     limits.check_id(name or DEFAULT, "model")
     return Shelf(_kind(kind), name or DEFAULT)
+
+
+def _own_shelf(kind: str, name: str) -> Shelf:
+    """Every course shares the models that are not networks."""
+    caller().require_course(name if kind == "network" else None, "author")
+    return _shelf(kind, name)

@@ -20,6 +20,14 @@ class ConflictError(KnowtreeError):
     """A change to a course that is pinned, or that names a stale version."""
 
 
+class UnauthenticatedError(KnowtreeError):
+    """A call with no credential, or with one that the server does not take."""
+
+
+class ForbiddenError(KnowtreeError):
+    """A call that the credential's grants do not reach."""
+
+
 class LimitError(KnowtreeError):
     """Input past one of the limits in `knowtree.limits`."""
 

@@ -1,4 +1,4 @@
-"""How the distributed services reach Kafka, Redis and the artifact store."""
+"""What KNOWTREE_ variables say of a server, and of what it connects to."""
 
 import re
 from typing import Any, Literal, Self
@@ -14,10 +14,53 @@ _ADDRESS = re.compile(
 )
 
 
-class Settings(BaseSettings):
+class _Variables(BaseSettings):
     """Each field is read from the variable KNOWTREE_ and its name."""
 
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+
+    @classmethod
+    def read(cls, **given: Any) -> Self:
+        """A refusal names the variable, and never its value, which may be a secret."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            findings = [
+                "".join(f"{_PREFIX}{part}: ".upper() for part in finding["loc"][:1])
+                + finding["msg"].removeprefix("Value error, ")
+                for finding in error.errors()
+            ]
+            raise KnowtreeError("; ".join(findings)) from None
+
+
+class Security(_Variables):
+    """Whom a server lets in, and its TLS."""
+
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
+
+    issuer: str | None = None
+    audience: str = "knowtree"
+    jwks: str | None = None
+    oidc_client: str | None = None
+    oidc_secret: SecretStr | None = None
+    oidc_scopes: str = "openid"
+    console_url: str | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.tls_certificate is None) != (self.tls_key is None):
+            raise ValueError("give both KNOWTREE_TLS_CERTIFICATE and KNOWTREE_TLS_KEY")
+        if self.issuer is None and (self.jwks or self.oidc_client):
+            raise ValueError("set KNOWTREE_ISSUER to the `iss` of the platform's tokens")
+        if self.oidc_client and not self.console_url:
+            raise ValueError("signing in needs KNOWTREE_CONSOLE_URL, the address that browsers use")
+        return self
+
+
+class Settings(_Variables):
+    """How the distributed services reach Kafka, Redis and the artifact store."""
 
     secret: SecretStr = Field(min_length=32)
     prefix: str = Field("knowtree", pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")
@@ -50,19 +93,6 @@ class Settings(BaseSettings):
         if self.redis_ca and not self.redis.get_secret_value().startswith("rediss://"):
             raise ValueError("KNOWTREE_REDIS_CA needs an address that starts with rediss://")
         return self
-
-    @classmethod
-    def read(cls, **given: Any) -> Self:
-        """A refusal names the variable, and never its value, which may be a secret."""
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            findings = [
-                "".join(f"{_PREFIX}{part}: ".upper() for part in finding["loc"][:1])
-                + finding["msg"].removeprefix("Value error, ")
-                for finding in error.errors()
-            ]
-            raise KnowtreeError("; ".join(findings)) from None
 
     def artifact_store(self) -> str:
         if self.artifacts is None:

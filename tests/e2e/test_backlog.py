@@ -64,7 +64,7 @@ def test_a_full_redis_holds_the_stream_until_it_has_room(servers, tmp_path):
     assert profile["nodes"][0]["answers"] == 1 and "private" not in log.read_text()
 
 
-def test_ingest_refuses_more_than_may_wait_for_the_log(tmp_path, monkeypatch):
+def test_ingest_refuses_more_than_may_wait_for_the_log(tmp_path, monkeypatch, as_owner):
     monkeypatch.setattr(limits, "WAITING_EVENTS", 3)
 
     async def crowd():
@@ -79,5 +79,5 @@ def test_ingest_refuses_more_than_may_wait_for_the_log(tmp_path, monkeypatch):
     with closing(SqliteBackend(tmp_path / "log")) as log, Worker() as worker:
         catalog = Catalog(log, Artifacts(tmp_path))
         catalog.create(fading_model(bank(2)).course, None, 0)
-        ingest = Ingest(catalog, log, worker)
+        ingest = Ingest(catalog, log, log, worker)
         assert [receipt["position"] for receipt in asyncio.run(crowd())] == [1, 2, 3, 4]

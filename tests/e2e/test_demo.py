@@ -7,7 +7,7 @@ from tests.builders import ROOT
 
 
 def test_the_demo_ends_by_serving_the_console_and_stops_cleanly():
-    command, shown = [sys.executable, ROOT / "examples" / "demo.py"], ""
+    command, shown = [sys.executable, "-m", "knowtree_cli", "demo"], ""
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             while "/sign-in?" not in (line := next(demo.stdout)):

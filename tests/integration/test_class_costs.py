@@ -18,7 +18,7 @@ from tests.builders import START, answer, bank
 
 
 @pytest.fixture
-def school(tmp_path):
+def school(tmp_path, as_owner):
     with closing(SqliteBackend(tmp_path / "log")) as backend, Worker() as worker:
         (catalog := Catalog(backend, Artifacts(tmp_path))).create(load(bank(3)).course, None, 0)
         yield backend, lambda room=2**20: Classes(catalog, backend, backend, worker, worker, room)

@@ -8,6 +8,7 @@ from functools import partial
 import httpx
 import pytest
 
+from knowtree.access import OWNER
 from knowtree_console import app, signing
 from knowtree_console.signing import Signer
 
@@ -41,7 +42,7 @@ def teacher(server, course):
 
 def test_no_page_or_form_is_open_without_signing_in(stranger, server):
     assert len(GETS) > 8 and len(POSTS) > 8
-    forged = Signer("another server's token").new_session()
+    forged = Signer("another server's token").new_session(OWNER)
     link_code = Signer(server.token).link("").partition("=")[2]
     for cookie in ("", forged, link_code):
         headers = {"cookie": f"{Signer(server.token).cookie}={cookie}", **dict(server.metadata)}
@@ -58,7 +59,7 @@ def test_a_link_and_a_session_expire_and_neither_opens_the_api(stranger, server,
     signer, now = Signer(server.token), time.time()
     with monkeypatch.context() as past:
         past.setattr(time, "time", lambda: now - signing.SESSION_SECONDS - 5)
-        link, session = signer.link(server.address["http"]), signer.new_session()
+        link, session = signer.link(server.address["http"]), signer.new_session(OWNER)
     assert stranger.get(link).status_code == 401
     assert (
         stranger.get("start", headers={"cookie": f"{signer.cookie}={session}"}).status_code == 303
@@ -128,7 +129,7 @@ def test_an_upload_is_checked_and_nothing_is_kept(teacher, server, course, name,
 
 
 def test_an_oversize_form_is_refused_unread(stranger):
-    assert stranger.post("sign-in", data={"token": "x" * 5000}).status_code == 413
+    assert stranger.post("sign-in", data={"token": "x" * 70_000}).status_code == 413
 
 
 def test_a_second_upload_mends_a_roster_and_reports_a_changed_answer(teacher, server, course):

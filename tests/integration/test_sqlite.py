@@ -46,8 +46,8 @@ def test_a_full_disk_is_an_outage_that_leaves_nothing_behind(log):
 
 
 def test_a_log_from_a_later_release_is_refused(tmp_path):
-    sqlite3.connect(tmp_path / "log").execute("PRAGMA user_version = 4").connection.close()
-    with pytest.raises(KnowtreeError, match="format version 4"):
+    sqlite3.connect(tmp_path / "log").execute("PRAGMA user_version = 5").connection.close()
+    with pytest.raises(KnowtreeError, match="format version 5"):
         SqliteBackend(tmp_path / "log")
 
 

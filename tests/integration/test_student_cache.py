@@ -12,7 +12,7 @@ from knowtree_belief.students import Students
 from tests.builders import EXAMPLE
 
 
-def test_students_asked_about_once_keep_the_cache_within_its_limit(tmp_path):
+def test_students_asked_about_once_keep_the_cache_within_its_limit(tmp_path, as_owner):
     course, limit = knowtree.load(EXAMPLE).course, 200_000
     with closing(SqliteBackend(tmp_path / "log")) as backend, Worker() as worker:
         catalog = Catalog(backend, Artifacts(tmp_path))

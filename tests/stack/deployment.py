@@ -14,6 +14,7 @@ from knowtree.backends.kafka import topics
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.survey import survey
+from knowtree.client.session import trusting
 from knowtree.errors import UnavailableError
 from knowtree.settings import Settings
 from knowtree_cli.backends import opened
@@ -26,6 +27,7 @@ class Replica:
     def __init__(self, service, variables, log):
         self.service, self.log, self.url = service, log, None
         self._token = variables["KNOWTREE_TOKEN"]
+        self._trust = trusting(variables.get("KNOWTREE_TLS_CA"))
         command = [*KNOWTREE, "run", service, "--port", "0", "--grpc-port", "0"]
         with log.open("wb") as out:
             self.process = subprocess.Popen(command, env=variables, stdout=out, stderr=out)
@@ -33,13 +35,17 @@ class Replica:
     def ready(self):
         def addresses():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"HTTP on (\S+), gRPC on (\S+)", self.log.read_text())
+            return re.search(r"HTTP on (\S+), gRPC on ([\w.:]+)", self.log.read_text())
 
         if self.url is None:
             url, self.grpc = until(addresses, self.service, 180).groups()
             self.metadata = [("authorization", f"Bearer {self._token}")]
             self.http = httpx.Client(
-                base_url=f"{url}/v1", headers=dict(self.metadata), timeout=30, trust_env=False
+                base_url=f"{url}/v1",
+                headers=dict(self.metadata),
+                timeout=30,
+                trust_env=False,
+                verify=self._trust,
             )
             self.url = url
         return self
@@ -91,7 +97,8 @@ class Deployment:
     def variables(self, **settings):
         own = {"token": self.token, **self.settings, **settings}
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("KNOWTREE_")}
-        return inherited | {f"KNOWTREE_{name.upper()}": str(value) for name, value in own.items()}
+        named = {name if name.isupper() else f"KNOWTREE_{name.upper()}": own[name] for name in own}
+        return inherited | {name: str(value) for name, value in named.items()}
 
     def run(self, *arguments, check=True, **settings):
         urls = {"url": "ingest", "belief_url": "belief"}
@@ -106,7 +113,8 @@ class Deployment:
         return [r for r in self.replicas if r.service == service and r.url]
 
     def client(self):
-        return Client(self.of("ingest")[0].url, self.token, belief_url=self.of("belief")[0].url)
+        ingest, belief = (self.of(service)[0].url for service in ("ingest", "belief"))
+        return Client(ingest, self.token, belief_url=belief, ca=self.settings.get("tls_ca"))
 
     def scale(self, **counts):
         """Replicas that are too many are asked to stop, and must exit cleanly."""

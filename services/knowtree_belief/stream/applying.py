@@ -18,6 +18,7 @@ from knowtree.backends.kafka.cluster import Outgoing
 from knowtree.backends.redis.partitions import Member, Partitions, Write, seat
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT
+from knowtree.telemetry import tracing
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
@@ -42,6 +43,8 @@ class Outcome:
     erased: list[tuple[ConsumerRecord, bytes]] = field(default_factory=list)
     """Records of erased students, each with its student's ref."""
     foreign: list[ConsumerRecord] = field(default_factory=list)
+    traces: dict[bytes, bytes] = field(default_factory=dict)
+    """By a student's ref, the trace of their last record that had one."""
     entries: int = 0
     """How many the students had in all."""
 
@@ -135,6 +138,8 @@ class Applier:
             if student.marker in erasures.markers:
                 outcome.erased.append((record, student.ref))
                 continue
+            if record.headers and (trace := tracing.of_record(record.headers)):
+                outcome.traces[student.ref] = trace
             logged.entry.position = record.offset + 1
             group = new[student.course, leases[student.partition].refilling]
             group.setdefault(student, []).append(logged.entry)

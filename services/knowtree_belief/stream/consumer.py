@@ -2,18 +2,22 @@
 
 import asyncio
 import logging
-from time import monotonic
+import random
+from collections.abc import Callable
+from time import monotonic, time_ns
 
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 
+from knowtree.backends import entries
 from knowtree.backends.kafka import rejected
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster, answered, stop
 from knowtree.backends.redis.partitions import Partitions
 from knowtree.catalog import Catalog
 from knowtree.errors import UnavailableError
+from knowtree.telemetry import pulse, tracing
 from knowtree.transport.worker import Worker
-from knowtree_belief.stream.applying import Applier, Batch
+from knowtree_belief.stream.applying import Applier, Batch, Outcome
 from knowtree_belief.stream.erasing import Eraser
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.leases import Leases
@@ -35,7 +39,10 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         catalog: Catalog,
         redis: Partitions,
         cache_bytes: int,
+        sample: Callable[[str, str, str], None] = lambda *_: None,
     ) -> None:
+        """`sample` is given the course, student and id of one event of each step."""
+        self._sample = sample
         self._cluster, self._catalog, self._erasures = cluster, catalog, topic.erasures
         self._consumer = cluster.consumer(**cluster.group_options("belief"))
         self._leases = Leases(cluster, self._consumer, redis, topic.layout.partitions)
@@ -54,6 +61,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             async with answered(60):
                 await self._consumer.start()
             while not stopping.is_set():
+                pulse.beat("evidence")
                 await self._turn()
             await self.on_partitions_revoked([])
         finally:
@@ -135,8 +143,10 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _apply(self, batches: list[Batch]) -> None:
         await self._leases.reserve((batch.lease, batch.end) for batch in batches)
+        start = time_ns()
         outcome = await self._worker.run(self._applier.apply, batches)
-        await self._cluster.send("mastery", outcome.mastery)
+        await self._publish(outcome, start)
+        self._offer(random.choice(batches))
         await self._eraser.bury(outcome.erased)
         if outcome.foreign:
             strays = (rejected.Rejection.of(record, _FOREIGN) for record in outcome.foreign)
@@ -154,6 +164,22 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._records = min(
             _MOST_RECORDS, 1 + _MOST_ENTRIES * (records + 1) // (outcome.entries + 1)
         )
+
+    async def _publish(self, outcome: Outcome, since: int) -> None:
+        name, parents = f"process {self._cluster.topic('evidence')}", outcome.traces
+        with tracing.consuming(name, parents.values(), since) as traces:
+            for events in outcome.mastery.values() if parents else ():
+                events[:] = [
+                    (ref, event, tracing.headers(traces[parents.get(ref or b"", b"")]))
+                    for ref, event, _ in events
+                ]
+            await self._cluster.send("mastery", outcome.mastery)
+
+    def _offer(self, batch: Batch) -> None:
+        record = random.choice(batch.records) if batch.records else None
+        logged = record and record.value and entries.read(record.key, record.value, self._erasures)
+        if logged and not batch.lease.refilling:
+            self._sample(logged.course, logged.student, logged.entry.id)
 
     def _owes_sweep(self, lease: Lease) -> bool:
         return lease.progress.swept < self._catalog.position and not lease.refilling

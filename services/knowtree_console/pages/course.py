@@ -89,7 +89,10 @@ def edit_item(visit: Visiting) -> Response:
     ).strip():
         edited = editing.described(edited, item, {"stem": stem})
     visit.publish(edited)
-    if edited.keys.get(item) != tree.keys.get(item):
+    if (
+        edited.keys.get(item) != tree.keys.get(item)
+        and visit.caller.groups(tree.id, "teach") is None
+    ):
         return visit.redirect("regraded", item=item, since=visit.number("replaces"))
     return visit.redirect("item", "Saved.", item=item)
 

@@ -17,11 +17,12 @@ router = APIRouter()
 
 @router.get("/forecast")
 def forecast_page(visit: Visiting) -> Response:
-    live = {own.name: own.version for own in visit.server.versions("forecast") if own.live}
+    visit.caller.require("read")
+    live = {own.name: own.version for own in visit.owner.versions("forecast") if own.live}
     name = visit["name"] or (DEFAULT if DEFAULT in live else next(iter(live), ""))
     if name not in live:
         return visit.render("forecast.html", courses=None)
-    courses, picture = _network(visit.server, name, live[name])
+    courses, picture = _network(visit.owner, name, live[name])
     grades = {c: grade for c in courses if (grade := visit[f"grade:{c}"].strip())}
     found, refusal = None, ""
     try:

@@ -54,7 +54,8 @@ def _said(visit: Visit) -> Label:
 
 def _voids(visit: Visit) -> list[Label]:
     """Of every label on the node, since an earlier one would otherwise count again."""
-    events = visit.server.export(visit["student"])["events"]
+    visit.caller.require_course(visit.course, "teach")
+    events = visit.owner.export(visit["student"])["events"]
     labels = [Label(**own["event"]) for own in events if own["kind"] == "label"]
     labels.sort(key=lambda own: (own.revision, own.voided))
     return [

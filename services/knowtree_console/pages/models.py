@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from knowtree.contracts.jobs import Job, JobRequest
 from knowtree.contracts.versions import ModelVersion
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError
 from knowtree_console import charts
 from knowtree_console.rendering import moment
 from knowtree_console.visit import Sheet, Visit, Visiting
@@ -43,11 +43,8 @@ def models_page(visit: Visiting) -> Response:
     context = {"versions": versions, "jobs": jobs[:20], "kinds": KINDS, "measures": MEASURES}
     if visit["only"]:
         return visit.render("registry.html", **context)
-    bins = [
-        own
-        for own in visit.server.analysis(visit.course, visit.group)["calibration"]
-        if own["answers"] >= 10
-    ]
+    found = visit.server.analysis(visit.course, visit.group) if "items" in visit.pages else None
+    bins = [own for own in found["calibration"] if own["answers"] >= 10] if found else []
     points = {"Answers, in bands": [(own["predicted"], own["observed"]) for own in bins]}
     plot = bins and charts.against(
         points, "Predicted chance of a right answer", "Share that were right"
@@ -60,7 +57,7 @@ def calibration_of(visit: Visit) -> dict[str, Any]:
     try:
         job = next((j for j in _jobs(visit) if j.request and j.request.kind == "calibration"), None)
         versions = visit.server.versions("network", visit.course) if job and job.version else []
-    except UnavailableError:
+    except (UnavailableError, ForbiddenError):
         return {"job": None, "made": None}
     return {
         "job": job,

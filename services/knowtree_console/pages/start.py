@@ -50,7 +50,9 @@ class _Check:
 
 @router.get("/")
 def home(visit: Visiting) -> Response:
-    return visit.redirect("class" if visit.courses else "start")
+    if not visit.pages and (own := visit.caller.students(visit.course)):
+        return visit.redirect("student", student=own[0])
+    return visit.redirect([*visit.pages, "start"][0])
 
 
 @router.get("/start")

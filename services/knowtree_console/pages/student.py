@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from knowtree import limits
 from knowtree.contracts.grades import Forecasts
 from knowtree.contracts.tutoring import Advice
-from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.errors import ForbiddenError, NotFoundError, UnavailableError
 from knowtree_console.pages.forecast import forecast_sheet
 from knowtree_console.rendering import VERDICTS
 from knowtree_console.visit import Sheet, Visit, Visiting
@@ -68,6 +68,8 @@ def _forecasts(visit: Visit) -> Forecasts | str:
         found = visit.server.forecast(visit["student"])
     except NotFoundError:
         return "There is no forecast model yet."
+    except ForbiddenError:
+        return "Forecasts rest on other courses, to which you have no access."
     except UnavailableError:
         return "Forecasts are not available just now."
     if not any(result["drivers"] for result in found["results"]):

@@ -9,6 +9,8 @@ from importlib import import_module
 from time import monotonic
 
 from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.tables.source import notes
+from knowtree.telemetry import logs
 from knowtree_training.brief import Brief, Report
 from knowtree_training.trainers.task import IdleError, Task
 
@@ -28,6 +30,7 @@ def _end_with_the_worker() -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)
+    logs.start("training")
     brief = Brief.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
     if sys.platform != "win32":
@@ -49,7 +52,9 @@ def main() -> None:
     kind = brief.request.kind
     try:
         task = Task(brief, progress)
-        logging.getLogger("knowtree").addHandler(task.notes)
+        notes.addHandler(task.notes)
+        notes.setLevel(logging.WARNING)
+        notes.propagate = False
         trainer = getattr(import_module(f"{__package__}.{_HOMES[kind]}"), kind)
         tell(Report(candidate=trainer(task)))
     except IdleError as error:

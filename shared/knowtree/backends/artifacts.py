@@ -1,6 +1,7 @@
 """Artifacts in a folder or an object store, each named by its SHA-256."""
 
 import hashlib
+import re
 from pathlib import Path
 
 import fsspec
@@ -8,6 +9,8 @@ from fsspec.implementations.local import LocalFileSystem
 
 from knowtree.errors import DamagedError, KnowtreeError, UnavailableError
 from knowtree.tables.writer import replacing
+
+_NAME = re.compile(r"[0-9a-f]{64}\.(zip|json)")
 
 
 class Artifacts:
@@ -35,6 +38,13 @@ class Artifacts:
         except Exception as error:
             raise UnavailableError(f"cannot store an artifact: {error}") from error
         return name
+
+    def names(self) -> list[str]:
+        try:
+            found = self._files.find(self._root, maxdepth=1)
+        except Exception as error:
+            raise UnavailableError(f"cannot list the artifacts: {error}") from error
+        return list(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in found)))
 
     def get(self, name: str) -> bytes:
         try:

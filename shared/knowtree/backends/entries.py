@@ -99,7 +99,7 @@ def to_body(version: Version) -> bytes:
 
 
 def to_entry(version: Version) -> Entry:
-    event, key = version
+    event, key, _ = version
     if type(event) is Answer:
         return answer_entry(event, key)
     id_, flags = event.id, _VOIDED * event.voided | _UNDATED * event.undated

@@ -44,26 +44,41 @@ class ErasureFile(Erasures):
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            stored = json.loads(path.read_bytes()) if path.exists() else _new()
-            if stored["version"] != VERSION:
-                raise newer_format(str(path), stored["version"], VERSION)
-            self._secret = stored["secret"]
-            super().__init__(self._secret)
-            for marker in stored["markers"]:
-                self.add(bytes.fromhex(marker), self.position + 1)
+            self._take(json.loads(path.read_bytes()) if path.exists() else _new())
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise KnowtreeError(f"cannot read {path}: restore it from a backup") from error
 
     def record(self, student: str) -> None:
-        marker = self.marker(student)
-        markers = [each.hex() for each in self.markers | {marker: 0}]
-        stored = {"version": VERSION, "secret": self._secret, "markers": markers}
+        self.keep(marker := self.marker(student))
+        self.add(marker, self.position + 1)
+
+    def merge(self, saved: bytes) -> None:
+        """Become the file from a backup, with the markers that came after it too."""
+        secret, later = self._secret, list(self.markers)
+        self._take(json.loads(saved))
+        if later and secret != self._secret:
+            raise KnowtreeError(f"{self._path} is another server's; restore into another folder")
+        self.keep(*later)
+
+    def dump(self, *new: bytes) -> bytes:
+        markers = [each.hex() for each in self.markers | dict.fromkeys(new, 0)]
+        return json.dumps({"version": VERSION, "secret": self._secret, "markers": markers}).encode()
+
+    def keep(self, *new: bytes) -> None:
+        """Write the file, with these markers too."""
         try:
             with replacing(self._path) as out:
-                out.write(json.dumps(stored).encode())
+                out.write(self.dump(*new))
         except KnowtreeError as error:
             raise UnavailableError(str(error)) from error
-        self.add(marker, self.position + 1)
+
+    def _take(self, stored: dict[str, Any]) -> None:
+        if stored["version"] != VERSION:
+            raise newer_format(str(self._path), stored["version"], VERSION)
+        self._secret: str = stored["secret"]
+        super().__init__(self._secret)
+        for marker in stored["markers"]:
+            self.add(bytes.fromhex(marker), self.position + 1)
 
 
 def _new() -> dict[str, Any]:

@@ -5,12 +5,14 @@ from typing import NamedTuple, Protocol
 
 import polars as pl
 
-from knowtree.backends.entries import Entry
+from knowtree.backends.entries import Entry, enrolment_of
 from knowtree.backends.erasures import Erasures
 from knowtree.contracts.jobs import Job
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import CatchingUpError, NotFoundError
 from knowtree.evidence.rules import Version
+
+Pair = tuple[bytes, bytes]
 
 
 class Pointer(NamedTuple):
@@ -105,6 +107,13 @@ class Store(Protocol):
         """Whether the student is gone from the store, and deleted from the log."""
 
 
+class Index(Protocol):
+    """Values that are never changed or removed, in one order for all processes."""
+
+    def settle(self, new: Sequence[Pair], asked: Sequence[bytes]) -> list[bytes | None]:
+        """Keep each new value whose key has none. Once that is durable, give those asked for."""
+
+
 class Board(Protocol):
     """The training jobs, in the order in which they were asked for."""
 
@@ -128,6 +137,10 @@ class Reader(Protocol):
         self, scope: str, take: Callable[[str, Entry], None], progress: Callable[[float], None]
     ) -> list[int]:
         """Hand over each event's student and entry, and return where each partition ended."""
+
+
+def groups_of(store: Store, course: str, student: str) -> tuple[str, ...]:
+    return enrolment_of(store.entries(course, [student])[0])[1]
 
 
 def caught_up(log: Log, scope: str, student: str, reached: int, needed: int) -> None:

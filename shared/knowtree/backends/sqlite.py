@@ -1,10 +1,10 @@
-"""The log and the jobs, in the SQLite file that is also the store."""
+"""The log, the jobs and the index of statements, in the SQLite file that is also the store."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from knowtree import limits
-from knowtree.backends.interfaces import Change, Pointer
+from knowtree.backends.interfaces import Change, Pair, Pointer
 from knowtree.backends.job_table import JobTable
 from knowtree.backends.records import Record, to_record
 from knowtree.backends.sqlite_store import SqliteStore
@@ -121,6 +121,12 @@ class SqliteBackend(SqliteStore):
                 "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?)", (key, value)
             )
         self._notes += [(key, value)] * added.rowcount
+
+    def settle(self, new: Sequence[Pair], asked: Sequence[bytes]) -> list[bytes | None]:
+        with self._guarded(), self._db:
+            self._db.executemany("INSERT OR IGNORE INTO statements VALUES (?, ?)", new)
+            query = "SELECT max(value) FROM statements WHERE key = ?"
+            return [self._db.execute(query, [key]).fetchone()[0] for key in asked]
 
     def put(self, job: Job) -> bool:
         if job.step != (self.jobs[job.id].step + 1 if job.id in self.jobs else 0):

@@ -31,6 +31,7 @@ CREATE TABLE members (
 ) WITHOUT ROWID;
 CREATE INDEX by_member ON members (course, student);
 """,
+    "CREATE TABLE statements (key BLOB PRIMARY KEY, value BLOB) WITHOUT ROWID;",
 )
 """Each takes the file from the version before it to the next."""
 VERSION = len(_MIGRATIONS)

@@ -28,6 +28,8 @@ class SqliteStore:
         self.erasures = ErasureFile(path.with_name("erasures.json"))
         with self._guarded():
             self._db = sqlite_file.connect(path)
+        if not path.with_name("erasures.json").exists():
+            self.erasures.keep()
         self._end: int = self._rows("SELECT max(position) FROM evidence")[0][0] or 0
 
     def has_erased(self, student: str) -> bool:

@@ -7,6 +7,11 @@ from knowtree.backends.kafka import progress, topics
 from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster
 from knowtree.backends.redis.partitions import Partitions
+from knowtree.errors import UnavailableError
+from knowtree.telemetry import metrics
+
+_WATCH_SECONDS = 10
+_STATES = ("catching up", "applying", "sweeping", "erasing", "current")
 
 
 class Standing(NamedTuple):
@@ -49,3 +54,19 @@ async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> 
         counts = (state.applied, known[p].published, state.duplicates, state.conflicts)
         rows.append(Standing(p, word, ends[p], *counts))
     return Survey(unread, rows)
+
+
+async def keep_gauges(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> None:
+    """Of every partition, so that a lag still shows when the service that has it is down."""
+    while True:
+        try:
+            unread, rows = await survey(cluster, catalog, redis)
+        except UnavailableError:
+            metrics.UP.labels(cluster.settings.prefix).set(0)
+        else:
+            metrics.UP.labels(cluster.settings.prefix).set(1)
+            metrics.LAG.labels("ingest").set(unread)
+            metrics.LAG.labels("belief").set(sum(max(r.end - r.published, 0) for r in rows))
+            for state in _STATES:
+                metrics.PARTITIONS.labels(state).set(sum(row.state == state for row in rows))
+        await asyncio.sleep(_WATCH_SECONDS)

@@ -1,7 +1,11 @@
 """Sends each call to the service that answers it, and tries again in an outage."""
 
+import copy
+import ssl
 import time
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import httpx
@@ -9,16 +13,24 @@ from pydantic_core import from_json
 
 from knowtree.errors import (
     ConflictError,
+    ForbiddenError,
     KnowtreeError,
     LimitError,
     NotFoundError,
+    UnauthenticatedError,
     UnavailableError,
     listed,
     quoted,
 )
 
 _PAUSES = (0.2, 0.5, 1.5)
-_REFUSALS = {404: NotFoundError, 409: ConflictError, 413: LimitError}
+_REFUSALS = {
+    401: UnauthenticatedError,
+    403: ForbiddenError,
+    404: NotFoundError,
+    409: ConflictError,
+    413: LimitError,
+}
 SERVICES = ("belief", "difficulty", "scoring", "forecast", "training")
 
 
@@ -27,6 +39,7 @@ class Session:
 
     `url` is the embedded server's, or ingest's. `belief_url` and `urls`, by service, are for those
     with addresses of their own. With `proxies`, those that the environment names are used.
+    `ca` is a PEM file to trust for https, beside the system's, or else a whole SSL context.
     """
 
     def __init__(
@@ -37,14 +50,14 @@ class Session:
         belief_url: str | None = None,
         urls: Mapping[str, str | None] | None = None,
         proxies: bool = True,
+        ca: str | Path | ssl.SSLContext | None = None,
     ) -> None:
-        if not (token.isascii() and token.strip().isprintable() and token.strip()):
-            raise KnowtreeError("the server's token must be one line of ASCII")
+        self._headers = _authorization(token)
         given = {"ingest": url, "belief": belief_url} | {k: v for k, v in (urls or {}).items() if v}
         if unknown := given.keys() - {"ingest", *SERVICES}:
             raise KnowtreeError(f"there is no service {listed(sorted(unknown))}")
         self._sessions = {
-            name: _session(own, token, proxies) for name, own in given.items() if own is not None
+            name: _session(own, proxies, ca) for name, own in given.items() if own is not None
         }
 
     def __enter__(self) -> Self:
@@ -52,6 +65,12 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def acting_as(self, token: str, headers: Mapping[str, str] = {}) -> Self:
+        """A client with another credential, and more headers, on the same connections."""
+        other = copy.copy(self)
+        other._headers = {**headers, **_authorization(token)}
+        return other
 
     def close(self) -> None:
         for session in self._sessions.values():
@@ -65,9 +84,23 @@ class Session:
     def _fetch(
         self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
     ) -> bytes:
-        return _fetch(
-            self._sessions.get(service, self._sessions["ingest"]), method, path, body, query
+        session = self._sessions.get(service, self._sessions["ingest"])
+        given = {name: value for name, value in query.items() if value is not None}
+        request = session.build_request(
+            method, f"/v1/{path}", content=body, params=given, headers=self._headers
         )
+        return _fetch(session, request)
+
+
+@cache
+def trusting(ca: str | Path | None) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        if ca:
+            context.load_verify_locations(ca)
+    except OSError as error:
+        raise KnowtreeError(f"cannot read certificates from {ca}: {error.strerror}") from error
+    return context
 
 
 def is_loopback(url: str) -> bool:
@@ -84,23 +117,26 @@ def _address(url: str) -> httpx.URL:
     return address
 
 
-def _session(url: str, token: str, proxies: bool) -> httpx.Client:
+def _authorization(token: str) -> dict[str, str]:
+    if not (token.isascii() and token.strip().isprintable() and token.strip()):
+        raise KnowtreeError("the server's token must be one line of ASCII")
+    return {"authorization": f"Bearer {token.strip()}"}
+
+
+def _session(url: str, proxies: bool, ca: str | Path | ssl.SSLContext | None) -> httpx.Client:
     """A token for this machine never goes through a proxy."""
     return httpx.Client(
         base_url=_address(url),
-        headers={b"authorization": f"Bearer {token.strip()}".encode()},
+        verify=trusting(ca) if isinstance(ca, str | Path) else ca or True,
         timeout=httpx.Timeout(300, connect=10),
         trust_env=proxies and not is_loopback(url),
     )
 
 
-def _fetch(
-    session: httpx.Client, method: str, path: str, body: bytes | None, query: dict[str, Any]
-) -> bytes:
-    given = {name: value for name, value in query.items() if value is not None}
+def _fetch(session: httpx.Client, request: httpx.Request) -> bytes:
     for pause in (*_PAUSES, None):
         try:
-            response = session.request(method, f"/v1/{path}", content=body, params=given)
+            response = session.send(request)
         except httpx.TransportError as error:
             problem = str(error)
         else:
@@ -117,9 +153,8 @@ def _fetch(
 
 
 def _problem(response: httpx.Response) -> str:
-    if response.status_code == 401:
-        return "the server refused the token"
     try:
-        return str(response.json()["error"])
+        said = str(response.json()["error"])
+        return f"the server refused the token: {said}" if response.status_code == 401 else said
     except (ValueError, KeyError, TypeError):
         return f"HTTP status {response.status_code}"

@@ -137,6 +137,7 @@ class Indirect(_Evidence):
     """Evidence from outside. It multiplies the odds that the node is mastered."""
 
     kind: ClassVar[str] = "indirect"
+    time_field: ClassVar[str] = ""
     time: ClassVar[int] = 0
     undated: ClassVar[bool] = False
 

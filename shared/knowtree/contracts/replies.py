@@ -19,6 +19,19 @@ class Receipts(TypedDict):
     results: list[Receipt]
 
 
+class StatementReceipt(TypedDict):
+    """Of an xAPI statement or a Caliper event. In a conflict, the first statement stands."""
+
+    id: str
+    status: Literal[Status, "passed_over"]
+    position: NotRequired[int]
+    reason: NotRequired[str]
+
+
+class StatementReceipts(TypedDict):
+    results: list[StatementReceipt]
+
+
 class Publication(TypedDict):
     course: str
     course_version: int

@@ -65,8 +65,10 @@ class Outline:
         message = f"duplicate id {quoted(entry.id)}, first used on line {first.line}"
         return self.error(entry.line, message)
 
-    def build(self, course: str, name: str, thresholds: Thresholds) -> Course:
-        if not self.items:
+    def build(
+        self, course: str, name: str, thresholds: Thresholds, *, may_be_empty: bool = False
+    ) -> Course:
+        if not (self.items or may_be_empty):
             raise KnowtreeError(f"{self.source}: the course has no items")
         if not 0 < len(course) <= limits.ID_LENGTH:
             raise LimitError(f"{self.source}: a course id has 1 to {limits.ID_LENGTH} characters")

@@ -28,6 +28,8 @@ class Version(NamedTuple):
     event: Event
     key: str = ""
     """For a score that cannot be regraded, the digest of the item's key when it came."""
+    trace: bytes = b""
+    """On its way into the log, the `traceparent` that it came with."""
 
 
 def marked(outcome: Outcome, item: Node) -> tuple[float, int]:

@@ -11,6 +11,7 @@ from knowtree.contracts.events import MICROSECOND, Outcome
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, NotFoundError, explained, listed, quoted
 from knowtree.evidence.rules import marked
+from knowtree.files import moodle_report
 from knowtree.files.answer_rows import OUTCOME, outcome_of
 from knowtree.files.matrix import unpivot
 from knowtree.network.kernels.layout import WHOLE
@@ -32,6 +33,8 @@ class Answers(NamedTuple):
 
 def read_answers(table: Table, course: Course) -> Answers:
     """Bad rows go to `table.problems`. A row with no outcome stays, with null marks."""
+    if moodle_report.is_report(table):
+        moodle_report.as_answers(table, course)
     table.require("student")
     keep_course(table, course)
     check_ids(table, "student")

@@ -15,7 +15,7 @@ import polars as pl
 from knowtree.contracts.events import EPOCH, MICROSECOND
 from knowtree.course.tree import Course
 from knowtree.errors import listed
-from knowtree.files import matrix
+from knowtree.files import matrix, moodle_report
 from knowtree.files.answer_rows import event_of
 from knowtree.files.answers import is_voided, read_answers
 from knowtree.files.labels import read_labels
@@ -31,7 +31,10 @@ Events = Iterator[tuple[int, dict[str, Any]]]
 
 def answer_events(table: Table, course: Course) -> Events:
     """Yield (line, event). Bad rows go to `table.problems`."""
+    is_report = moodle_report.is_report(table)
     rows = read_answers(table, course).rows
+    if is_report:  # a later download has the regraded marks
+        rows = rows.with_columns(revision=table.saved or time.time_ns() // 1000)
     voided = is_voided(rows)
     sendable = rows.filter(pl.col("marks").is_not_null() | (voided & pl.col("id").is_not_null()))
     if len(sendable) < len(rows):

@@ -35,6 +35,8 @@ class Table:
     others: dict[str, str]
     """The header of each column that is not a field."""
     problems: list[tuple[int, str]] = field(default_factory=list)
+    saved: int = 0
+    """When its file was written, in microseconds; 0 if there is none."""
 
     def require(self, *fields: str) -> None:
         if missing := [name for name in fields if name not in self.rows.columns]:
@@ -80,9 +82,10 @@ def read_table(
         wanted = Wanted(fields, reading or Reading())
         return _table("the data frame", structured.from_frame(source), wanted)
     wanted = Wanted(fields, source.reading)
-    return _table(
-        str(source.path), _READERS.get(source.suffix, read_delimited)(source, wanted), wanted
-    )
+    grid = _READERS.get(source.suffix, read_delimited)(source, wanted)
+    table = _table(str(source.path), grid, wanted)
+    table.saved = source.path.stat().st_mtime_ns // 1000 if source.content is None else 0
+    return table
 
 
 def _table(source: str, grid: Grid, wanted: Wanted) -> Table:

@@ -67,12 +67,12 @@ class Source:
 
     def text(self) -> str:
         chosen = self.reading.encoding
-        match = charset_normalizer.from_bytes(
-            self.data(),
-            cp_isolation=[chosen] if chosen else _ENCODINGS,
-            threshold=1.0 if chosen else 0.2,
-        ).best()
-        if match is None:
+        matches = charset_normalizer.from_bytes(
+            self.data(), cp_isolation=[chosen] if chosen else _ENCODINGS, threshold=1.0
+        )
+        # Bytes are almost never valid UTF-8 by chance, however odd its text looks.
+        match = min(matches, key=lambda own: own.encoding != "utf_8", default=None)
+        if match is None or not (chosen or match.encoding == "utf_8" or match.chaos <= 0.2):
             raise KnowtreeError(
                 f"{self.path} is not text in {chosen or 'a common encoding'}: "
                 "save it as UTF-8, or name its encoding with --encoding"

@@ -1,40 +1,34 @@
-"""The HTTP application around the services' routes."""
+"""What the services' HTTP routes share."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import Request, Response
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from knowtree import limits
-from knowtree.contracts.replies import Problem
 from knowtree.errors import (
     ConflictError,
+    ForbiddenError,
     KnowtreeError,
     LimitError,
     NotFoundError,
+    UnauthenticatedError,
     UnavailableError,
     explained,
-    quoted,
 )
-from knowtree.transport.access import REFUSAL, is_allowed
 
 Item = TypeVar("Item", bound=BaseModel)
 
 _STATUSES: dict[type, int] = {
+    UnauthenticatedError: 401,
+    ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     LimitError: 413,
     UnavailableError: 503,
 }
-_HEALTH = "/healthz"
 
 
 def status_of(error: Exception) -> int:
@@ -98,59 +92,3 @@ async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
         except ValidationError as error:
             raise KnowtreeError(f"item {number}: {explained(error)}") from error
     return items
-
-
-def application(
-    routers: Iterable[APIRouter],
-    token: str,
-    schemas: dict[str, Any],
-    console: ASGIApp | None = None,
-) -> ASGIApp:
-    """The `console` has a sign-in of its own."""
-    app = FastAPI(
-        title="knowtree",
-        version=version("knowtree"),
-        docs_url=None,
-        redoc_url=None,
-        responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
-        exception_handlers=dict.fromkeys(
-            (KnowtreeError, RequestValidationError, HTTPException, ClientDisconnect), _problem
-        ),
-    )
-    for router in routers:
-        app.include_router(router, prefix="/v1")
-
-    @app.get(_HEALTH, openapi_extra={"security": []})
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    document = app.openapi()
-    document.setdefault("components", {}).setdefault("schemas", {}).update(schemas)
-    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}]
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        shown = dict(scope["headers"]).get(b"authorization", b"")
-        if console and scope["path"].split("/")[1:2] in ([""], ["console"]):
-            await console(scope, receive, send)
-        elif scope["path"] == _HEALTH or is_allowed(shown, token):
-            await app(scope, receive, send)
-        else:
-            refusal = reply({"error": REFUSAL}, 401)
-            refusal.headers["www-authenticate"] = "Bearer"
-            await refusal(scope, receive, send)
-
-    return guarded
-
-
-async def _problem(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException) and error.status_code == 404:
-        return reply(
-            {"error": f"no service at this address answers {quoted(request.url.path)}"}, 404
-        )
-    if isinstance(error, HTTPException):
-        return reply({"error": error.detail}, error.status_code)
-    if isinstance(error, RequestValidationError):
-        findings = (f"{finding['loc'][-1]}: {finding['msg']}" for finding in error.errors())
-        return reply({"error": "; ".join(findings)}, 422)
-    return reply({"error": str(error)}, status_of(error))

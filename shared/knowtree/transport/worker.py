@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from contextvars import copy_context
+from functools import partial
 from time import monotonic
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -22,7 +24,9 @@ class Worker(ThreadPoolExecutor):
         super().__init__(1, "handlers")
 
     async def run(self, call: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self, call, *arguments)
+        """The call has this task's context, and so its caller."""
+        within = partial(copy_context().run, call, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self, within)
 
     async def run_when_ready(
         self, call: Callable[[*Arguments], Result], *arguments: *Arguments

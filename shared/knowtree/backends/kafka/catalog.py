@@ -2,6 +2,8 @@
 
 import secrets
 from bisect import bisect_right
+from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Annotated
 
 import msgspec
@@ -79,10 +81,19 @@ class CatalogTopic(Followed):
         if founding and not self._layouts:
             await self._write(Layout(id=secrets.token_hex(4), partitions=founding, proof=proof))
             await self.read()
+        self._check()
+
+    def replay(self, values: Iterable[bytes]) -> None:
+        """Take a saved catalog in place of the topic."""
+        for offset, value in enumerate(values):
+            self._take(SimpleNamespace(offset=offset, value=value, timestamp=0))
+        self._check()
+
+    def _check(self) -> None:
         if not self._layouts:
             raise KnowtreeError("the catalog is empty; run `knowtree topics create`")
         self.layout = self._layouts[0]
-        if self.layout.proof != proof:
+        if self.layout.proof != self.erasures.digest(_PROOF):
             raise KnowtreeError("KNOWTREE_SECRET is not the one that the topics were created with")
 
     async def open(self, *, founding: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, TypeVar
 
@@ -181,9 +181,11 @@ class Cluster:
             raise UnavailableError("Kafka has not yet loaded the group's offsets")
         return {tp.partition: (each.offset, each.metadata or "") for tp, each in found.items()}
 
-    async def scan(self, name: str, ends: Mapping[int, int]) -> AsyncIterator[list[ConsumerRecord]]:
-        """All that these partitions still hold before these offsets."""
-        left = {TopicPartition(self.topic(name), p): end for p, end in ends.items() if end}
+    async def scan(
+        self, name: str, ends: Mapping[int, int], start: int = 0, page: int = 5000
+    ) -> AsyncGenerator[list[ConsumerRecord], None]:
+        """All that these partitions still hold from `start`, and before these offsets."""
+        left = {TopicPartition(self.topic(name), p): end for p, end in ends.items() if end > start}
         if not left:
             return
         consumer = self.consumer(fetch_max_wait_ms=50)
@@ -191,9 +193,11 @@ class Cluster:
             async with answered():
                 await consumer.start()
             consumer.assign(list(left))
+            for place in left if start else ():
+                consumer.seek(place, start)
             while left:
                 async with answered():
-                    fetched = await consumer.getmany(timeout_ms=200, max_records=5000)
+                    fetched = await consumer.getmany(timeout_ms=200, max_records=page)
                     reached = [tp for tp in left if await consumer.position(tp) >= left[tp]]
                     if not (fetched or reached):
                         await self.ends(name, ends)  # a silent cluster ends the scan

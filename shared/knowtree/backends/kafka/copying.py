@@ -1,7 +1,7 @@
 """Copies a log to new topics, which may have another number of partitions."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 from knowtree.backends import entries
 from knowtree.backends.erasures import Erasures
@@ -10,34 +10,56 @@ from knowtree.backends.kafka.catalog import CatalogTopic
 from knowtree.backends.kafka.cluster import Cluster, Outgoing
 from knowtree.errors import KnowtreeError
 
+Page = list[tuple[bytes | None, bytes]]
+"""Records' keys and values."""
+
 
 async def copy(old: Cluster, new: Cluster, plan: topics.Plan, say: Callable[[int], None]) -> int:
     """Return the number of events copied. Running it again only makes duplicates."""
     found = await topics.inspect(old)
     for name in topics.INTAKE:
         await _check_drained(old, name, found[name].partitions)
-    source, target = CatalogTopic(old), CatalogTopic(new)
-    await source.load()
-    await topics.create(new, plan)
-    await target.open(founding=True)
-    await target.adopt(source)
-    head, copied = entries.head(target.position), 0
     ends = await old.ends("evidence", range(found["evidence"].partitions))
-    async for records in old.scan("evidence", ends):
-        moved: dict[int, list[Outgoing]] = defaultdict(list)
-        for record in records:
-            if logged := _kept(record.key, record.value, target.erasures):
-                to = entries.partition_of(logged.course, logged.student, target.layout.partitions)
-                moved[to].append((record.key, head + record.value[entries.HEAD :], []))
-        await new.send("evidence", moved)
-        say(copied := copied + sum(map(len, moved.values())))
+    await (source := CatalogTopic(old)).load()
+    copied = await fill(
+        new, plan, source, lambda name: pages(old, name, found[name].partitions), say
+    )
     if await old.ends("evidence", ends) != ends:
         raise KnowtreeError("the log grew while it was copied; stop the services, and copy again")
     return copied
 
 
-def _kept(key: bytes, value: bytes | None, erasures: Erasures) -> entries.Logged | None:
-    logged = entries.read(key, value, erasures) if value is not None else None
+async def fill(
+    new: Cluster,
+    plan: topics.Plan,
+    source: CatalogTopic,
+    pages_of: Callable[[str], AsyncIterator[Page]],
+    say: Callable[[int], None],
+) -> int:
+    await topics.create(new, plan)
+    await (target := CatalogTopic(new)).open(founding=True)
+    await target.adopt(source)
+    async for page in pages_of("statements"):
+        await new.send("statements", {0: [(None, value, []) for _, value in page]})
+    head, copied = entries.head(target.position), 0
+    async for page in pages_of("evidence"):
+        moved: dict[int, list[Outgoing]] = defaultdict(list)
+        for key, value in page:
+            if logged := kept(key, value, target.erasures):
+                to = entries.partition_of(logged.course, logged.student, target.layout.partitions)
+                moved[to].append((key, head + value[entries.HEAD :], []))
+        await new.send("evidence", moved)
+        say(copied := copied + sum(map(len, moved.values())))
+    return copied
+
+
+async def pages(cluster: Cluster, name: str, partitions: int) -> AsyncIterator[Page]:
+    async for records in cluster.scan(name, await cluster.ends(name, range(partitions))):
+        yield [(record.key, record.value) for record in records if record.value]
+
+
+def kept(key: bytes | None, value: bytes, erasures: Erasures) -> entries.Logged | None:
+    logged = entries.read(key, value, erasures)
     return logged if logged and logged.student not in erasures else None
 
 

@@ -12,6 +12,7 @@ from knowtree.contracts.events import Event
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import LimitError
 from knowtree.evidence.rules import Version
+from knowtree.telemetry import tracing
 
 
 class KafkaLog:
@@ -44,7 +45,7 @@ class KafkaLog:
                 receipts.append({"status": "rejected", "reason": str(error)})
                 continue
             partition = entries.partition_of(event.scope, event.student, self._partitions)
-            records[partition].append((digest(body), head + body, []))
+            records[partition].append((digest(body), head + body, tracing.headers(version.trace)))
             receipts.append({"status": "accepted"})
             waiting[partition].append(receipts[-1])
         for partition, offsets in self._cluster.wait(

@@ -10,7 +10,8 @@ from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 from knowtree.backends.kafka.cluster import RECORD_BYTES, Cluster, answered
 from knowtree.errors import KnowtreeError
 
-NAMES = ("answers", "evidence", "mastery", "rejected", "catalog", "items", "grades", "jobs")
+_SINGLE = ("rejected", "catalog", "items", "jobs", "statements")
+NAMES = ("answers", "evidence", "mastery", "grades", *_SINGLE)
 INTAKE = ("answers", "grades")
 """Those that platforms write events to."""
 _DAY_MS = 86_400_000
@@ -51,6 +52,7 @@ def _configs(plan: Plan, replicas: int) -> dict[str, dict[str, object]]:
         "mastery": {**passing, "cleanup.policy": "delete"},
         "rejected": {**passing, **stamped, "cleanup.policy": "delete"},
         "catalog": {**permanent, **stamped, "cleanup.policy": "delete"},
+        "statements": {**permanent, "cleanup.policy": "delete"},
         "items": {**permanent, **compacted, "cleanup.policy": "compact"},
     }
 
@@ -63,7 +65,7 @@ async def create(cluster: Cluster, plan: Plan) -> list[str]:
         wanted = [
             NewTopic(
                 cluster.topic(name),
-                1 if name in ("catalog", "rejected", "items", "jobs") else plan.partitions,
+                1 if name in _SINGLE else plan.partitions,
                 replicas,
                 topic_configs={key: str(value) for key, value in config.items()},
             )
@@ -102,16 +104,17 @@ async def inspect(cluster: Cluster) -> dict[str, Found]:
                 raise KnowtreeError(
                     f"the topic {topic} has {key}={config[key]}, {why}; set it to {value}"
                 )
-    for name in ("catalog", "jobs"):
+    for name in ("catalog", "jobs", "statements"):
         if found[name].partitions != 1:
             raise KnowtreeError(f"the topic {cluster.topic(name)} must have one partition")
     return found
 
 
 def _required(name: str) -> dict[str, tuple[str, str]]:
-    drops, loses = "which would drop answers", "which would lose courses and erasures"
+    drops, loses = "which would drop answers", "which would lose courses, erasures or voids"
     stamped = {"message.timestamp.type": ("LogAppendTime", "so key corrections cannot be dated")}
     uncompacted = {"cleanup.policy": ("delete", "which would drop records that share a key")}
+    permanent = uncompacted | dict.fromkeys(("retention.ms", "retention.bytes"), ("-1", loses))
     return {
         "answers": stamped | uncompacted,
         "evidence": {
@@ -119,7 +122,6 @@ def _required(name: str) -> dict[str, tuple[str, str]]:
             "unclean.leader.election.enable": ("false", drops),
         },
         **dict.fromkeys(("mastery", "grades", "jobs"), uncompacted),
-        "catalog": stamped
-        | uncompacted
-        | {"retention.ms": ("-1", loses), "retention.bytes": ("-1", loses)},
+        "catalog": stamped | permanent,
+        "statements": permanent,
     }.get(name, {})

@@ -5,6 +5,7 @@
     PREFIX:{LOG.N}:roster   a sorted set of each REF followed by its student's id
     PREFIX:{LOG.N}:full     a set of the same, for students with as many entries as the limit
     PREFIX:{LOG.N}:groups   a sorted set of the course's ref, a group in hex, a slash and a student
+    PREFIX:{LOG.0}:index    a hash of the `statements` topic's pairs, and how far it is `applied`
 
 PREFIX ends in the format version. A release with another one refills Redis from the log.
 """
@@ -12,6 +13,7 @@ PREFIX ends in the format version. A release with another one refills Redis from
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -170,6 +172,14 @@ class Partitions:
     def forget(self, partition: int, members: Sequence[Member]) -> None:
         keys = self._keys(partition, b"roster", b"full", *(member.ref for member in members))
         self._run([(scripts.FORGET, keys, list(map(_joined, members)))])
+
+    def index(
+        self, start: int, end: int, pairs: Sequence[tuple[bytes, bytes]], asked: Sequence[bytes]
+    ) -> tuple[int, list[bytes | None]]:
+        """The pairs are kept only if no offset before `start` is missing."""
+        given = [start, end, len(pairs), *chain.from_iterable(pairs), *asked]
+        [(reached, *values)] = self._run([(scripts.INDEX, self._keys(0, b"index"), given)])
+        return reached, [value or None for value in values]
 
     def _keys(self, partition: int, *names: bytes) -> list[bytes]:
         return list(map((self._prefix % partition).__add__, names))

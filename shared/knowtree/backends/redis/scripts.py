@@ -72,3 +72,18 @@ for n, member in ipairs(ARGV) do
   redis.call('ZREM', KEYS[1], member)
 end
 """
+
+INDEX = """
+-- KEYS: the index. ARGV: the offsets that some pairs span, their number, the pairs, and then keys
+-- to look up. Returns the offset that the index has reached, and those keys' values.
+local reached = tonumber(redis.call('HGET', KEYS[1], 'applied') or 0)
+local last = 3 + 2 * tonumber(ARGV[3])
+if tonumber(ARGV[1]) <= reached and reached < tonumber(ARGV[2]) then
+  redis.call('HSET', KEYS[1], 'applied', ARGV[2])
+  for n = 4, last, 2 do redis.call('HSETNX', KEYS[1], ARGV[n], ARGV[n + 1]) end
+  reached = tonumber(ARGV[2])
+end
+local reply = {reached}
+for n = last + 1, #ARGV do reply[#reply + 1] = redis.call('HGET', KEYS[1], ARGV[n]) or '' end
+return reply
+"""

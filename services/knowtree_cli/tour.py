@@ -1,7 +1,7 @@
-"""Fits the example course to a simulated class, diagnoses another, and serves the console."""
+"""The demo, which runs each command as a user would."""
 
+import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,14 +9,16 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
 
-EXAMPLES = Path(__file__).absolute().parent
+from knowtree_cli.options import needs
+
+_EXAMPLES = "knowtree_examples"
 KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
 NEXT = """
-Every student above is simulated. With your own files:
+Every student above is simulated. With your own files (in a clone, . .venv/bin/activate first):
 
-  . .venv/bin/activate
   knowtree fit course.csv answers.csv --out model.json
   knowtree diagnose model.json answers.csv --out verdicts.csv
   knowtree report model.json answers.csv --out report.html
@@ -31,7 +33,8 @@ terminal; what you add to this demo's is deleted when it stops."""
 
 def step(folder: Path, why: str, command: str) -> None:
     print(f"\n# {why}\n$ knowtree {command}", flush=True)
-    subprocess.run([*KNOWTREE, *shlex.split(command)], cwd=folder, check=True)
+    if subprocess.run([*KNOWTREE, *shlex.split(command)], cwd=folder).returncode:
+        sys.exit("The demo has stopped at that step.")
 
 
 @contextmanager
@@ -50,8 +53,8 @@ def serving(folder: Path, *options: str) -> Iterator[subprocess.Popen[bytes]]:
         server.wait()
 
 
-def main(folder: Path) -> None:
-    shutil.copy(EXAMPLES / "numerical-methods.yaml", folder / "course.yaml")
+def _tour(folder: Path) -> None:
+    (folder / "course.yaml").write_bytes(files(_EXAMPLES).joinpath("course.yaml").read_bytes())
     step(
         folder,
         "A simulated pilot class, and a simulated teacher's judgement of it",
@@ -87,14 +90,20 @@ def make_up(folder: Path) -> None:
     """A roster with one absent student, grades with a course still to come, and a wrong key."""
     roster = [f"sim1-{n:02},Class {'AB'[n % 2]},Simulated {n}" for n in range(1, 62)]
     (folder / "roster.csv").write_text("\n".join(["student,group,name", *roster]))
-    header, *rows = (EXAMPLES / "grades" / "simulated.csv").read_text().splitlines()
+    header, *rows = files(_EXAMPLES).joinpath("grades.csv").read_text().splitlines()
     ours = [row.replace("sim-0", "sim1-").rpartition(",")[0] + "," for row in rows[:61]]
     (folder / "grades.csv").write_text("\n".join([header, *ours, *rows[61:]]))
     course = (folder / "course.yaml").read_text()
     (folder / "slip.yaml").write_text(course.replace("key: linear}", "key: quadratic}"))
 
 
-if __name__ == "__main__":
+def demo() -> None:
+    """Fit an example course to a simulated class, diagnose another, and serve the console."""
+    with needs("server"):
+        import uvicorn  # noqa: F401
+    # The demo's commands must reach its own server, and no other.
+    for name in [name for name in os.environ if name.startswith("KNOWTREE_")]:
+        del os.environ[name]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        _tour(Path(scratch))

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: knowtree, type: file, options: {path: /etc/grafana/dashboards}}

@@ -1,0 +1,52 @@
+"""The commands that let someone in."""
+
+from typing import Annotated
+
+from typer import Option
+
+from knowtree.errors import KnowtreeError, explained
+from knowtree_cli.folder import DataFolder
+from knowtree_cli.options import DATA, ConsoleUrl, Data, Token, Url, needs
+
+
+def console(
+    data: Data = DATA, url: Url = None, console_url: ConsoleUrl = None, token: Token = None
+) -> None:
+    """Print a link that signs in to the teacher's console, with every scope, for an hour."""
+    from knowtree_cli.connection import locate
+
+    with needs("server"):
+        from knowtree.transport.credentials import Credentials
+        from knowtree_console.signing import Signer
+    address, token = locate(data, console_url or url, token)
+    print(Signer(Credentials(token).token).link(address))
+
+
+def token(
+    scope: Annotated[list[str], Option(help="submit, read, teach, author or admin. Repeat it.")],
+    course: Annotated[list[str] | None, Option(help="Repeat it, or give '*' for all.")] = None,
+    group: Annotated[list[str] | None, Option(help="The same, for read and teach.")] = None,
+    student: Annotated[str | None, Option(help="Read this student only.")] = None,
+    days: Annotated[float, Option(min=0.0001, max=3650, help="How long it works.")] = 90,
+    data: Data = DATA,
+    token: Token = None,
+) -> None:
+    """Print a token with fewer rights than the server's own, which signs it."""
+    from pydantic import ValidationError
+
+    from knowtree.access import Caller, Grant
+
+    with needs("server"):
+        from knowtree.transport.credentials import Credentials
+    lists = {"courses": course or [], "groups": group or []}
+    reach = {name: "*" if "*" in own else own for name, own in lists.items()}
+    try:
+        grant = Grant.model_validate({"scopes": scope, "student": student, **reach})
+    except ValidationError as error:
+        raise KnowtreeError(explained(error)) from error
+    if not (course or "admin" in scope):
+        raise KnowtreeError("name its courses with --course, or give --course '*' for all")
+    if grant.has("read") and not (group or student or "admin" in scope):
+        raise KnowtreeError("say whom it reads: --group NAME, --group '*', or --student ID")
+    credentials = Credentials(token or DataFolder(data).read_token())
+    print(credentials.sign(Caller((grant,)), days * 86_400))

@@ -1,0 +1,44 @@
+"""A course as the YAML that `course_yaml` reads."""
+
+from typing import Any
+
+import yaml
+
+from knowtree.course.elements import Element
+from knowtree.course.tree import Course
+
+_LISTS = {"topic": "topics", "competency": "competencies", "item": "items"}
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(
+    tuple, lambda dumper, own: dumper.represent_sequence("tag:yaml.org,2002:seq", own, True)
+)
+
+
+def dump_yaml(course: Course) -> bytes:
+    """Among a topic's children, those of one kind stay together."""
+    top = {"id": course.id, "name": course.nodes[0].name, **course.thresholds.model_dump()}
+    written: list[dict[str, Any]] = [top]
+    for n, node in enumerate(course.nodes[1:], 1):
+        own: dict[str, Any] = {"id": node.id, "name": node.name}
+        if node.kind == "item":
+            own |= course.details.get(node.id, {})
+            elements = list(map(_element, node.elements))
+            is_plain = len(elements) == 1 and "id" not in elements[0]
+            own |= elements[0] if is_plain else {"elements": elements} if elements else {}
+        elif node.id == course.paths[n]:
+            del own["id"]
+        written[node.parent].setdefault(_LISTS[node.kind], []).append(own)
+        written.append(own)
+    return yaml.dump(top, Dumper=_Dumper, sort_keys=False, allow_unicode=True, encoding="utf-8")
+
+
+def _element(element: Element) -> dict[str, Any]:
+    fields = element.model_dump(exclude_defaults=True)
+    fields |= {"tolerance": str(element.tolerance)} if element.tolerance else {}
+    return fields | {"key": element.key[0]} if element.type in ("choice", "number") else fields

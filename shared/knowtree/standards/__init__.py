@@ -1,0 +1,1 @@
+"""Other systems' events and question banks, mapped onto the contracts."""
