@@ -79,3 +79,39 @@ def crossed(students, seed=0, strength=1.3, ability=0.0):
         "correct": (rng.random(len(chance)) < chance) * 1,
     }
     return course, pl.DataFrame(answers)
+
+
+def statement(course, item="bis-1", student="s", **fields):
+    """An xAPI statement. A field that is None is left out."""
+    whole = {
+        "actor": {"account": {"homePage": "https://school.example", "name": student}},
+        "verb": {"id": "http://adlnet.gov/expapi/verbs/answered"},
+        "object": {"id": item},
+        "result": {"success": True},
+        "context": {"contextActivities": {"grouping": {"id": course}}},
+        "timestamp": START.isoformat(),
+    }
+    return {name: own for name, own in (whole | fields).items() if own is not None}
+
+
+def voiding(target, **fields):
+    verb, reference = "http://adlnet.gov/expapi/verbs/voided", {"objectType": "StatementRef"}
+    actor = {"mbox": "mailto:office@school.example"}
+    return {"actor": actor, "verb": {"id": verb}, "object": reference | {"id": target}, **fields}
+
+
+def caliper_event(course, item="bis-1", student="s", minute=0, score=None, **response):
+    """An item's completion, or with a `score` out of 4 its grade."""
+    attempt = {"id": f"{item}/{student}/1", "type": "Attempt", "assignee": student}
+    attempt |= {
+        "assignable": {"id": item, "type": "AssessmentItem"},
+        "endedAtTime": START.isoformat(),
+    }
+    time = (START + timedelta(minutes=minute)).isoformat()
+    usual = {"id": f"urn:{minute}", "eventTime": time, "group": {"id": course}}
+    if score is not None:
+        marks = {"id": "score", "type": "Score", "maxScore": 4, "scoreGiven": score}
+        graded = {"type": "GradeEvent", "action": "Graded", "actor": "grader", "object": attempt}
+        return usual | graded | {"generated": marks}
+    done = {"type": "AssessmentItemEvent", "action": "Completed", "actor": student, "object": item}
+    return usual | done | {"generated": {"id": "response", "attempt": attempt, **response}}

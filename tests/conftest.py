@@ -31,7 +31,7 @@ gc.set_threshold(100_000)
 def pytest_collection_modifyitems(items):
     """Tests on Kafka spend much of their time waiting, so the others run beside them."""
     for item in items:
-        on_kafka = "servers" in item.fixturenames or "open_backend" in item.fixturenames
+        on_kafka = {"servers", "open_backend"} & {*item.fixturenames} or "on_kafka" in item.keywords
         item.add_marker(pytest.mark.xdist_group("kafka" if on_kafka else "local"))
 
 

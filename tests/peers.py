@@ -50,7 +50,7 @@ class Issuer(_Peer):
         usual = {"iss": self.url, "aud": "knowtree", "exp": time.time() + 600, "knowtree": grants}
         [(id_, key)] = self.keys.items()
         given = {name: own for name, own in (usual | claims).items() if own is not None}
-        return jwt.encode(given, key, "RS256", {"kid": id_})
+        return jwt.encode(given, jwt.Key.load(key, "RS256"), "RS256", {"kid": id_})
 
     def answer(self, path, _):
         if not self.is_up:

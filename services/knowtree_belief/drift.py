@@ -1,7 +1,6 @@
 """Samples answers as they come, and counts how many were right beside how many were to be."""
 
 import asyncio
-import random
 from contextlib import suppress
 from time import monotonic
 
@@ -15,7 +14,7 @@ from knowtree.network.kernels.layout import WHOLE
 from knowtree.telemetry import metrics
 from knowtree.transport.worker import Worker, until
 
-_PAUSE_SECONDS, _MOST_EVENTS = 0.2, 2000
+_PAUSE_SECONDS, _LONGEST_SECONDS, _MOST_EVENTS = 0.1, 5, 2000
 _REST = 50
 """It rests for so many times as long as it works."""
 
@@ -36,9 +35,8 @@ class Drift:
                 if offered:
                     with suppress(KnowtreeError):
                         await self._worker.run(self._measure, *offered)
-                await asyncio.sleep(
-                    _PAUSE_SECONDS * random.random() + _REST * (monotonic() - start)
-                )
+                rest = min(_REST * (monotonic() - start), _LONGEST_SECONDS)
+                await asyncio.sleep(_PAUSE_SECONDS + rest)
 
         await until(stopping, loop())
 

@@ -43,7 +43,10 @@ def test_from_upload_to_diagnosis_key_correction_labels_and_recalibration(page, 
 def test_signing_in_with_the_token_and_out_again(browser, served):
     with tab(browser) as page:
         page.goto(served.address["http"])
-        for token, heading in (("a guess", "not this server's token"), (served.token, "Sign out")):
+        for token, heading in (
+            ("a guess", "not one that this server takes"),
+            (served.token, "Sign out"),
+        ):
             page.get_by_label("Access token").fill(token)
             press(page, "Sign in")
             expect(page.locator("body")).to_contain_text(heading)

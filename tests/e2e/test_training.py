@@ -223,4 +223,6 @@ def test_a_teachers_journey_through_the_console(stack):
 
     with chromium() as browser, tab(browser) as page:
         page.goto(link.strip())
+        page.get_by_role("link", name="Start").click()
+        page.get_by_text("start another course").click()
         journey.walk(page, "walk", submit)

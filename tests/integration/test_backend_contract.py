@@ -93,7 +93,7 @@ def history(log, store, student="s", since=0, at=None):
 
 
 def spelled(versions):
-    return sorted((event.kind, canonical(event), key) for event, key in versions)
+    return sorted((event.kind, canonical(event), key) for event, key, _ in versions)
 
 
 def test_every_kind_of_event_is_there_after_reopening(open_backend):

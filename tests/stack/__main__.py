@@ -41,6 +41,7 @@ def keep():
         addresses |= {f"{own.service}_grpc": own.grpc for own in deployment.replicas}
         variables = deployment.variables(**addresses)
         ours = {name: value for name, value in variables.items() if name.startswith("KNOWTREE_")}
+        del ours["KNOWTREE_HTTP_PORT"]
         draft = FOLDER / "env.part"
         draft.write_text("".join(f"export {n}={shlex.quote(v)}\n" for n, v in ours.items()))
         draft.rename(_VARIABLES)

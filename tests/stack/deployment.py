@@ -28,7 +28,7 @@ class Replica:
         self.service, self.log, self.url = service, log, None
         self._token = variables["KNOWTREE_TOKEN"]
         self._trust = trusting(variables.get("KNOWTREE_TLS_CA"))
-        command = [*KNOWTREE, "run", service, "--port", "0", "--grpc-port", "0"]
+        command = [*KNOWTREE, "run", service, "--grpc-port", "0"]
         with log.open("wb") as out:
             self.process = subprocess.Popen(command, env=variables, stdout=out, stderr=out)
 
@@ -95,7 +95,7 @@ class Deployment:
         return Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
 
     def variables(self, **settings):
-        own = {"token": self.token, **self.settings, **settings}
+        own = {"token": self.token, "http_port": 0, **self.settings, **settings}
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("KNOWTREE_")}
         named = {name if name.isupper() else f"KNOWTREE_{name.upper()}": own[name] for name in own}
         return inherited | {name: str(value) for name, value in named.items()}
@@ -129,11 +129,12 @@ class Deployment:
             replica.ready()
         return self
 
-    def with_console(self):
+    def with_console(self, port=0, **more):
         """It is given the first replica of each service that runs now."""
         urls = {f"{own.service}_url": own.url for own in reversed(self.replicas)}
-        self.settings |= urls | {"url": urls["ingest_url"]}
-        return self.scale(console=1)
+        self.settings |= urls | {"url": urls["ingest_url"], "http_port": port, **more}
+        self.scale(console=1).settings.pop("http_port")
+        return self
 
     def kill(self, replica):
         self.replicas.remove(replica)

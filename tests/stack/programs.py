@@ -31,11 +31,18 @@ def needed(name):
     return path
 
 
-def _installed(name):
-    if not find(name) and (tool := shutil.which("micromamba") or shutil.which("conda")):
+def from_conda(folder, *packages):
+    """False if there is no tool to install them with."""
+    if tool := shutil.which("micromamba") or shutil.which("conda"):
         channel = ["--override-channels", "-c", "conda-forge"]
-        subprocess.run([tool, "create", "-qy", "-p", HOME / name, *channel, name], check=True)
-    return find(name)
+        subprocess.run(
+            [tool, "create", "-qy", "-p", HOME / folder, *channel, *packages], check=True
+        )
+    return bool(tool)
+
+
+def _installed(name):
+    return find(name) or from_conda(name, name)
 
 
 def main():

@@ -38,5 +38,5 @@ def test_whatever_is_accepted_can_be_read_back_from_either_log(fields):
     assert to_record(to_version(record.kind, record.payload, record.key)) == record
     body, erasures = entries.to_body(version), Erasures("secret")
     logged = entries.read(erasures.digest(body), entries.head(1) + body, erasures)
-    event, key = entries.to_version(logged.course, logged.student, logged.entry)
+    event, key, _ = entries.to_version(logged.course, logged.student, logged.entry)
     assert (event.model_dump(), key) == (version.event.model_dump(), version.key)

@@ -1,0 +1,1 @@
+"""`make check-deploy`: the manifests, the containers' commands, and the installed package."""

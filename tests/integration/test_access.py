@@ -1,0 +1,328 @@
+"""Every route and RPC, with the platform's JWTs: whom it refuses, and that it admits someone."""
+
+import json
+import re
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+import grpc
+import httpx
+import pytest
+from google.protobuf import json_format, message_factory
+
+from knowtree import v1
+from tests.builders import EXAMPLE, START, caliper_event, event, statement
+
+COURSE, WHEN = "access", START.isoformat()
+WHO = {"course": COURSE, "student": "s"}
+ANSWER = event("bis-1", **WHO)
+LABEL = {"id": "1", "node": "bis-1", "mastered": True, "judged_at": WHEN, **WHO}
+INDIRECT = {"id": "1", "node": "bis-1", "source": "x", "likelihood_ratio": 2.0, **WHO}
+GRADE = {"id": "1", "grade": "A", "graded_at": WHEN, "course": COURSE, "student": "access-s"}
+SEAT = {"id": "1", "groups": ["A"], "enrolled_at": WHEN, **WHO}
+CLASS, STALE = {"course": COURSE, "group": "A"}, {"course": COURSE, "replaces": 99}
+NETWORK = {"kind": "network", "name": COURSE}
+STATEMENT_ID = "11111111-1111-4111-8111-111111111111"
+RPCS = {
+    f"{service.name}.{method.name}": method
+    for file in Path(v1.__file__).parent.glob("*_pb2.py")
+    for service in import_module(f"knowtree.v1.{file.stem}").DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+
+
+class Call(NamedTuple):
+    route: str
+    rpc: str
+    scopes: str
+    reach: str
+    """What else limits it: its course, every course, a group, every group, or a student."""
+    query: Mapping = MappingProxyType({})
+    body: object = None
+    message: dict | None = None
+
+
+def events(path, rpc, one, scopes="submit", reach="course"):
+    return Call(f"POST /v1/{path}", f"Ingest.{rpc}", scopes, reach, {}, [one], {path: [one]})
+
+
+def read(path, rpc, **more):
+    return Call(f"GET /v1/{path}", f"Belief.{rpc}", "read", "course student", WHO | more)
+
+
+CALLS = [
+    Call("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course", {}, ANSWER),
+    events("answers", "SubmitAnswers", ANSWER),
+    events("answers/stream", "StreamAnswers", ANSWER)._replace(
+        body=ANSWER, message={"answers": [ANSWER]}
+    ),
+    events("labels", "SubmitLabels", LABEL, "teach", "course group"),
+    events("indirect", "SubmitIndirect", INDIRECT),
+    events("grades", "SubmitGrades", GRADE),
+    events("enrolments", "SubmitEnrolments", SEAT),
+    Call("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
+    Call(
+        "PUT /v1/xapi/statements",
+        "",
+        "submit",
+        "course",
+        {"statementId": STATEMENT_ID},
+        statement(COURSE),
+    ),
+    Call("POST /v1/caliper", "", "submit", "course", {}, caliper_event(COURSE)),
+    Call("GET /v1/student", "Privacy.ExportStudent", "admin", "courses", {"student": "s"}),
+    Call("DELETE /v1/student", "Privacy.EraseStudent", "admin", "courses", {"student": "access-x"}),
+    Call("PUT /v1/course", "Catalog.PublishCourse", "author", "course", STALE),
+    Call("PUT /v1/model", "Catalog.PublishModel", "author", "course", STALE, "model"),
+    Call("GET /v1/model", "Catalog.GetModel", "teach author", "course", {"course": COURSE}),
+    Call("POST /v1/reset-mastery", "Catalog.ResetMastery", "author", "course", STALE),
+    Call("PUT /v1/pin", "Catalog.Pin", "author", "course", {"course": COURSE, "pinned": False}),
+    Call("GET /v1/courses", "Catalog.ListCourses", "submit read author", "student's"),
+    Call(
+        "GET /v1/set-aside",
+        "Catalog.ListSetAside",
+        "teach",
+        "course groups",
+        {"course": COURSE, "item": "bis-1"},
+    ),
+    read("profile", "GetProfile"),
+    read("prediction", "PredictItem", item="bis-1"),
+    read("next-item", "ChooseNextItem")._replace(route="POST /v1/next-item", query={}, body=WHO),
+    read("explanation", "Explain"),
+    read("recommendations", "Recommend"),
+    Call("GET /v1/groups", "Classes.ListGroups", "read", "course student's", {"course": COURSE}),
+    Call("GET /v1/class", "Classes.GetClass", "read", "course group", CLASS),
+    Call("GET /v1/class", "Classes.GetClass", "read", "course groups", {"course": COURSE}),
+    Call("GET /v1/class", "Classes.GetClass", "read", "course student", WHO | {"group": "B"}),
+    Call("GET /v1/judging", "Classes.ListJudging", "teach", "course group", CLASS),
+    Call("GET /v1/analysis", "Classes.AnalyseItems", "teach", "course group", CLASS),
+    Call(
+        "GET /v1/regraded",
+        "Classes.ListRegraded",
+        "teach",
+        "course groups",
+        {"course": COURSE, "item": "bis-1", "since": 1},
+    ),
+    Call("POST /v1/difficulty", "Difficulty.Predict", "teach author", "", {}, [], {}),
+    Call("GET /v1/summaries", "Difficulty.ListSummaries", "teach author", ""),
+    Call("POST /v1/points", "Scoring.Suggest", "teach author", "", {}, [], {}),
+    Call("GET /v1/items", "Scoring.ListItems", "teach author", "course", {"course": COURSE}),
+    Call("POST /v1/forecast", "Forecast.Predict", "read", "student's", {}, {"grades": {"a": "1"}}),
+    Call(
+        "POST /v1/forecast",
+        "Forecast.Predict",
+        "read",
+        "courses groups student",
+        {},
+        {"student": "s"},
+    ),
+    Call(
+        "POST /v1/at-risk", "Forecast.ListAtRisk", "read", "courses groups", {}, {"course": COURSE}
+    ),
+    Call(
+        "POST /v1/jobs",
+        "Training.StartJob",
+        "author",
+        "course",
+        {},
+        {"id": COURSE, "kind": "calibration", "course": COURSE},
+    ),
+    Call(
+        "POST /v1/jobs",
+        "Training.StartJob",
+        "author",
+        "courses",
+        {},
+        {"id": COURSE, "kind": "forecast"},
+    ),
+    Call(
+        "POST /v1/jobs",
+        "Training.StartJob",
+        "author",
+        "courses",
+        {},
+        {"id": COURSE, "kind": "calibration", "course": COURSE, "settings": {"table": "t"}},
+    ),
+    Call("GET /v1/jobs", "Training.ListJobs", "author", ""),
+    Call("GET /v1/job", "Training.GetJob", "author", "course", {"id": COURSE}),
+    Call("DELETE /v1/job", "Training.CancelJob", "author", "course", {"id": COURSE}),
+    Call("GET /v1/versions", "Registry.ListVersions", "author", "course", NETWORK),
+    Call("PUT /v1/version", "Registry.AddVersion", "author", "courses", {"kind": "points"}),
+    Call(
+        "GET /v1/version", "Registry.GetVersionFile", "author", "course", NETWORK | {"version": "x"}
+    ),
+    Call("POST /v1/activate", "Registry.Activate", "author", "course", NETWORK | {"version": "x"}),
+    Call(
+        "POST /v1/activate",
+        "Registry.Activate",
+        "author",
+        "courses",
+        {"kind": "points", "version": "x"},
+    ),
+    Call("POST /v1/roll-back", "Registry.RollBack", "author", "course", NETWORK),
+    Call("GET /metrics", "", "admin", ""),
+]
+
+
+@pytest.fixture(scope="module")
+def doors(server):
+    """Gives a call's statuses at its doors: 401, 403, 500, or 200 for any other."""
+    server.put("course", EXAMPLE.read_bytes(), course=COURSE).raise_for_status()
+    server.submit([SEAT, SEAT | {"student": "other", "groups": ["B"]}], "enrolments")
+    server.http.post("jobs", json={"id": COURSE, "kind": "calibration", "course": COURSE})
+    server.http.delete("job", params={"id": COURSE}).raise_for_status()
+    model = server.http.get("model", params={"course": COURSE}).content
+    codes = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "INTERNAL": 500, "UNKNOWN": 500}
+
+    def over_http(call, headers):
+        content = model if call.body == "model" else json.dumps(call.body)
+        reply = http.request(
+            *call.route.split(), params=dict(call.query), content=content, headers=headers
+        )
+        return reply.status_code if reply.status_code in (401, 403, 500) else 200
+
+    def over_grpc(call, headers):
+        method = RPCS[call.rpc]
+        request = message_factory.GetMessageClass(method.input_type)()
+        fields = call.query | (call.body if isinstance(call.body, dict) else {})
+        json_format.ParseDict(fields if call.message is None else call.message, request)
+        if call.body == "model":
+            request.file = model
+        stub = channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
+        try:
+            list(stub(iter([request.SerializeToString()]), metadata=list(headers.items())))
+        except grpc.RpcError as error:
+            return codes.get(error.code().name, 200)
+        return 200
+
+    def knock(call, token):
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        return {door(call, headers) for door in (over_http, over_grpc)[: 1 + bool(call.rpc)]}
+
+    with (
+        httpx.Client(base_url=server.address["http"], trust_env=False) as http,
+        grpc.insecure_channel(server.address["grpc"]) as channel,
+    ):
+        yield knock
+
+
+def test_the_walk_leaves_out_no_route_and_no_rpc(server):
+    paths = server.http.get(f"{server.address['http']}/openapi.json").json()["paths"]
+    routes = {f"{method.upper()} {path}" for path, own in paths.items() for method in own}
+    assert routes - {"GET /healthz"} == {call.route for call in CALLS}
+    assert set(RPCS) == {call.rpc for call in CALLS} - {""}
+
+
+@pytest.mark.parametrize("call", CALLS, ids=lambda call: f"{call.route} {call.reach}")
+def test_a_call_refuses_all_but_its_own(doors, issuer, call):
+    def status(scopes, courses=(COURSE,), **whom):
+        [found] = doors(call, issuer.token({"scopes": scopes, "courses": courses, **whom}))
+        return found
+
+    assert doors(call, None) == doors(call, "x" * 48) == {401}
+    assert doors(call, issuer.token()) == {403}
+    scopes, reach = call.scopes.split(), call.reach.split()
+    implying = {*scopes, *["teach"] * ("read" in scopes)}
+    assert status(sorted({"submit", "read", "teach", "author"} - implying), "*", groups="*") == 403
+    courses, groups = "*" if "courses" in reach else [COURSE], "*" if "groups" in reach else ["A"]
+    for scope in implying:
+        assert status([scope], courses, groups=groups) == 200
+        if {"course", "courses"} & set(reach):
+            elsewhere = [COURSE, "other"] if "courses" in reach else ["other"]
+            assert status([scope], elsewhere, groups="*") == status([scope], [], groups="*") == 403
+        if {"group", "groups", "student"} & set(reach):
+            others = ["A", "B"] if "groups" in reach else ["B"]
+            assert status([scope], courses, groups=others) == status([scope], courses) == 403
+    is_own = "student" in reach or "student's" in reach
+    assert status(["read"], "*", student="s") == (200 if is_own else 403)
+    assert status(["read"], "*", student="other") == (200 if "student's" in reach else 403)
+
+
+def bearing(issuer, *grants):
+    return {"authorization": f"Bearer {issuer.token(list(grants))}"}
+
+
+def test_lists_hold_only_what_the_caller_reaches(doors, server, issuer, course):
+    def listed(path, **grant):
+        reply = server.http.get(path, params={"course": COURSE}, headers=bearing(issuer, grant))
+        return reply.raise_for_status().json()[path]
+
+    reader, author = {"scopes": ["read"], "courses": [COURSE]}, {"scopes": ["author"]}
+    assert listed("groups", **reader, groups=["B", "0", "C"]) == [{"group": "B", "students": 1}]
+    assert listed("groups", **reader, student="s") == []
+    assert [own["course"] for own in listed("courses", **reader)] == [COURSE]
+    assert [job["id"] for job in listed("jobs", **author, courses=[COURSE])] == [COURSE]
+    assert listed("jobs", **author, courses=[course]) == []
+    versions = listed("versions", **author, courses=[course])
+    assert {own["name"] for own in versions if own["kind"] == "network"} == {course}
+
+
+def test_grants_do_not_mix_and_a_transfer_moves_access(doors, server, issuer, course):
+    grants = [
+        {"scopes": ["read"], "courses": [c], "groups": [g]}
+        for c, g in ((COURSE, "B"), (course, "A"))
+    ]
+    headers = bearing(issuer, *grants)
+
+    def status(course):
+        return server.http.get(
+            "profile", params=WHO | {"course": course}, headers=headers
+        ).status_code
+
+    server.submit([SEAT | {"course": course}], "enrolments")
+    assert (status(COURSE), status(course)) == (403, 200)
+    server.submit([SEAT | {"course": course, "revision": 1, "groups": ["B"]}], "enrolments")
+    assert status(course) == 403
+
+
+def test_a_teacher_cannot_enrol_their_way_to_a_student(doors, server, issuer):
+    headers = bearing(issuer, {"scopes": ["submit", "teach"], "courses": [COURSE], "groups": ["A"]})
+    moved = SEAT | {"student": "other", "revision": 5}
+    assert server.http.post("enrolments", json=moved, headers=headers).status_code == 403
+
+
+def test_a_batch_loses_only_the_events_that_are_out_of_reach(doors, server, issuer, answer):
+    headers = bearing(issuer, {"scopes": ["submit"], "courses": [COURSE]})
+    batch = [answer("bis-1"), ANSWER | {"id": "mixed"}]
+    results = server.http.post("answers", json=batch, headers=headers).json()["results"]
+    assert [own["status"] for own in results] == ["rejected", "accepted"]
+
+
+def test_a_student_sees_their_own_page_and_no_key(server, issuer):
+    course = {"items": [{"id": i, "type": "text", "key": "sesame", "stem": "Say it"} for i in "ab"]}
+    server.put("course", json.dumps({"competencies": [{"name": "c", **course}]}), course="secret")
+    server.submit([event("a", course="secret", response="barley")])
+    token = issuer.token({"scopes": ["read"], "courses": ["secret"], "student": "s"})
+    console = f"{server.address['http']}/console"
+    with httpx.Client(base_url=console, follow_redirects=True, trust_env=False) as student:
+        seen = student.post("sign-in", data={"token": token}).text
+        assert "What they know" in seen and "Your judgement" not in seen
+        for page in ("course", "items", "item", "class", "judge", "start", "models", "regraded"):
+            assert student.get(page, params={"item": "a"}).status_code == 403, page
+        assert student.get("student", params={"student": "other"}).status_code == 403
+    for path in ("profile", "explanation", "recommendations"):
+        query, headers = {"course": "secret", "student": "s"}, {"authorization": f"Bearer {token}"}
+        seen += server.http.get(path, params=query, headers=headers).raise_for_status().text
+    assert "sesame" not in seen
+
+
+def test_a_teacher_of_one_group_gets_that_class_and_can_label_it(doors, server):
+    made = server.run("token", "--scope", "teach", "--course", COURSE, "--group", "B").stdout
+    console = f"{server.address['http']}/console"
+    with httpx.Client(base_url=console, follow_redirects=True, trust_env=False) as teacher:
+        page = teacher.post("sign-in", data={"token": made}).text
+        assert ">other<" in page and "All students" not in page and ">Models<" not in page
+        for name in ("judge", "items", "item?item=bis-1", "forecast", "student?student=other"):
+            assert teacher.get(name).status_code == 200, name
+        form = {"form_token": re.search(r'form_token" value="(\w+)', page)[1], "node": "bis-2"}
+        for mastered in ("yes", "clear"):
+            sent = form | {"student": "other", "mastered": mastered}
+            assert teacher.post("label", data=sent).status_code == 200
+        assert (
+            teacher.post("label", data=sent | {"student": "s", "mastered": "no"}).status_code == 403
+        )
+        assert teacher.post("pin", data=form | {"pinned": "1"}).status_code == 403
+        assert teacher.get("class", params={"group": "A"}).status_code == 403

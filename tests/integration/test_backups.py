@@ -1,0 +1,37 @@
+from uuid import uuid4
+
+import pytest
+
+from knowtree.backends import backups
+from knowtree.errors import KnowtreeError
+from tests.builders import statement, voiding
+from tests.server import Server, knowtree
+
+
+def test_a_running_servers_backup_restores_to_identical_profiles(server, course, answer, tmp_path):
+    leaver, id_, data = f"leaver-{uuid4()}", str(uuid4()), tmp_path / "data"
+    server.submit(
+        [answer(f"bis-{n}", n, student=s, correct=n > 1) for n in (1, 2) for s in ("s", leaver)]
+    )
+    server.http.post("xapi/statements", json=statement(course, "bis-3", id=id_)).raise_for_status()
+    server.http.post("reset-mastery", params={"course": course}).raise_for_status()
+    before = server.get("profile", course=course, student="s")
+    server.run("backup", file := tmp_path / "backup.zip")
+    server.http.delete("student", params={"student": leaver}).raise_for_status()
+    data.mkdir()
+    (data / backups.ERASURES).write_bytes((server.data / backups.ERASURES).read_bytes())
+    knowtree("restore", file, "--data", data)
+    with Server(data) as restored:
+        assert restored.get("profile", course=course, student="s") == before
+        assert restored.get("student", student=leaver)["events"] == []
+        restored.http.post("xapi/statements", json=voiding(id_)).raise_for_status()
+        assert restored.profile(course)["(course)"]["answers"] == 2
+        assert "FIX" not in restored.run("doctor").stdout
+    with pytest.raises(KnowtreeError, match="has a log already"):
+        backups.restore_folder(file, data)
+    whole = file.read_bytes()
+    for damaged in (whole[:-30], whole[:999] + bytes(20) + whole[1019:]):
+        file.write_bytes(damaged)
+        with pytest.raises(KnowtreeError, match="not a whole"):
+            backups.restore_folder(file, tmp_path / "other")
+    assert not (tmp_path / "other").exists()
