@@ -23,7 +23,7 @@ demo: .venv/.server
 demo-items: .venv/.server .venv/.training
 	@$(BIN)/python examples/demo_items.py
 
-.venv/.programs: tests/stack/pom.xml tests/stack/programs.py .venv/.distributed .venv/.dev
+.venv/.programs: tests/stack/pom.xml tests/stack/programs.py .venv/.dev
 	$(BIN)/python -m tests.stack.programs
 	touch $@
 
@@ -43,10 +43,10 @@ test: .venv/.programs .venv/.training
 	$(BIN)/python -m tests.deploy.programs
 	touch $@
 
-check-deploy: .venv/.programs .venv/.cluster .venv/.training .venv/.s3
+check-deploy: .venv/.programs .venv/.cluster .venv/.training
 	$(BIN)/pytest tests/deploy
 
-lint: .venv/.distributed .venv/.training .venv/.dev
+lint: .venv/.training .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -19,6 +19,7 @@ PARTS = (
     "keys",
     "next_item",
     "views",
+    "everything",
 )
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import grpc
 import polars as pl
+from catsim.estimation import NumericalSearchEstimator
+from catsim.item_bank import ItemBank
+from catsim.selection import MaxInfoSelector
 
 import knowtree
 from benchmarks import trial
@@ -69,6 +72,19 @@ def doors(server: Server, channel: grpc.Channel, model: knowtree.Model, id_: str
     }
 
 
+def catsims(items: int):
+    """One ability, estimated from 30 answers, and then the most informative item at it."""
+    rival, given = ItemBank.generate_item_bank(items, "2PL"), list(range(30))
+    known = {"item_bank": rival, "administered_items": given}
+    estimator, selector = NumericalSearchEstimator(), MaxInfoSelector()
+
+    def choose():
+        theta = estimator.estimate(**known, response_vector=[True, False] * 15, est_theta=0)
+        return selector.select(**known, est_theta=theta)
+
+    return choose
+
+
 def main() -> None:
     rows = []
     with (
@@ -80,6 +96,7 @@ def main() -> None:
     ):
         for items, competencies in ((300, 50), (20_000, 200), (20_000, 2000), (200_000, 2000)):
             name = f"{items:,} in {competencies:,}"
+            rows.append((name, "catsim", f"{milliseconds(catsims(items), 5):.2f}"))
             for door, calls in doors(server, channel, bank(items, competencies), name).items():
                 rows.append(
                     (

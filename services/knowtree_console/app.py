@@ -18,7 +18,7 @@ from knowtree.errors import KnowtreeError, explained
 from knowtree.settings import Security
 from knowtree.telemetry import tracing
 from knowtree.transport.credentials import Credentials
-from knowtree.transport.http import status_of
+from knowtree.transport.http import UNTRACED, status_of
 from knowtree_console.door import door
 from knowtree_console.forms import own_form
 from knowtree_console.oidc import Platform
@@ -49,7 +49,9 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
         Platform(security, provider, credentials) if provider and security.oidc_client else None
     )
     failures = (KnowtreeError, ValidationError, HTTPException, ClientDisconnect, NoCourseError)
-    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(failures, _problem))
+    app = FastAPI(
+        openapi_url=None, telemetry=UNTRACED, exception_handlers=dict.fromkeys(failures, _problem)
+    )
 
     async def admitted(request: Request) -> AsyncIterator[None]:
         if not (session := signer.session(request.cookies.get(signer.cookie, ""))):

@@ -87,7 +87,7 @@ class Pods(ExitStack):
         volumes = {volume["name"]: self._volume(volume) for volume in pod["volumes"]}
         for variable, value in found.items():
             for mount in container["volumeMounts"]:
-                if value.startswith(mount["mountPath"]):
+                if value.startswith(mount["mountPath"]) and mount["name"] != "tmp":
                     found[variable] = value.replace(mount["mountPath"], str(volumes[mount["name"]]))
             if service := re.fullmatch(r"https://(\w+):8470", value):
                 found[variable] = f"https://localhost:{self.ports[service[1]]}"

@@ -14,7 +14,6 @@ _PACKAGES = (
     "etcd",
     "buf",
     "docker-compose",
-    "prometheus",
 )
 _KEDA = "github.com/kedacore/keda/v2@v2.17.2"
 

@@ -72,6 +72,9 @@ def test_each_container_turns_ready_and_each_job_ends_well(
     def made(name):
         return dict(line.split("=", 1) for line in (public / "secrets" / name).read_text().split())
 
+    def readable(file, name):
+        return str(shutil.copyfile(file, public / name))
+
     kafka, redis = servers
     backends = made("backends.env") | {"KNOWTREE_REDIS": redis.url, "KNOWTREE_PREFIX": overlay}
     addresses = {"KNOWTREE_KAFKA": kafka.address}
@@ -81,9 +84,9 @@ def test_each_container_turns_ready_and_each_job_ends_well(
         backends |= {
             "KNOWTREE_KAFKA_USERNAME": "knowtree",
             "KNOWTREE_KAFKA_PASSWORD": kafka.password,
-            "KNOWTREE_KAFKA_CA": shutil.copy(kafka.authority, str(home / "kafka.pem")),
+            "KNOWTREE_KAFKA_CA": readable(kafka.authority, "kafka.pem"),
             "KNOWTREE_REDIS": f"rediss://:{redis.password}@127.0.0.1:{redis.secure_port}",
-            "KNOWTREE_REDIS_CA": shutil.copy(redis.authority, str(home / "redis.pem")),
+            "KNOWTREE_REDIS_CA": readable(redis.authority, "redis.pem"),
             "FSSPEC_S3_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
             "FSSPEC_S3_ANON": "true",
         }

@@ -13,12 +13,14 @@ import yaml
 from tests.builders import ROOT
 from tests.deploy.programs import BIN, KEDA
 from tests.stack.hosts import free_port, until
+from tests.stack.programs import needed
 
 DEPLOY = ROOT / "deploy"
 
 
 def run(program, *arguments, **options):
-    return subprocess.run([BIN / program, *arguments], capture_output=True, text=True, **options)
+    path = needed(program) if program == "promtool" else BIN / program
+    return subprocess.run([path, *arguments], capture_output=True, text=True, **options)
 
 
 def passes(done):

@@ -21,7 +21,6 @@ from knowtree.client.session import trusting
 from knowtree.errors import UnavailableError
 from knowtree.telemetry.logs import described
 from knowtree.v1 import ingest_pb2, ingest_pb2_grpc
-from tests.browser import tab
 from tests.builders import EXAMPLE, ROOT, START, event, statement, voiding
 from tests.peers import Collector
 from tests.stack.deployment import Deployment
@@ -89,7 +88,10 @@ def scraped(replica):
 def test_a_teacher_signs_in_at_the_platform_and_sees_only_their_group(site, browser):
     console = site.deployment.settings["console_url"]
     for user in ("guest", "t"):
-        with tab(browser, ignore_https_errors=True) as page:
+        with browser.new_context(ignore_https_errors=True) as context:
+            # The provider's form would load a style sheet from outside.
+            context.route(lambda url: "//127.0.0.1:" not in url[:20], lambda route: route.abort())
+            page = context.new_page()
             page.goto(console)
             page.get_by_text("Sign in with your platform account").click()
             page.get_by_role("button", name=user, exact=True).click()

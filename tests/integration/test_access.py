@@ -2,19 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
-from importlib import import_module
-from pathlib import Path
-from types import MappingProxyType
-from typing import NamedTuple
 
-import grpc
 import httpx
 import pytest
-from google.protobuf import json_format, message_factory
 
-from knowtree import v1
+import knowtree
+from knowtree.files.stored import dump_model
 from tests.builders import EXAMPLE, START, caliper_event, event, statement
+from tests.doors import RPCS, Call, Doors
 
 COURSE, WHEN = "access", START.isoformat()
 WHO = {"course": COURSE, "student": "s"}
@@ -25,46 +20,33 @@ GRADE = {"id": "1", "grade": "A", "graded_at": WHEN, "course": COURSE, "student"
 SEAT = {"id": "1", "groups": ["A"], "enrolled_at": WHEN, **WHO}
 CLASS, STALE = {"course": COURSE, "group": "A"}, {"course": COURSE, "replaces": 99}
 NETWORK = {"kind": "network", "name": COURSE}
+MODEL = dump_model(knowtree.load(EXAMPLE))
 STATEMENT_ID = "11111111-1111-4111-8111-111111111111"
-RPCS = {
-    f"{service.name}.{method.name}": method
-    for file in Path(v1.__file__).parent.glob("*_pb2.py")
-    for service in import_module(f"knowtree.v1.{file.stem}").DESCRIPTOR.services_by_name.values()
-    for method in service.methods
-}
 
 
-class Call(NamedTuple):
-    route: str
-    rpc: str
-    scopes: str
-    reach: str
-    """What else limits it: its course, every course, a group, every group, or a student."""
-    query: Mapping = MappingProxyType({})
-    body: object = None
-    message: dict | None = None
+def case(route, rpc, scopes, reach, query=None, body=None):
+    """`reach` is what else limits it: its course, every course, a group, every group, a student."""
+    return Call(route, rpc, query or {}, body), scopes.split(), reach.split()
 
 
 def events(path, rpc, one, scopes="submit", reach="course"):
-    return Call(f"POST /v1/{path}", f"Ingest.{rpc}", scopes, reach, {}, [one], {path: [one]})
+    return case(f"POST /v1/{path}", f"Ingest.{rpc}", scopes, reach, {}, [one])
 
 
 def read(path, rpc, **more):
-    return Call(f"GET /v1/{path}", f"Belief.{rpc}", "read", "course student", WHO | more)
+    return case(f"GET /v1/{path}", f"Belief.{rpc}", "read", "course student", WHO | more)
 
 
 CALLS = [
-    Call("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course", {}, ANSWER),
+    case("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course", {}, ANSWER),
     events("answers", "SubmitAnswers", ANSWER),
-    events("answers/stream", "StreamAnswers", ANSWER)._replace(
-        body=ANSWER, message={"answers": [ANSWER]}
-    ),
+    events("answers/stream", "StreamAnswers", ANSWER),
     events("labels", "SubmitLabels", LABEL, "teach", "course group"),
     events("indirect", "SubmitIndirect", INDIRECT),
     events("grades", "SubmitGrades", GRADE),
     events("enrolments", "SubmitEnrolments", SEAT),
-    Call("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
-    Call(
+    case("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
+    case(
         "PUT /v1/xapi/statements",
         "",
         "submit",
@@ -72,16 +54,16 @@ CALLS = [
         {"statementId": STATEMENT_ID},
         statement(COURSE),
     ),
-    Call("POST /v1/caliper", "", "submit", "course", {}, caliper_event(COURSE)),
-    Call("GET /v1/student", "Privacy.ExportStudent", "admin", "courses", {"student": "s"}),
-    Call("DELETE /v1/student", "Privacy.EraseStudent", "admin", "courses", {"student": "access-x"}),
-    Call("PUT /v1/course", "Catalog.PublishCourse", "author", "course", STALE),
-    Call("PUT /v1/model", "Catalog.PublishModel", "author", "course", STALE, "model"),
-    Call("GET /v1/model", "Catalog.GetModel", "teach author", "course", {"course": COURSE}),
-    Call("POST /v1/reset-mastery", "Catalog.ResetMastery", "author", "course", STALE),
-    Call("PUT /v1/pin", "Catalog.Pin", "author", "course", {"course": COURSE, "pinned": False}),
-    Call("GET /v1/courses", "Catalog.ListCourses", "submit read author", "student's"),
-    Call(
+    case("POST /v1/caliper", "", "submit", "course", {}, caliper_event(COURSE)),
+    case("GET /v1/student", "Privacy.ExportStudent", "admin", "courses", {"student": "s"}),
+    case("DELETE /v1/student", "Privacy.EraseStudent", "admin", "courses", {"student": "access-x"}),
+    case("PUT /v1/course", "Catalog.PublishCourse", "author", "course", STALE),
+    case("PUT /v1/model", "Catalog.PublishModel", "author", "course", STALE, MODEL),
+    case("GET /v1/model", "Catalog.GetModel", "teach author", "course", {"course": COURSE}),
+    case("POST /v1/reset-mastery", "Catalog.ResetMastery", "author", "course", STALE),
+    case("PUT /v1/pin", "Catalog.Pin", "author", "course", {"course": COURSE, "pinned": False}),
+    case("GET /v1/courses", "Catalog.ListCourses", "submit read author", "student's"),
+    case(
         "GET /v1/set-aside",
         "Catalog.ListSetAside",
         "teach",
@@ -90,28 +72,28 @@ CALLS = [
     ),
     read("profile", "GetProfile"),
     read("prediction", "PredictItem", item="bis-1"),
-    read("next-item", "ChooseNextItem")._replace(route="POST /v1/next-item", query={}, body=WHO),
+    case("POST /v1/next-item", "Belief.ChooseNextItem", "read", "course student", {}, WHO),
     read("explanation", "Explain"),
     read("recommendations", "Recommend"),
-    Call("GET /v1/groups", "Classes.ListGroups", "read", "course student's", {"course": COURSE}),
-    Call("GET /v1/class", "Classes.GetClass", "read", "course group", CLASS),
-    Call("GET /v1/class", "Classes.GetClass", "read", "course groups", {"course": COURSE}),
-    Call("GET /v1/class", "Classes.GetClass", "read", "course student", WHO | {"group": "B"}),
-    Call("GET /v1/judging", "Classes.ListJudging", "teach", "course group", CLASS),
-    Call("GET /v1/analysis", "Classes.AnalyseItems", "teach", "course group", CLASS),
-    Call(
+    case("GET /v1/groups", "Classes.ListGroups", "read", "course student's", {"course": COURSE}),
+    case("GET /v1/class", "Classes.GetClass", "read", "course group", CLASS),
+    case("GET /v1/class", "Classes.GetClass", "read", "course groups", {"course": COURSE}),
+    case("GET /v1/class", "Classes.GetClass", "read", "course student", WHO | {"group": "B"}),
+    case("GET /v1/judging", "Classes.ListJudging", "teach", "course group", CLASS),
+    case("GET /v1/analysis", "Classes.AnalyseItems", "teach", "course group", CLASS),
+    case(
         "GET /v1/regraded",
         "Classes.ListRegraded",
         "teach",
         "course groups",
         {"course": COURSE, "item": "bis-1", "since": 1},
     ),
-    Call("POST /v1/difficulty", "Difficulty.Predict", "teach author", "", {}, [], {}),
-    Call("GET /v1/summaries", "Difficulty.ListSummaries", "teach author", ""),
-    Call("POST /v1/points", "Scoring.Suggest", "teach author", "", {}, [], {}),
-    Call("GET /v1/items", "Scoring.ListItems", "teach author", "course", {"course": COURSE}),
-    Call("POST /v1/forecast", "Forecast.Predict", "read", "student's", {}, {"grades": {"a": "1"}}),
-    Call(
+    case("POST /v1/difficulty", "Difficulty.Predict", "teach author", "", {}, []),
+    case("GET /v1/summaries", "Difficulty.ListSummaries", "teach author", ""),
+    case("POST /v1/points", "Scoring.Suggest", "teach author", "", {}, []),
+    case("GET /v1/items", "Scoring.ListItems", "teach author", "course", {"course": COURSE}),
+    case("POST /v1/forecast", "Forecast.Predict", "read", "student's", {}, {"grades": {"a": "1"}}),
+    case(
         "POST /v1/forecast",
         "Forecast.Predict",
         "read",
@@ -119,10 +101,10 @@ CALLS = [
         {},
         {"student": "s"},
     ),
-    Call(
+    case(
         "POST /v1/at-risk", "Forecast.ListAtRisk", "read", "courses groups", {}, {"course": COURSE}
     ),
-    Call(
+    case(
         "POST /v1/jobs",
         "Training.StartJob",
         "author",
@@ -130,7 +112,7 @@ CALLS = [
         {},
         {"id": COURSE, "kind": "calibration", "course": COURSE},
     ),
-    Call(
+    case(
         "POST /v1/jobs",
         "Training.StartJob",
         "author",
@@ -138,7 +120,7 @@ CALLS = [
         {},
         {"id": COURSE, "kind": "forecast"},
     ),
-    Call(
+    case(
         "POST /v1/jobs",
         "Training.StartJob",
         "author",
@@ -146,24 +128,24 @@ CALLS = [
         {},
         {"id": COURSE, "kind": "calibration", "course": COURSE, "settings": {"table": "t"}},
     ),
-    Call("GET /v1/jobs", "Training.ListJobs", "author", ""),
-    Call("GET /v1/job", "Training.GetJob", "author", "course", {"id": COURSE}),
-    Call("DELETE /v1/job", "Training.CancelJob", "author", "course", {"id": COURSE}),
-    Call("GET /v1/versions", "Registry.ListVersions", "author", "course", NETWORK),
-    Call("PUT /v1/version", "Registry.AddVersion", "author", "courses", {"kind": "points"}),
-    Call(
+    case("GET /v1/jobs", "Training.ListJobs", "author", ""),
+    case("GET /v1/job", "Training.GetJob", "author", "course", {"id": COURSE}),
+    case("DELETE /v1/job", "Training.CancelJob", "author", "course", {"id": COURSE}),
+    case("GET /v1/versions", "Registry.ListVersions", "author", "course", NETWORK),
+    case("PUT /v1/version", "Registry.AddVersion", "author", "courses", {"kind": "points"}),
+    case(
         "GET /v1/version", "Registry.GetVersionFile", "author", "course", NETWORK | {"version": "x"}
     ),
-    Call("POST /v1/activate", "Registry.Activate", "author", "course", NETWORK | {"version": "x"}),
-    Call(
+    case("POST /v1/activate", "Registry.Activate", "author", "course", NETWORK | {"version": "x"}),
+    case(
         "POST /v1/activate",
         "Registry.Activate",
         "author",
         "courses",
         {"kind": "points", "version": "x"},
     ),
-    Call("POST /v1/roll-back", "Registry.RollBack", "author", "course", NETWORK),
-    Call("GET /metrics", "", "admin", ""),
+    case("POST /v1/roll-back", "Registry.RollBack", "author", "course", NETWORK),
+    case("GET /metrics", "", "admin", ""),
 ]
 
 
@@ -174,57 +156,31 @@ def doors(server):
     server.submit([SEAT, SEAT | {"student": "other", "groups": ["B"]}], "enrolments")
     server.http.post("jobs", json={"id": COURSE, "kind": "calibration", "course": COURSE})
     server.http.delete("job", params={"id": COURSE}).raise_for_status()
-    model = server.http.get("model", params={"course": COURSE}).content
-    codes = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "INTERNAL": 500, "UNKNOWN": 500}
+    with Doors(server.address) as both:
 
-    def over_http(call, headers):
-        content = model if call.body == "model" else json.dumps(call.body)
-        reply = http.request(
-            *call.route.split(), params=dict(call.query), content=content, headers=headers
-        )
-        return reply.status_code if reply.status_code in (401, 403, 500) else 200
+        def knock(call, token):
+            headers = {"authorization": f"Bearer {token}"} if token else {}
+            found = (make() for make in both.every(call, headers))
+            return {status if status in (401, 403, 500) else 200 for status in found}
 
-    def over_grpc(call, headers):
-        method = RPCS[call.rpc]
-        request = message_factory.GetMessageClass(method.input_type)()
-        fields = call.query | (call.body if isinstance(call.body, dict) else {})
-        json_format.ParseDict(fields if call.message is None else call.message, request)
-        if call.body == "model":
-            request.file = model
-        stub = channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
-        try:
-            list(stub(iter([request.SerializeToString()]), metadata=list(headers.items())))
-        except grpc.RpcError as error:
-            return codes.get(error.code().name, 200)
-        return 200
-
-    def knock(call, token):
-        headers = {"authorization": f"Bearer {token}"} if token else {}
-        return {door(call, headers) for door in (over_http, over_grpc)[: 1 + bool(call.rpc)]}
-
-    with (
-        httpx.Client(base_url=server.address["http"], trust_env=False) as http,
-        grpc.insecure_channel(server.address["grpc"]) as channel,
-    ):
         yield knock
 
 
 def test_the_walk_leaves_out_no_route_and_no_rpc(server):
     paths = server.http.get(f"{server.address['http']}/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path, own in paths.items() for method in own}
-    assert routes - {"GET /healthz"} == {call.route for call in CALLS}
-    assert set(RPCS) == {call.rpc for call in CALLS} - {""}
+    assert routes - {"GET /healthz"} == {call.route for call, *_ in CALLS}
+    assert set(RPCS) == {call.rpc for call, *_ in CALLS} - {""}
 
 
-@pytest.mark.parametrize("call", CALLS, ids=lambda call: f"{call.route} {call.reach}")
-def test_a_call_refuses_all_but_its_own(doors, issuer, call):
+@pytest.mark.parametrize(("call", "scopes", "reach"), CALLS, ids=[own[0].route for own in CALLS])
+def test_a_call_refuses_all_but_its_own(doors, issuer, call, scopes, reach):
     def status(scopes, courses=(COURSE,), **whom):
         [found] = doors(call, issuer.token({"scopes": scopes, "courses": courses, **whom}))
         return found
 
     assert doors(call, None) == doors(call, "x" * 48) == {401}
     assert doors(call, issuer.token()) == {403}
-    scopes, reach = call.scopes.split(), call.reach.split()
     implying = {*scopes, *["teach"] * ("read" in scopes)}
     assert status(sorted({"submit", "read", "teach", "author"} - implying), "*", groups="*") == 403
     courses, groups = "*" if "courses" in reach else [COURSE], "*" if "groups" in reach else ["A"]

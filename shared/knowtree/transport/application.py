@@ -19,7 +19,7 @@ from knowtree.contracts.replies import Problem
 from knowtree.errors import KnowtreeError, UnavailableError, quoted
 from knowtree.telemetry import metrics, tracing
 from knowtree.transport.credentials import Credentials
-from knowtree.transport.http import reply, status_of
+from knowtree.transport.http import UNTRACED, reply, status_of
 
 _HEALTH = "/healthz"
 
@@ -35,6 +35,7 @@ def application(
     app = FastAPI(
         title="knowtree",
         version=version("knowtree"),
+        telemetry=UNTRACED,
         docs_url=None,
         redoc_url=None,
         responses={"4XX": {"model": Problem}, 503: {"model": Problem}},

@@ -33,7 +33,9 @@ class Credentials:
         with suppress(jwt.DecodeError):
             jwt.get_unverified_header(self.token)
             raise KnowtreeError("this needs the server's own token, not one that was made from it")
-        self._key = jwt.Key.load(hmac.digest(self.token.encode(), b"tokens", "sha256"), "HS256")
+        self._key = jwt.Key.from_secret(
+            hmac.digest(self.token.encode(), b"tokens", "sha256"), "HS256"
+        )
         self._known: dict[str, tuple[float, Admission]] = {}
 
     def sign(self, caller: Caller, seconds: float) -> str:

@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from typing import Any, TypeVar
 
 from fastapi import Request, Response
+from fastapi.telemetry import TelemetryConfig
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
@@ -21,6 +22,8 @@ from knowtree.errors import (
 
 Item = TypeVar("Item", bound=BaseModel)
 
+UNTRACED: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
+"""FastAPI's own spans hold the query string, and so students' ids."""
 _STATUSES: dict[type, int] = {
     UnauthenticatedError: 401,
     ForbiddenError: 403,
