@@ -38,7 +38,9 @@ def files(folder: Path, items: int, students: int, batch: int) -> None:
     item_builders.questions(batch + 30).write_csv(folder / "questions.csv")
     item_builders.smooth_rule(batch + 30).write_csv(folder / "rated.csv")
     points.save(points.train(folder / "rated.csv").model, folder / "points.zip")
-    trained = difficulty.train(folder / "questions.csv", item_builders.TEXTBOOK, encoder="none")
+    trained = difficulty.train(
+        folder / "questions.csv", textbook=item_builders.TEXTBOOK, encoder="none"
+    )
     difficulty.save(trained.model, folder / "difficulty.zip")
     options = [(f"<p>Option {n}</p>", 100 * (n == 1)) for n in range(4)]
     parts = (

@@ -36,7 +36,7 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
     """Serve until SIGINT or SIGTERM, then finish the calls in progress."""
     folder = DataFolder(data)
     os.umask(0o077)
-    logs.start("server")
+    logs.start("server", is_talkative=False)
     tracing.start("server")
 
     def ready(address: dict[str, str]) -> None:

@@ -19,7 +19,7 @@ from knowtree_training.runner import Runner
 def run_here(request: JobRequest, progress: Callable[[str], None]) -> Job:
     """Under an id that has failed, it is run again. Under one that is running, it is waited for."""
     settings = Settings.read()
-    logs.start("command")
+    logs.start("command", is_talkative=False)
 
     async def run() -> Job:
         stopping = asyncio.Event()

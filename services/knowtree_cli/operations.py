@@ -39,7 +39,7 @@ Result = TypeVar("Result")
 
 
 def run(operation: Coroutine[Any, Any, Result]) -> Result:
-    logs.start("command")
+    logs.start("command", is_talkative=False)
     return asyncio.run(operation)
 
 

@@ -45,7 +45,7 @@ def doctor(
     with needs("server"):
         from knowtree.telemetry import logs
         from knowtree_cli import examining
-    logs.start("command")
+    logs.start("command", is_talkative=False)
     given = {"ingest": url, "belief": belief_url, "difficulty": difficulty_url}
     given |= {"scoring": scoring_url, "forecast": forecast_url, "training": training_url}
     urls = {name: own for name, own in (given | {"console": console_url}).items() if own}

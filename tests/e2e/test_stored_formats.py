@@ -1,5 +1,6 @@
 """Data as each format wrote it, all of it made up. The fixtures are never regenerated."""
 
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -9,8 +10,15 @@ import pytest
 
 import knowtree
 from knowtree import difficulty, points
+from knowtree.backends import backups
+from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.erasures import ErasureFile
+from knowtree.backends.kafka.index import KafkaIndex
+from knowtree.backends.sqlite import SqliteBackend
+from knowtree.catalog import Catalog
 from knowtree.items.standing import estimates
+from knowtree_cli.backends import opened
+from knowtree_ingest.claims import Claim, Claims
 from tests.builders import ROOT, event
 from tests.server import Server
 from tests.stack.deployment import Deployment
@@ -169,3 +177,36 @@ def test_rosters_open_whole_on_kafka(servers, tmp_path):
         deployment.settle()
         with knowtree.Client(belief.url, deployment.token) as client:
             assert_enrolled(client)
+
+
+def check_the_statements_of_format_5(index):
+    answered, voided = (f"11111111-1111-4111-8111-11111111111{n}" for n in "12")
+    claims, other = Claims(index), Claim(b"other", "c", "t")
+    first, second = claims.make([(answered, other), (voided, other)])
+    assert (first.first.course, first.first.student, first.voided) == ("c", "s", False)
+    assert second == (other, True)
+
+
+def test_an_embedded_backup_of_format_5_opens_whole(tmp_path):
+    backups.restore_folder(ROOT / "tests" / "fixtures" / "format-5" / "embedded.zip", tmp_path)
+    with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
+        [version] = log.history("c", "s", 0, None).versions
+        assert (
+            version.event.item
+            in Catalog(log, Artifacts(tmp_path / "artifacts")).model("c").course.items
+        )
+        check_the_statements_of_format_5(log)
+
+
+def test_a_kafka_backup_of_format_5_opens_whole(servers, tmp_path):
+    async def check():
+        async with opened(deployment.parsed()) as backends:
+            assert list(backends.catalog().model("c").course.items) == ["q1", "q2"]
+            index = KafkaIndex(backends.cluster, backends.redis)
+            await asyncio.to_thread(check_the_statements_of_format_5, index)
+
+    with Deployment(servers, tmp_path, partitions=1, founded=False, secret="s" * 32) as deployment:
+        file = ROOT / "tests" / "fixtures" / "format-5" / "kafka.zip"
+        done = deployment.run("topics", "restore", file, deployment.settings["prefix"])
+        assert "Restored 1 events" in done.stdout
+        asyncio.run(check())

@@ -118,6 +118,7 @@ def test_bad_input_gets_a_page_that_says_why(teacher, value):
             b"student,item,correct,date\ns,bis-1,1,03/04/2026\n",
             "choose the order of dates here",
         ),
+        ("a.csv", b"student,item,correct\ns,bis-1,1\nS,bis-1,0\n", "differ only in case"),
         ("a.csv", b"student;bis-1;bis-2\ns;1;0\n", "Ready: 2 answers from 1 student"),
     ],
 )

@@ -1,5 +1,6 @@
 import io
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -227,3 +228,8 @@ def test_text_is_written_safely_and_reads_back_whole(tmp_path_factory, texts):
         assert cell[0] not in "=+-@" or not cell[1:].strip("1.")
     source = Source(tmp_path_factory.getbasetemp() / "a.csv", content=out.getvalue())
     assert read_table(source, ["student", "item"]).rows["student"].to_list() == texts
+
+
+def test_utf_8_with_odd_characters_is_not_taken_for_another_encoding():
+    text = "id: a\nstem: This is CAT02\u200b: a Medium item"
+    assert Source(Path("a.yaml"), content=text.encode()).text() == text

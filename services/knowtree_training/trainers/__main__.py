@@ -1,7 +1,6 @@
 """Reads a brief from standard input, and writes reports to standard output."""
 
 import gc
-import logging
 import os
 import sys
 import threading
@@ -53,8 +52,6 @@ def main() -> None:
     try:
         task = Task(brief, progress)
         notes.addHandler(task.notes)
-        notes.setLevel(logging.WARNING)
-        notes.propagate = False
         trainer = getattr(import_module(f"{__package__}.{_HOMES[kind]}"), kind)
         tell(Report(candidate=trainer(task)))
     except IdleError as error:

@@ -57,6 +57,7 @@ def words(text: str) -> list[str]:
     return found
 
 
+@lru_cache(4096)
 def label(name: str) -> str:
     """A subject, grade or type, without the differences that people do not mean."""
     return (

@@ -13,6 +13,7 @@ from knowtree.standards.case import tidy
 from knowtree.standards.cloze import Option, number, right, text
 from knowtree.standards.markup import COMMENT, Tag
 
+_PARAGRAPH = re.compile(r"<p>([^<>&]*)</p>")
 _GAP = re.compile(r"\[\[(\d{1,4})\]\]")
 _CONTEXT = re.compile(r"^\$\w+\$(/top(?=/|$))?")
 
@@ -35,18 +36,24 @@ def read_quiz(quiz: Tag, source: str, *, numbers: bool = False) -> Bank:
         elif kind in ("description", "random"):
             bank.remarks[f"left out, as no question of its own ({kind})"].append(name)
         else:
-            tags = [_field(tag, "text") for tag in question.iterfind("tags/tag")]
+            tags = [_field(tag, "text") for tag in question.iter("tag")]
             id_ = found[1] if numbers and found else tidy(own) or name
             shown = cloze.PART.sub("___", stem) if kind in ("cloze", "multianswer") else stem
             shown = _GAP.sub("___", shown) if kind in ("gapselect", "ddwtos") else shown
             item = BankItem(id_, name, path, codes=[*tags, category])
-            bank.add(item, plain(shown), partial(_TYPES.get(kind, _unsupported), question))
+            bank.add(item, _shown(shown), partial(_TYPES.get(kind, _unsupported), question))
     return bank
+
+
+def _shown(html: str) -> str:
+    """Most texts are one bare paragraph, which needs no parser."""
+    return plain(found[1] if (found := _PARAGRAPH.fullmatch(html)) else html)
 
 
 def _field(tag: Tag, name: str) -> str:
     """Most fields hold their text in a `text`, and old files have it bare."""
-    return (tag.findtext(f"{name}/text") or tag.findtext(name) or "").strip()
+    own = tag.find(name)
+    return "" if own is None else (own.findtext("text") or own.text or "").strip()
 
 
 def _options(question: Tag, clean: Callable[[str], str] = str) -> list[Option]:
@@ -56,7 +63,7 @@ def _options(question: Tag, clean: Callable[[str], str] = str) -> list[Option]:
             as_number(own.get("fraction", "")) or 0,
             _field(own, "tolerance"),
         )
-        for own in question.iterfind("answer")
+        for own in question.findall("answer")
     ]
 
 
@@ -65,7 +72,7 @@ def _unsupported(question: Tag) -> Keyed:
 
 
 def _multichoice(question: Tag) -> Keyed:
-    options = _options(question, plain)
+    options = _options(question, _shown)
     if len(options) > len(ascii_uppercase):
         raise UnmarkableError(f"over {len(ascii_uppercase)} options")
     lettered = [own._replace(text=id_) for own, id_ in zip(options, ascii_uppercase, strict=False)]

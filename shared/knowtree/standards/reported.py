@@ -20,7 +20,7 @@ class Part(BaseModel):
     """Both standards spell names in camel case, and have much that is of no use here."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True
+        alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True, frozen=True
     )
 
 

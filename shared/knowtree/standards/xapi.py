@@ -54,12 +54,14 @@ class _Activity(Part):
 
 
 # One activity may stand for a list of one (2.4.6.2).
-_Activities = Annotated[list[_Activity], BeforeValidator(lambda v: v if type(v) is list else [v])]
+_Activities = Annotated[
+    tuple[_Activity, ...], BeforeValidator(lambda v: v if type(v) is list else [v])
+]
 
 
 class _Related(Part):
-    parent: _Activities = Field(default_factory=list)
-    grouping: _Activities = Field(default_factory=list)
+    parent: _Activities = ()
+    grouping: _Activities = ()
 
 
 class _Context(Part):

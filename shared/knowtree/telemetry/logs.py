@@ -15,7 +15,7 @@ _QUIET_SECONDS = 10
 _TALKATIVE = ("knowtree_belief", "knowtree_ingest", "knowtree_training", "knowtree_cli")
 
 
-def start(service: str) -> None:
+def start(service: str, *, is_talkative: bool = True) -> None:
     handler = logging.StreamHandler()
     handler.addFilter(_Unrepeated())
     stamp = structlog.processors.TimeStamper("iso", key="time")
@@ -30,8 +30,9 @@ def start(service: str) -> None:
     logging.captureWarnings(True)
     logging.getLogger("aiokafka").setLevel(logging.ERROR)
     # Notes on a user's file may name students, and the caller gets them in the reply.
-    logging.getLogger("knowtree").setLevel(logging.ERROR)
-    for name in _TALKATIVE:
+    notes = logging.getLogger("knowtree")
+    notes.handlers, notes.propagate = [logging.NullHandler()], False
+    for name in _TALKATIVE if is_talkative else ():
         logging.getLogger(name).setLevel(logging.INFO)
     sys.excepthook = lambda *fault: logging.critical("the process failed", exc_info=fault)
 
