@@ -42,6 +42,10 @@ def test_finished_attempts_are_answers_and_a_dash_is_a_blank():
     assert problems == [(5, "the mark '3' is not a number up to the question's maximum")]
 
 
+def test_a_state_that_is_not_moodles_is_a_problem_and_no_reason_to_skip():
+    assert "the state 'beendet'" in read(REPORT.replace("In progress", "Beendet"))[1][0][1]
+
+
 def test_the_files_name_chooses_the_quiz():
     assert set(read(REPORT, "grades_Quiz_10.csv")[0]["item"]) == {"Quiz 10 Q1", "Quiz 10 Q2"}
     bare = knowtree.Model(

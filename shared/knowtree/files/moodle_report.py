@@ -18,6 +18,8 @@ _QUESTION = re.compile(r"q\.?_?(\d+)_?/_?(\d+(?:[.,]\d+)?)")
 _SLOT = re.compile(r"(.*?)(?<![^\W_])(?:q|question)[\W_]*(\d+)")
 _STUDENTS = ("email_address", "username", "id_number")
 _UNMARKED = ["requires grading", "not yet graded"]
+_FINISHED = "finished"
+_UNFINISHED = ["not started", "in progress", "overdue", "never submitted", "submitted"]
 _ROUNDING = 0.0051
 
 
@@ -56,14 +58,19 @@ def as_answers(table: Table, course: Course) -> None:
         table.require("student")
     student = pl.col("student") if "student" in own else column(*_STUDENTS)
     student = pl.when(student.str.contains("@")).then(student.str.to_lowercase()).otherwise(student)
-    state, ended = column("state", "status").str.to_lowercase(), column("completed")
+    state, ended = (
+        column("state", "status").str.normalize("NFKC").str.to_lowercase(),
+        column("completed"),
+    )
     started = column("started_on", "started")
     # Midday's "12:04 PM" comes as "0:04 PM" from some converters.
     time = pl.coalesce(ended, started).str.replace(r"(?i)\b0?0(:\d\d(:\d\d)? *[ap]m)", "12${1}")
     rows = table.rows.with_columns(student=student, answered_at=time, state=state)
     # The rows of averages have neither a student nor a state.
-    rows = rows.filter(pl.col("student").is_not_null() | pl.col("state").is_not_null())
-    finished = rows.filter(pl.col("state").fill_null("finished") == "finished")
+    table.rows = rows.filter(pl.col("student").is_not_null() | pl.col("state").is_not_null())
+    is_known = pl.col("state").is_in([_FINISHED, *_UNFINISHED])
+    table.reject(~is_known, "the state {} is not one of Moodle's, such as Finished", "state")
+    finished = (rows := table.rows).filter(pl.col("state").fill_null(_FINISHED) == _FINISHED)
     if unfinished := len(rows) - len(finished):
         notes.warning("%s: attempts that are not finished, left out: %d", table.source, unfinished)
     table.rows = finished.unpivot(
