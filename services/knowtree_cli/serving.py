@@ -161,6 +161,8 @@ class Front:
             access_log=False,
             log_config=None,
             ssl_context_factory=(lambda *_: certificate.context) if certificate else None,
+            # Longer than proxies keep an idle connection, so that none sends on one being closed.
+            timeout_keep_alive=75,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         server, loop = _Server(config), asyncio.get_running_loop()

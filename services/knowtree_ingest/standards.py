@@ -122,7 +122,7 @@ class Standards:
         )
         if (answer := _answer(said, each.item, claim)) is None:
             return each.end(
-                "passed_over", "the item has no key to mark it by; its grade will count"
+                "passed_over", "it cannot be marked here, so its grade will count"
             )
         self._ingest.check(answer)
         each.answer, each.claim = answer, claim if is_statement else None
