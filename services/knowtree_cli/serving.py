@@ -63,7 +63,7 @@ class Endpoint(NamedTuple):
     """A consume loop that does not turn for so long fails the health checks."""
 
 
-def credentials_of(token: str, security: Security) -> Credentials:
+def _credentials_of(token: str, security: Security) -> Credentials:
     provider = security.issuer and Provider(security.issuer, security.jwks, security.tls_ca)
     return Credentials(token, provider or None, security.audience)
 
@@ -88,7 +88,7 @@ def _log_address(address: dict[str, str]) -> None:
 class Front:
     def __init__(self, endpoint: Endpoint, token: str) -> None:
         self._endpoint, self._security = endpoint, (security := Security.read())
-        self._credentials = credentials_of(token, security)
+        self._credentials = _credentials_of(token, security)
         chain, key = security.tls_certificate, security.tls_key
         self._certificate = Certificate(chain, key) if chain and key else None
         self._rpc: grpc.aio.Server = rpc_server.new_server(self._credentials)
@@ -149,10 +149,8 @@ class Front:
         self, listener: socket.socket, ready: Callable[[dict[str, str]], None]
     ) -> None:
         pages, schemas = self._console(listener), ingest_http.event_schemas()
-        stalled, certificate = (
-            partial(pulse.stalled, self._endpoint.stall_seconds),
-            self._certificate,
-        )
+        stalled = partial(pulse.stalled, self._endpoint.stall_seconds)
+        certificate = self._certificate
         # No access log: query strings hold students' ids.
         config = uvicorn.Config(
             application(self._routers, self._credentials, schemas, stalled, pages),
@@ -190,10 +188,10 @@ class Front:
             return None
         from knowtree_console.app import console
 
-        ip, port = listener.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(ip, f"[{ip}]" if ":" in ip else ip)
         if url := self._urls.get("ingest"):
             return console(self.client(url, self._urls), self._credentials, self._security)
+        ip, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(ip, f"[{ip}]" if ":" in ip else ip)
         # The socket is this process's own, and its certificate need not name this address.
         own = httpx.create_ssl_context(verify=False)
         url, token = f"{self._scheme}://{host}:{port}", self._credentials.token

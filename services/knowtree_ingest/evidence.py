@@ -13,7 +13,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from knowtree import limits
-from knowtree.access import OWNER, Caller, Scope, caller
+from knowtree.access import Caller, caller
 from knowtree.backends.interfaces import Log, Store, groups_of
 from knowtree.catalog import Catalog
 from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Label
@@ -54,7 +54,7 @@ class Ingest:
         Documents that have waited in a queue come with the `times` at which they joined it, and
         their own `traces`. If the caller may send none of them, ForbiddenError is raised.
         """
-        caller().require(scope_of(kind))
+        caller().require("teach" if kind is Label else "submit")
         check_count(len(documents))
         if not documents:
             return []
@@ -132,6 +132,8 @@ class Ingest:
         """Add a rejection, or None, for each document. An outage is raised, never a rejection."""
         kind, documents, times, traces, who, _ = request
         validator, latest = kind.__pydantic_validator__, datetime.now(UTC) + limits.CLOCK_SKEW
+        # Answers and the like need only their course to be among these.
+        plain = who.courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
         chosen, forbidden = random.randrange(len(documents)), []
         for document, came, trace in zip(documents, times or repeat(None), traces, strict=False):
             try:
@@ -140,7 +142,7 @@ class Ingest:
                     event = validator.validate_json(document.removeprefix(BOM_UTF8))
                 else:
                     event = validator.validate_python(document)
-                if who is not OWNER:
+                if plain is not None and event.course not in plain:
                     self._authorise(who, event)
                 version = self.check(event, came, latest)
             except UnavailableError:
@@ -167,10 +169,6 @@ class Ingest:
             # Or a teacher could move anyone into their own group, and then read them.
             raise ForbiddenError("a credential that reads only some groups cannot change them")
         return who.require_course(course, "submit")
-
-
-def scope_of(kind: type[Event]) -> Scope:
-    return "teach" if kind is Label else "submit"
 
 
 def check_count(events: int) -> None:

@@ -121,9 +121,7 @@ class Standards:
             said.digest, course.id, said.student, time, not said.time, bears_out(said, each.item)
         )
         if (answer := _answer(said, each.item, claim)) is None:
-            return each.end(
-                "passed_over", "it cannot be marked here, so its grade will count"
-            )
+            return each.end("passed_over", "it cannot be marked here, so its grade will count")
         self._ingest.check(answer)
         each.answer, each.claim = answer, claim if is_statement else None
         return None
