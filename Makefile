@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check
 # Tests start hundreds of processes, and each would compile the project and torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,11 +11,12 @@ install: .venv/.server
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+PIP_OPTIONS = --compile
 # Most of torch and transformers is never imported, and compiling it all takes long.
 .venv/.training: PIP_OPTIONS = --no-compile
 
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) -c constraints.txt -e '.[$*]'
+	$(PIP_INSTALL) --quiet $(PIP_OPTIONS) -c constraints.txt -e '.[$*]'
 	touch $@
 
 demo: .venv/.server

@@ -150,7 +150,7 @@ def roll_back(page):
     go(page, "Models")
     assert page.locator("img.chart").evaluate("own => own.decode().then(() => own.width)") > 0
     expect(page.locator("#jobs")).to_contain_text("it went live")
-    press(page, "Roll back")
+    press(page.get_by_role("row", name="Knowledge"), "Roll back")
     expect(page.locator("#versions tr", has_text="Starting assumptions")).to_contain_text("In use")
 
 

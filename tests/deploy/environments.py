@@ -5,8 +5,8 @@ import shutil
 import stat
 import subprocess
 import sys
-from contextlib import suppress
 from importlib.metadata import distribution
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -34,14 +34,12 @@ def create(folder, extras):
     subprocess.run([_public_python(), "-m", "venv", "--without-pip", folder], check=True)
     packages = folder / "lib" / _VERSION / "site-packages"
     for name in required(extras):
-        for file in distribution(name).files:
-            if ".." not in file.parts and (source := file.locate()).exists():
-                (target := packages / file).parent.mkdir(parents=True, exist_ok=True)
-                with suppress(FileExistsError):
-                    try:
-                        os.link(source, target)
-                    except OSError:
-                        shutil.copy2(source, target)
+        own = distribution(name)
+        files = {file for file in own.files if ".." not in file.parts}
+        files |= {cache_from_source(file) for file in files if file.suffix == ".py"}
+        for file in files:
+            if (source := own.locate_file(file)).exists():
+                _link(source, packages / file)
     return folder
 
 
@@ -63,6 +61,15 @@ def lock(folder):
 def unlock(folder):
     for own in folder.glob("lib/*/site-packages/knowtree*/**"):
         own.chmod(0o755)
+
+
+def _link(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not target.exists():
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
 
 
 def _public_python():
