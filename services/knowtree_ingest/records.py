@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 from pydantic_core import from_json, to_json
@@ -19,7 +19,7 @@ from knowtree.telemetry import metrics
 from knowtree.transport.rpc import fields_of
 from knowtree.v1 import ingest_pb2
 from knowtree_ingest.evidence import Ingest
-from knowtree_ingest.standards import Incoming, Standards
+from knowtree_ingest.standards import Incoming, Standard, Standards
 
 _JSON = (b"application/json", b"text/plain")
 _PROTOBUF = (b"application/x-protobuf", b"application/protobuf")
@@ -58,9 +58,9 @@ class Intake(NamedTuple):
             else:
                 places.append(place)
                 documents.append(read)
-        times, traces = ([records[place][n] for place in places] for n in (2, 3))
+        times, traces = [records[n][2] for n in places], [records[n][3] for n in places]
         with acting_as(OWNER):
-            receipts = await self.ingest.submit(kind, documents, times, traces)  # type: ignore[arg-type]
+            receipts = await self.ingest.submit(kind, documents, times, traces)
             refused = await self._take_others(others)
         for place, receipt in zip(places, receipts, strict=True):
             if receipt["status"] == "rejected":
@@ -112,7 +112,7 @@ def _of_standards(value: bytes) -> list[object]:
     return found if any(isinstance(own, dict) and "actor" in own for own in found) else []
 
 
-def _standard(document: object) -> Any:
+def _standard(document: object) -> Standard:
     return "xapi" if isinstance(document, dict) and "verb" in document else "caliper"
 
 

@@ -1,6 +1,6 @@
 """The handler for xAPI statements and Caliper events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -100,7 +100,7 @@ class Standards:
             except (OverflowError, UnicodeError):
                 each.end("rejected", "it has a time out of range, or text that is not Unicode")
 
-    def _read(self, each: Incoming, course_of: Any, came: datetime) -> None:
+    def _read(self, each: Incoming, course_of: Callable[..., str], came: datetime) -> None:
         is_statement = each.standard == "xapi"
         keyed = self._ingest.erasures.digest
         said = xapi.read(each.document, keyed) if is_statement else caliper.read(each.document)
