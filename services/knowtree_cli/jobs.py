@@ -92,8 +92,10 @@ def start(
         )
     if course is None and is_for_course and not here:
         with connect(data, url, token) as server:
-            unpinned = [id_ for id_, own in server.courses().items() if not own["pinned"]]
-            ids = [*unpinned] if every_course else [server.only_course()]
+            if every_course:
+                ids = [id_ for id_, own in server.courses().items() if not own["pinned"]]
+            else:
+                ids = [server.only_course()]
     try:
         settings = {setting: own for setting, own in given.items() if own is not None}
         requests = [

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from knowtree.access import OWNER, Caller
+from knowtree.access import ANY_SCOPE, OWNER, Caller
 from knowtree.errors import KnowtreeError
 from knowtree.transport.credentials import Credentials
 from knowtree.transport.http import status_of
@@ -30,7 +30,7 @@ def door(signer: Signer, credentials: Credentials, platform: Platform | None) ->
         return response
 
     def let_in(request: Request, caller: Caller, expires: float = float("inf")) -> Response:
-        if not caller.has("read", "submit", "author"):
+        if not caller.has(*ANY_SCOPE):
             return page("You have not been given access to any course.", 403)
         if len(session := signer.new_session(caller, expires)) > _COOKIE_BYTES:
             return page('Your grants list too many courses and groups; "*" stands for all.', 403)

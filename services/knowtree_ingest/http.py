@@ -60,8 +60,8 @@ def evidence_routes(ingest: Ingest) -> APIRouter:
     )
     async def stream_answers(request: Request) -> Response:
         """Any number of answers, one a line. Each counts as it comes; receipts come last."""
-        # Most HTTP clients read nothing until they have sent everything, so receipts are spooled.
         caller().require("submit")
+        # Most HTTP clients read nothing until they have sent everything, so receipts are spooled.
         spool = SpooledTemporaryFile(2**20)  # noqa: SIM115
         async for lines in _lines(request):
             for at in range(0, len(lines), _CHUNK):

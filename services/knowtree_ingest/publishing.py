@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from knowtree import limits
-from knowtree.access import Scope, caller
+from knowtree.access import ANY_SCOPE, caller
 from knowtree.backends.interfaces import Store
 from knowtree.catalog import Catalog
 from knowtree.contracts.replies import Courses, Publication, SetAsideAnswer, SetAsideAnswers
@@ -22,7 +22,6 @@ from knowtree.tables.source import Source
 from knowtree.transport.worker import Result, Worker
 
 FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip")
-_ANY_SCOPE: tuple[Scope, ...] = ("submit", "read", "author")
 
 
 class Publishing:
@@ -72,10 +71,10 @@ class Publishing:
 
     async def courses(self) -> Courses:
         """Those that the caller has any scope in."""
-        caller().require(*_ANY_SCOPE)
+        caller().require(*ANY_SCOPE)
         ids = [pointer.course for pointer in await self._run(self._catalog.pointers)]
         return {
-            "courses": [self._publication(c, []) for c in ids if caller().reaches(c, *_ANY_SCOPE)]
+            "courses": [self._publication(c, []) for c in ids if caller().reaches(c, *ANY_SCOPE)]
         }
 
     async def model_file(self, course: str, parameters: bool = True) -> bytes:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from knowtree.contracts.replies import StatementReceipt, StatementReceipts
 from knowtree.errors import KnowtreeError
 from knowtree.standards.caliper import unwrapped
-from knowtree.transport.http import json_body, reply, takes
+from knowtree.transport.http import json_body, listed_documents, reply, takes
 from knowtree_ingest.standards import Incoming, Standards
 
 _TAKES = takes("application/json", {"type": ["object", "array"]})
@@ -25,7 +25,7 @@ def standard_routes(standards: Standards) -> APIRouter:
     ) -> Response:
         """The statements' ids, or with `receipts` what became of each."""
         found = await standards.submit(
-            [Incoming("xapi", d) for d in await _listed(request)], course
+            [Incoming("xapi", d) for d in await listed_documents(request)], course
         )
         ids = [receipt["id"] for receipt in found]
         return _answered(found, reply({"results": found} if receipts else ids), _VERSION)
@@ -43,16 +43,11 @@ def standard_routes(standards: Standards) -> APIRouter:
     @router.post("/caliper", response_model=StatementReceipts, openapi_extra=_TAKES)
     async def post_events(request: Request, course: str = "") -> Response:
         """An envelope, an event, or an array of either."""
-        batch = [Incoming("caliper", own) for own in unwrapped(await _listed(request))]
+        batch = [Incoming("caliper", own) for own in unwrapped(await listed_documents(request))]
         found = await standards.submit(batch, course)
         return _answered(found, reply({"results": found}), {})
 
     return router
-
-
-async def _listed(request: Request) -> list[object]:
-    found = await json_body(request)
-    return found if isinstance(found, list) else [found]
 
 
 def _answered(found: list[StatementReceipt], usual: Response, headers: dict[str, str]) -> Response:

@@ -11,6 +11,7 @@ from knowtree.contracts.events import Id
 from knowtree.errors import ForbiddenError, quoted
 
 Scope = Literal["submit", "read", "teach", "author", "admin"]
+ANY_SCOPE: tuple[Scope, ...] = ("submit", "read", "author")
 Reach = Literal["*"] | frozenset[Id]
 
 

@@ -84,10 +84,14 @@ async def one_item(request: Request, kind: type[Item]) -> Item:
         raise KnowtreeError(explained(error)) from error
 
 
-async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
+async def listed_documents(request: Request) -> list[object]:
     """The body is a JSON array of them, or one alone."""
     found = await json_body(request)
-    limits.check_items(len(documents := found if isinstance(found, list) else [found]))
+    return found if isinstance(found, list) else [found]
+
+
+async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
+    limits.check_items(len(documents := await listed_documents(request)))
     items = []
     for number, document in enumerate(documents, 1):
         try:
