@@ -59,7 +59,7 @@ def rates(levels: int) -> dict[str, float]:
     answers = knowtree.simulate(model, 3000, seed=1).answers
     many = read_cohort(model.course, answers).histories
     few = inference.select(many, np.arange(3000) < 4)
-    exact = inference.trace(model.network._replace(fade=np.zeros(2)), few, model.depth)
+    exact = inference.trace(model.network._replace(ageing=0.0, fade=np.zeros(2)), few, model.depth)
     found = {}
     for engine in (gum.ShaferShenoyInference, gum.LazyPropagation):
         np.testing.assert_allclose(with_pyagrum(model, few, engine), exact, rtol=0, atol=1e-9)

@@ -14,6 +14,8 @@ from knowtree.tables.source import Source
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "numerical-methods.yaml"
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+DAY = 24 * 60
+"""In minutes."""
 
 
 def bank(items, paths=("T > A", "T > B")):
@@ -22,8 +24,10 @@ def bank(items, paths=("T > A", "T > B")):
     return pl.DataFrame(rows, ["item", "path"], orient="row")
 
 
-def fading_model(course, fade=(0.3, 0.2)):
-    return knowtree.Model(knowtree.load(course).course, Parameters(fade=fade))
+def with_rules(model, **rules):
+    """A model, or a course on priors, with these fields of its parameters changed."""
+    model = knowtree.load(model)
+    return knowtree.Model(model.course, Parameters(**dict(model.parameters) | rules))
 
 
 def from_yaml(text):

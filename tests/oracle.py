@@ -1,7 +1,7 @@
 """The network as docs/network.md defines it, built and solved by pgmpy. It shares no arithmetic
 with knowtree."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from pgmpy.factors.discrete import TabularCPD
@@ -13,19 +13,86 @@ import knowtree
 HOURS_12 = 12 * 3600 * 10**6
 
 
-def counted(answers):
-    standing, attempts, practised = {}, set(), {}
+def admitted(answers, templates):
+    """All but the retries of a practice attempt, in order."""
+    found, attempts, practised = [], set(), {}
     for answer in sorted(answers, key=lambda a: (a.time, a.id)):
         retry = False
         if answer.mode == "practice" and answer.attempt:
             retry = (answer.item, answer.attempt) in attempts
             attempts.add((answer.item, answer.attempt))
-        elif answer.mode == "practice":
+        elif answer.mode == "practice" and answer.item not in templates:
             retry = answer.time - practised.get(answer.item, -np.inf) < HOURS_12
             practised[answer.item] = answer.time
         if not retry:
-            standing[answer.item] = answer
-    return list(standing.values())
+            found.append(answer)
+    return found
+
+
+def exam_of(answer):
+    return answer.attempt if answer.mode == "exam" else None
+
+
+class Weights:
+    """The exponents on the wrong and the right side of each answer that counts."""
+
+    def __init__(self, model, answers, at=None):
+        self.course, self.parameters = model.course, model.parameters
+        answers = admitted(answers, self.course.templates)
+        times = sorted({a.time for a in answers} | ({at} if at else set()))
+        gaps = [(end, end - start) for start, end in pairwise(times) if end - start >= HOURS_12]
+        self.gaps = gaps if self.parameters.half_life else []
+        self.by_item = {}
+        for answer in answers:
+            earlier = self.by_item.setdefault(answer.item, [])
+            if earlier and self._replaces(answer, earlier[-1]):
+                earlier.pop()
+            earlier.append(answer)
+        self.counted = [answer for answers in self.by_item.values() for answer in answers]
+
+    def _replaces(self, answer, earlier):
+        if answer.item in self.course.templates:
+            return False
+        if exam_of(answer) or exam_of(earlier):
+            return exam_of(answer) == exam_of(earlier) or not self.parameters.repeats
+        return answer.time == earlier.time or not self.parameters.repeats
+
+    def _after(self, answer):
+        def competency(each):
+            return self.course.nodes[self.course.items[each.item]].parent
+
+        def is_one_round(later):
+            one_sitting = not any(answer.time < end <= later.time for end, _ in self.gaps)
+            return one_sitting and exam_of(later) == exam_of(answer) is not None
+
+        return [
+            later
+            for later in self.counted
+            if competency(later) == competency(answer) and later.time > answer.time
+            if not is_one_round(later)
+        ]
+
+    def _opposes(self, answer):
+        score, attempts = score_of(answer), self.by_item[answer.item]
+        place = attempts.index(answer)
+        if place == 0 or answer.item in self.course.templates:
+            return np.array([score, 1 - score])
+        before = score_of(attempts[place - 1])
+        return np.array([score * (1 - before), (1 - score) * before])
+
+    def of(self, answer):
+        lost = np.zeros(2)
+        for later in self._after(answer):
+            opposes = self._opposes(later)
+            is_opposed = sum(map(self._opposes, self._after(later)), np.zeros(2)) > 0
+            lost += np.array(self.parameters.fade) * opposes
+            lost += self.parameters.ageing * np.where(is_opposed, opposes.sum(), opposes)
+        days = sum(gap for end, gap in self.gaps if end > answer.time) / (2 * HOURS_12)
+        weights = np.exp(-lost) * 0.5 ** (days / (self.parameters.half_life or 1))
+        if answer.item in self.course.templates:
+            return weights
+        rank = self.by_item[answer.item][::-1].index(answer)
+        return weights * [1, *self.parameters.repeats, *[0] * rank][rank]
 
 
 def score_of(answer):
@@ -34,25 +101,19 @@ def score_of(answer):
     return answer.score or 0.0
 
 
-def fades(later, earlier):
-    same = later.attempt == earlier.attempt is not None and later.mode == earlier.mode == "exam"
-    return later.time > earlier.time and not same
-
-
 class Oracle:
-    def __init__(self, model, events):
+    def __init__(self, model, events, at=None):
         self.course, self.parameters = model.course, model.parameters
         self.network, self.evidence = DiscreteBayesianNetwork(), {}
         self.levels = levels = model.parameters.levels
         self.z = np.linspace(-1, 1, levels) * np.sqrt(levels - 1)
         for node in self.course.nodes:
             (self._item if node.kind == "item" else self._branch)(node)
-        answers = counted(e for e in events if isinstance(e, knowtree.Answer))
-        for answer in answers:
-            home = self._home(answer.item)
-            self._answer(
-                answer, [a for a in answers if self._home(a.item) == home and fades(a, answer)]
-            )
+        weights = Weights(model, [e for e in events if isinstance(e, knowtree.Answer)], at)
+        for answer in weights.counted:
+            is_latest = answer is weights.by_item[answer.item][-1]
+            is_fixed = answer.item not in self.course.templates
+            self._answer(answer, weights.of(answer), is_observed=is_latest and is_fixed)
         labels = sorted(
             (e for e in events if isinstance(e, knowtree.Label)), key=lambda e: (e.time, e.id)
         )
@@ -96,9 +157,21 @@ class Oracle:
         own, level = self.parameters.branches[node.id], f"level {self.course.branches[node.id]}"
         is_root = node.parent < 0
         rho, above = (0, np.zeros(1)) if is_root else (own.correlation, self.z)
-        density = np.exp(-((self.z[:, None] - rho * above - own.shift) ** 2) / (2 * (1 - rho**2)))
+        distance, variance = np.abs(self.z[:, None] - rho * above - own.shift), 1 - rho**2
+        bend = np.minimum(distance, (self.parameters.tail or np.inf) * variance)
+        density = np.exp(-(bend**2 / 2 + bend * (distance - bend)) / variance)
+        if not is_root and self._only_child(node.parent):
+            density = np.eye(self.levels)
         self._add(level, density / density.sum(axis=0), [] if is_root else [f"level {node.parent}"])
-        self._boolean(node.id, own.judged, level)
+        lowest = node
+        while self._only_child(self.course.branches[lowest.id]):
+            lowest = self._only_child(self.course.branches[lowest.id])
+        self._boolean(node.id, self.parameters.branches[lowest.id].judged, level)
+
+    def _only_child(self, n):
+        children = [node for node in self.course.nodes if node.parent == n]
+        is_joined = self.parameters.joins_only_child and self.course.nodes[n].kind == "topic"
+        return children[0] if is_joined and len(children) == 1 else None
 
     def _can(self, item):
         own = self.parameters.items[item]
@@ -114,20 +187,20 @@ class Oracle:
         every = [float(all(marks)) for marks in product((0, 1), repeat=len(names))]
         self._boolean(f"{node.id} whole", every, *names)
 
-    def _answer(self, answer, faders):
+    def _answer(self, answer, weights, is_observed):
+        """The item's own node stands for its latest question, whose elements are observed."""
         item, score, can = answer.item, score_of(answer), self._can(answer.item)
         right = np.array(
             [(guess, 1 - slip) for guess, slip in self.parameters.items[item].elements]
         )
-        scores = np.array([score_of(a) for a in faders])
-        weights = np.exp(-np.array(self.parameters.fade) * [scores.sum(), (1 - scores).sum()])
 
         def by_level(given):
             return (1 - can) * given[0] + can * given[1]
 
         if answer.response:
             marks = [value == "yes" for value in answer.response.values()]
-            self.evidence |= {f"{item} e{e}": int(mark) for e, mark in enumerate(marks)}
+            if is_observed:
+                self.evidence |= {f"{item} e{e}": int(mark) for e, mark in enumerate(marks)}
             given = np.where(np.array(marks)[:, None], right, 1 - right).prod(axis=0)
             wanted = by_level(given) ** weights[int(given[1] > given[0])]
         else:
@@ -136,8 +209,8 @@ class Oracle:
             wanted = by_level(whole) ** (score * weights[1]) * by_level(1 - whole) ** (
                 (1 - score) * weights[0]
             )
-            if score in (0, 1):
+            if is_observed and score in (0, 1):
                 self.evidence[f"{item} whole"] = int(score)
-            else:
+            elif is_observed:
                 self._virtual(item, given)
-        self._virtual(self._home(item), wanted / by_level(given))
+        self._virtual(self._home(item), wanted / by_level(given) if is_observed else wanted)

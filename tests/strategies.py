@@ -11,11 +11,20 @@ from knowtree.course.tree import ROOT, Thresholds
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
 from tests.builders import START, answer
 
+RULES = {
+    "ageing": [0, 0.1, 0.6],
+    "fade": [(0, 0), (0, 0), (0.4, 0.1), (1.0, 0.7)],
+    "half_life": [None, 0.5, 90],
+    "repeats": [(), (0.6,), (0.5, 0.25, 0.125)],
+    "tail": [None, 1, 3],
+    "joins_only_child": [False, True],
+}
 MINUTES = st.sampled_from([0, 1, 2, 3, 4, 5, 600, 719, 720, 1300, 3000])
 
 
 @st.composite
 def models(draw, **parameters):
+    """A rule that is not given is drawn, from values that cover every stored version."""
     outline, topics = Outline("random"), [ROOT]
     for t in range(draw(st.integers(0, 3))):
         outline.add(Entry(0, f"t{t}", f"t{t}", "topic", draw(st.sampled_from(topics))))
@@ -26,6 +35,7 @@ def models(draw, **parameters):
             size = draw(st.integers(0, 3))
             elements = [Element(id=f"e{e}", type="choice", key=("yes",)) for e in range(size)]
             outline.add(Entry(0, f"i{c}{i}", "", "item", f"c{c}", tuple(elements)))
+    outline.templates = {item for item in outline.items if draw(st.integers(0, 3)) == 3}
     course = outline.build("course", "course", Thresholds())
     levels = draw(st.sampled_from([2, 2, 3, 5, 9]))
     rising = st.lists(st.floats(0.01, 0.99), min_size=levels, max_size=levels).map(sorted)
@@ -45,9 +55,9 @@ def models(draw, **parameters):
         )
         for id_, n in course.items.items()
     }
-    fade = draw(st.sampled_from([(0, 0), (0.4, 0.1), (1.0, 0.7)]))
+    rules = {name: draw(st.sampled_from(values)) for name, values in RULES.items()} | parameters
     return knowtree.Model(
-        course, Parameters(levels=levels, fade=fade, branches=branches, items=items, **parameters)
+        course, Parameters(levels=levels, branches=branches, items=items, **rules)
     )
 
 

@@ -15,6 +15,7 @@ from knowtree.contracts.classes import (
     Analysis,
     ClassQuery,
     ClassView,
+    Grid,
     GroupQuery,
     Groups,
     GroupsQuery,
@@ -27,6 +28,7 @@ from knowtree.contracts.classes import (
 from knowtree.course.tree import Course
 from knowtree.errors import LimitError, quoted
 from knowtree.model import Model
+from knowtree.network.inference import moment
 from knowtree.teaching import grids
 from knowtree.teaching.analysis import analyse
 from knowtree.teaching.classwork import Classwork
@@ -73,9 +75,12 @@ class Classes:
             await self._reader.run_when_ready(check, query.course, student, "read", groups)
         else:
             caller().require_group(query.course, query.group, "read")
-        scope, grid = await self._of(
-            query, lambda model, work: next(grids.class_grids(model, work, [query])), query.student
-        )
+
+        def grid_of(model: Model, work: Classwork) -> Grid:
+            then = work._replace(histories=work.histories._replace(at=moment(query.at)))
+            return next(grids.class_grids(model, then, [query]))
+
+        scope, grid = await self._of(query, grid_of, query.student)
         return {**scope, **grid}
 
     async def judging(self, query: JudgingQuery) -> Judging:

@@ -56,7 +56,7 @@ class Drift:
         for version in versions:
             if (version.event.time, version.event.id) < (answer.time, id_):
                 belief.restore(version)
-        metrics.PREDICTED.labels(course).inc(belief.predict(answer.item))
+        metrics.PREDICTED.labels(course).inc(belief.predict(answer.item, at=answer.answered_at))
         score, pattern = marks
         metrics.OBSERVED.labels(course).inc(score if pattern == WHOLE else score == 1)
         metrics.SAMPLED.labels(course).inc()

@@ -85,9 +85,10 @@ def joined(folios: Sequence[Folio]) -> Classwork:
     for own, dtype in ((answers, ANSWER), (hints, HINT)):
         first = np.cumsum([0, *map(len, own)]) // dtype.itemsize
         parts += [np.frombuffer(bytearray().join(own), dtype), first]
+    all_answers, first_answer, all_hints, first_hint = parts
     return Classwork(
         people,
-        Histories(*parts),
+        Histories(all_answers, first_answer, all_hints, first_hint),
         np.frombuffer(b"".join(seconds)),
         list(chain.from_iterable(responses)),
         np.frombuffer(b"".join(labels), np.bool_),

@@ -70,24 +70,26 @@ class Students:
 
     def _next_item(self, query: NextItemQuery) -> NextItem:
         with self._belief(query) as (basis, belief):
-            return {**basis, **belief.next_item(query, student=query.student)}
+            return {**basis, **belief.next_item(query, student=query.student, at=query.at)}
 
     def _explain(self, query: AdviceQuery) -> Explanation:
         with self._belief(query) as (basis, belief):
-            return {**basis, **belief.explain(query.node, limit=query.limit)}
+            return {**basis, **belief.explain(query.node, limit=query.limit, at=query.at)}
 
     def _recommend(self, query: AdviceQuery) -> tuple[Recommendations, Course]:
         with self._belief(query) as (basis, belief):
-            return {**basis, **belief.recommend(query.node, limit=query.limit)}, belief.model.course
+            advice = belief.recommend(query.node, limit=query.limit, at=query.at)
+            return {**basis, **advice}, belief.model.course
 
     def _profile(self, query: ProfileQuery) -> Profile:
         with self._belief(query) as (basis, belief):
-            nodes = belief.profile(query.node, items=query.items)
+            nodes = belief.profile(query.node, items=query.items, at=query.at)
             return {**basis, "nodes": nodes, "set_aside": belief.set_aside}
 
     def _predict(self, query: PredictionQuery) -> Prediction:
         with self._belief(query) as (basis, belief):
-            return {**basis, "item": query.item, "probability": belief.predict(query.item)}
+            chance = belief.predict(query.item, at=query.at)
+            return {**basis, "item": query.item, "probability": chance}
 
     @contextmanager
     def _belief(self, query: StudentQuery) -> Iterator[tuple[Basis, Belief]]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rich import box
 from rich.console import Console
@@ -15,7 +15,9 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from knowtree.calibration.fitting import Fit
+    from knowtree.contracts.classes import Lopsided
     from knowtree.contracts.replies import NodeBelief
+    from knowtree.network.parameters import Parameters
 
 _STYLES = {"mastered": "green", "not_mastered": "red", "uncertain": "yellow", "untested": "dim"}
 _console = Console(markup=False, highlight=False, emoji=False)
@@ -85,17 +87,39 @@ def show_tree(student: str, nodes: Iterable["NodeBelief"]) -> None:
 def show_fit(fit: "Fit", out: Path) -> None:
     course, held = fit.model.course, fit.held_out
     say(f"Fitted {len(course.items):,} items of course {course.id}.")
-    wrong, right = (1 - math.exp(-rate) for rate in fit.model.parameters.fade)
-    say(
-        f"Students learn: a right answer fades earlier wrong ones by {wrong:.0%}, "
-        f"and a wrong one fades right ones by {right:.0%}."
-        if wrong
-        else "The answers show no learning, so none fades."
-    )
+    _show_rates(fit.model.parameters)
     if held is None:
         say("With fewer than five students, none could be held out to measure accuracy.")
     else:
         say(f"On {held.students:,} held-out students ({held.answers:,} answers):")
         rows = [("knowtree", *held.network), ("item mean", *held.item_mean)]
         show_table(["", "AUC", "log loss", "calibration error"], rows)
+    if fit.lopsided:
+        _show_pass_marks(fit.lopsided)
     say(f"Wrote the model, fitted to all students, to {out}")
+
+
+def _show_rates(parameters: "Parameters") -> None:
+    answers = math.log(2) / (parameters.ageing + parameters.fade[0])
+    say(
+        f"An answer's weight halves with every {answers:.0f} later answers in its competency that "
+        f"go the other way, and with every {parameters.half_life:.0f} days between sittings. "
+        f"An attempt at an item weighs {parameters.repeats[0]:.0%} of the next."
+    )
+
+
+def _show_pass_marks(found: "Lopsided") -> None:
+    above, students = found["above"], found["students"]
+    side, count = ("above", above) if 2 * above > students else ("below", students - above)
+    say(
+        f"The pass mark of {found['pass_mark']:.0%} puts {count:,} of {students:,} students {side} "
+        "it on the whole course. If that is not what you mean, set pass_mark in a YAML course, or "
+        "in the console. Others would give:"
+    )
+    verdicts: tuple[Literal["mastered", "uncertain", "not_mastered"], ...]
+    verdicts = ("mastered", "uncertain", "not_mastered")
+    rows = [
+        (f"{mark['pass_mark']:.0%}", *(f"{mark[verdict]:,}" for verdict in verdicts))
+        for mark in found["pass_marks"]
+    ]
+    show_table(["pass mark", "mastered", "uncertain", "not mastered"], rows)

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from knowtree_cli.options import (
     AnswersFile,
+    At,
     Columns,
     DateOrder,
     DifficultyFile,
@@ -65,6 +66,7 @@ def diagnose(
     labels: Labels = None,
     student: Annotated[str | None, Option(help="Only this student.")] = None,
     items: Items = True,
+    at: At = None,
     course: Edited = None,
     column: Columns = None,
     encoding: Encoding = None,
@@ -80,7 +82,7 @@ def diagnose(
         loaded = api.load(model, course=course, reading=reading)
         items = items and not results.is_for_reading(out)
         parts = api.diagnose_in_parts(
-            loaded, answers, labels=labels, items=items, student=student, reading=reading
+            loaded, answers, labels=labels, items=items, at=at, student=student, reading=reading
         )
     results.put_diagnosis(loaded.course, parts, out)
 
@@ -114,6 +116,7 @@ def report(
     labels: Labels = None,
     roster: Annotated[Path | None, Option(help="A table student,group, and perhaps name.")] = None,
     group: Annotated[str | None, Option(help="Only this group of the roster.")] = None,
+    at: At = None,
     course: Edited = None,
     column: Columns = None,
     encoding: Encoding = None,
@@ -130,7 +133,7 @@ def report(
     reading = reading_of(column, encoding, date_order)
     with display.progress("Reading") as say:
         loaded = api.load(model, course=course, reading=reading)
-        room = Classroom(loaded, answers, labels=labels, roster=roster, reading=reading)
+        room = Classroom(loaded, answers, labels=labels, roster=roster, at=at, reading=reading)
         room = room if group is None else room.group(group)
         parts = parts_of(room, group, say)
         with replacing(out) as file:

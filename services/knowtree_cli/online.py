@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 from knowtree.errors import KnowtreeError
 from knowtree_cli.options import (
     DATA,
+    At,
     BeliefUrl,
     Columns,
     CourseId,
@@ -108,6 +109,7 @@ def profile(
     course: CourseId = None,
     node: Annotated[str | None, Option(help="Only this topic's slice.")] = None,
     items: Items = False,
+    at: At = None,
     out: Out = None,
     data: Data = DATA,
     url: Url = None,
@@ -120,7 +122,8 @@ def profile(
 
     check_output(out)
     with connect(data, url, token, belief_url) as server:
-        reply = server.profile(course or server.only_course(), student, node=node, items=items)
+        course = course or server.only_course()
+        reply = server.profile(course, student, node=node, items=items, at=at)
     if reply["set_aside"]:
         display.note(f"answers set aside by a corrected key: {len(reply['set_aside']):,}")
     if out is None:

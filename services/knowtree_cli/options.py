@@ -24,6 +24,14 @@ AnswersFile = Annotated[Path, Argument(metavar="ANSWERS", help="A table of answe
 Out = Annotated[Path | None, Option(help="Write CSV here.")]
 Labels = Annotated[Path | None, Option(help="Teacher labels: a table student,node,mastered.")]
 Items = Annotated[bool, Option(help="Include a row for each item.")]
+At = Annotated[
+    str | None,
+    Option(
+        metavar="TIME",
+        help="Describe students as at this time, such as 2026-05-04T09:30:00Z, and not at their "
+        "latest answer.",
+    ),
+]
 Explain = Annotated[bool, Option("--explain", help="Add columns for what each result rests on.")]
 DifficultyFile = Annotated[
     Path | None, Option(help="A difficulty model, which gives items that have text their priors.")

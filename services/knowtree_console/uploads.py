@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, cast
 from starlette.datastructures import UploadFile
 
 from knowtree.errors import KnowtreeError
-from knowtree.tables.header import plain
+from knowtree.tables.header import plain, usual_names
 from knowtree.tables.reader import read_table
 from knowtree.tables.source import Reading, Source
 from knowtree_console.visit import Visit
@@ -48,6 +48,7 @@ FIELDS = {
         Field("key", "Right answer", "answer_key correct_answer right_answer"),
         Field("options", "Options", "choices"),
         Field("stem", "Question text", "question_text text"),
+        Field("template", "Is a template", "is_template"),
     ),
     "answer": (
         _STUDENT,
@@ -87,7 +88,7 @@ class Upload:
 
     def match(self) -> None:
         """Take the teacher's choice of columns, or else a guess."""
-        spellings = {f.name: [f.name, f"{f.name}_id", *f.also.split()] for f in self.fields}
+        spellings = {f.name: [*usual_names(f.name), *f.also.split()] for f in self.fields}
         known = [name for own in spellings.values() for name in own]
         self.header = list(filter(None, read_table(self.source(), known).header))
         free = {plain(name): name for name in self.header}

@@ -1,6 +1,7 @@
 """The library's front door. Tables are paths or polars data frames."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ from knowtree.network.parameters import Parameters
 from knowtree.tables.reader import TableLike, read_table, source_of
 from knowtree.tables.source import Reading, notes
 from knowtree.tables.writer import replacing
+from knowtree.teaching import pass_marks
 
 if TYPE_CHECKING:
     from knowtree.items.difficulty import DifficultyModel
@@ -77,6 +79,7 @@ def fit(
     start = load(course, reading=reading)
     cohort = read_cohort(start.course, answers, labels, reading)
     fitted = calibrate(start, cohort, levels, progress)
+    fitted = fitted._replace(lopsided=pass_marks.of_course(fitted.model, cohort.histories))
     if not collaborative:
         return fitted
     from knowtree.calibration.factors import fit_factors
@@ -93,10 +96,16 @@ def diagnose(
     *,
     labels: TableLike | None = None,
     items: bool = True,
+    at: datetime | str | None = None,
     reading: Reading | None = None,
 ) -> pl.DataFrame:
-    """student, node, kind, probability, verdict and answers, for every student and node."""
-    return pl.concat(diagnose_in_parts(model, answers, labels=labels, items=items, reading=reading))
+    """student, node, kind, probability, verdict and answers, for every student and node.
+
+    Each student is described at their own latest answer, or else `at` a time with a zone.
+    """
+    return pl.concat(
+        diagnose_in_parts(model, answers, labels=labels, items=items, at=at, reading=reading)
+    )
 
 
 def diagnose_in_parts(
@@ -105,12 +114,14 @@ def diagnose_in_parts(
     *,
     labels: TableLike | None = None,
     items: bool = True,
+    at: datetime | str | None = None,
     student: str | None = None,
     reading: Reading | None = None,
 ) -> Iterator[pl.DataFrame]:
     """As `diagnose`, a few whole students at a time, for results too large to hold."""
     model = load(model, reading=reading)
-    cohort = read_cohort(model.course, answers, labels, reading)
+    students, rows, judged = read_evidence(model.course, answers, labels, reading)
+    cohort = gather(students, rows, judged, questions=False, at=at)
     return diagnosis.diagnoses(model, cohort, items=items, student=student)
 
 

@@ -30,14 +30,13 @@ def diagnoses(
     )
     for first, beliefs in inference.profiles(model.network, histories):
         students = len(beliefs.mastery)
+        verdicts = model.verdicts(beliefs.mastery, beliefs.support)
         yield pl.DataFrame(
             {
                 "student": ids.gather(np.repeat(np.arange(students) + first, len(order))),
                 **nodes[np.tile(np.arange(len(order)), students)].to_dict(),
                 "probability": beliefs.mastery.take(order, axis=1).ravel(),
-                "verdict": pl.Series(VERDICTS).gather(
-                    model.verdicts(beliefs).take(order, axis=1).ravel()
-                ),
+                "verdict": pl.Series(VERDICTS).gather(verdicts.take(order, axis=1).ravel()),
                 "answers": beliefs.answers.take(order, axis=1).ravel(),
             }
         )

@@ -11,8 +11,8 @@ from knowtree.course.revision import revise
 from knowtree.course.tree import Course
 from knowtree.network import text_priors
 from knowtree.network.assembly import assemble
-from knowtree.network.inference import Beliefs, Reached
 from knowtree.network.kernels.layout import Network
+from knowtree.network.kernels.support import MAY_FAIL, MAY_PASS
 from knowtree.network.parameters import Parameters, TextPrior
 from knowtree.network.scores import expected_scores
 from knowtree.network.shape import Shape
@@ -39,12 +39,12 @@ class Model:
     def shape(self) -> Shape:
         return Shape(self.network.parent, self.course.depths)
 
-    def verdicts(self, beliefs: Beliefs | Reached) -> Array:
-        """Indices into VERDICTS."""
+    def verdicts(self, mastery: Array, support: Array) -> Array:
+        """Indices into VERDICTS. A verdict that the node's evidence cannot bear is `uncertain`."""
         thresholds = self.course.thresholds
-        not_low = beliefs.mastery >= thresholds.not_mastered_below
-        high = beliefs.mastery > thresholds.mastered_above
-        verdicts: Array = (np.uint8(1) + not_low + high) * beliefs.tested
+        fails = (mastery < thresholds.not_mastered_below) & (support & MAY_FAIL > 0)
+        passes = (mastery > thresholds.mastered_above) & (support & MAY_PASS > 0)
+        verdicts: Array = (np.uint8(UNCERTAIN) - fails + passes) * (support > 0)
         return verdicts
 
     def with_course(self, course: Course) -> "Model":

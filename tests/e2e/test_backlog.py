@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+import knowtree
 from knowtree import Answer, limits
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.sqlite import SqliteBackend
@@ -14,7 +15,7 @@ from knowtree.catalog import Catalog
 from knowtree.errors import UnavailableError
 from knowtree.transport.worker import Worker
 from knowtree_ingest.evidence import Ingest
-from tests.builders import EXAMPLE, bank, event, fading_model
+from tests.builders import EXAMPLE, bank, event
 from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
 from tests.stack.load import cost_of, pour
@@ -78,6 +79,6 @@ def test_ingest_refuses_more_than_may_wait_for_the_log(tmp_path, monkeypatch, as
 
     with closing(SqliteBackend(tmp_path / "log")) as log, Worker() as worker:
         catalog = Catalog(log, Artifacts(tmp_path))
-        catalog.create(fading_model(bank(2)).course, None, 0)
+        catalog.create(knowtree.load(bank(2)).course, None, 0)
         ingest = Ingest(catalog, log, log, worker)
         assert [receipt["position"] for receipt in asyncio.run(crowd())] == [1, 2, 3, 4]

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+import knowtree
 from knowtree import Enrolment, Grade, Indirect, Label, limits
 from knowtree.backends import entries
 from knowtree.backends.artifacts import Artifacts
@@ -18,7 +19,7 @@ from knowtree.evidence.rules import Version
 from knowtree.grades.transcripts import joined
 from knowtree_belief.stream.consumer import EvidenceStream
 from knowtree_cli.backends import opened
-from tests.builders import START, answer, bank, fading_model
+from tests.builders import START, answer, bank
 from tests.grade_builders import grade
 from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
@@ -65,7 +66,7 @@ def open_backend(request, tmp_path):
     def prepared(opener):
         with opener() as (log, _):
             for id_ in ("course", "other"):
-                course = replace(fading_model(bank(3)).course, id=id_)
+                course = replace(knowtree.load(bank(3)).course, id=id_)
                 Catalog(log, Artifacts(tmp_path / "artifacts")).create(course, None, 0)
         return opener
 

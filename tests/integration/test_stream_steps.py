@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from aiokafka import ConsumerRecord
 
+import knowtree
 from knowtree import Verdicts
 from knowtree.backends import entries
 from knowtree.backends.artifacts import Artifacts
@@ -20,7 +21,7 @@ from knowtree.settings import Settings
 from knowtree_belief.stream.applying import Applier, Batch
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.sweeping import Sweeper
-from tests.builders import answer, bank, believing, fading_model
+from tests.builders import answer, bank, believing
 
 FORGETFUL = Parameters(fade=(2.0, 2.0))
 
@@ -70,7 +71,7 @@ def steps(servers, tmp_path):
     redis = Partitions(Settings(secret="s" * 32, redis=servers.redis.url), secrets.token_hex(4))
     with closing(SqliteBackend(tmp_path / "log")) as log, closing(redis.connection):
         catalog = Catalog(log, Artifacts(tmp_path))
-        catalog.create(fading_model(bank(12)).course, None, 0)
+        catalog.create(knowtree.load(bank(12)).course, None, 0)
         yield Steps(log, catalog, redis)
 
 

@@ -23,7 +23,7 @@ def log_odds(model, events, node):
 @settings(max_examples=60)
 @given(st.data())
 def test_each_weight_is_what_the_log_odds_would_lose_without_it(data):
-    model = data.draw(strategies.models())
+    model = data.draw(strategies.models(half_life=None))
     events = data.draw(strategies.histories(model.course))
     node = data.draw(st.sampled_from(model.course.nodes)).id
     belief = believing(model, events)

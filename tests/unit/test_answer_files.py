@@ -16,9 +16,9 @@ from knowtree.tables.reader import read_table
 from knowtree.tables.source import Reading, Source
 from knowtree.tables.times import read_times
 from knowtree.tables.writer import write_csv
-from tests.builders import EXAMPLE, answer, bank, believing, fading_model, log, masteries
+from tests.builders import EXAMPLE, answer, bank, believing, log, masteries
 
-MODEL = fading_model(bank(3))
+MODEL = knowtree.load(bank(3))
 ROWS = [("Zoë", "A0", 1.0), ("007", "A1", 0.5), ("Zoë", "A1", 0.0), ("NA", "B0", 1.0)]
 CLEAN = "student,item,correct\nZoë,A0,1\n007,A1,0.5\nZoë,A1,0\nNA,B0,1\n"
 EXPECTED = knowtree.diagnose(MODEL, log(*ROWS))

@@ -1,13 +1,15 @@
+from datetime import timedelta
+
+import numpy as np
 import pytest
 
 import knowtree
 from knowtree.api import read_cohort
 from knowtree.errors import KnowtreeError
 from knowtree.network import inference
-from knowtree.network.kernels import updates
-from tests.builders import START, answer, bank, believing, fading_model, log, masteries, row_of
+from tests.builders import DAY, START, answer, bank, believing, log, masteries, row_of, with_rules
 
-MODEL = fading_model(bank(5))
+MODEL = knowtree.load(bank(5))
 WHO = {"course": "course", "student": "s"}
 
 
@@ -22,10 +24,16 @@ def practice(minute, correct, **fields):
 
 
 def test_the_last_answer_of_an_exam_counts_and_earlier_ones_fade_nothing():
-    assert same(
-        [answer("A1"), answer("A0", 1, correct=False), answer("A0", 2)],
-        [answer("A1"), answer("A0", 2)],
-    )
+    changed, final = (answer("A0", n, correct=n == 2, attempt="final") for n in (1, 2))
+    assert same([answer("A1"), changed, final], [answer("A1"), final])
+
+
+def test_an_earlier_attempt_counts_for_less():
+    def mastery(*scores):
+        events = [answer("A0", n, correct=c, attempt=str(n)) for n, c in enumerate(scores)]
+        return masteries(believing(MODEL, events))["T > A"]
+
+    assert mastery(0, 0) < mastery(0) < mastery(1, 0) < mastery(0, 1) < mastery(1) < mastery(1, 1)
 
 
 def test_retrying_in_practice_until_right_earns_nothing():
@@ -34,18 +42,20 @@ def test_retrying_in_practice_until_right_earns_nothing():
 
 
 def test_practice_twelve_hours_later_is_a_new_attempt():
-    assert same([practice(0, False), practice(720, True)], [practice(720, True)])
+    assert same(
+        [practice(0, False), practice(720, True)], [answer(correct=False), answer("A0", 720)]
+    )
 
 
 def test_a_named_practice_attempt_counts_its_first_answer_however_long_it_lasts():
     first, second = practice(0, False, attempt="1"), practice(1, True, attempt="2")
     assert same([first, practice(5000, True, attempt="1")], [first])
-    assert same([first, second], [second])
+    assert same([first, second], [answer(correct=False), answer("A0", 1)])
 
 
 def test_answers_in_one_exam_attempt_do_not_fade_each_other():
     events = [answer(f"A{n}", n, correct=n > 1, attempt="final") for n in range(5)]
-    assert same(events, events, knowtree.Model(MODEL.course))
+    assert same(events, events, with_rules(MODEL, ageing=0, fade=(0, 0)))
     unnamed = [event.model_copy(update={"attempt": None}) for event in events]
     assert (
         masteries(believing(MODEL, unnamed))["T > A"] > masteries(believing(MODEL, events))["T > A"]
@@ -100,24 +110,36 @@ def test_a_belief_refuses_another_students_event():
         believing(MODEL, [answer(), answer(student="other")])
 
 
-def test_an_in_order_answer_reaches_the_kernel_alone_whatever_the_history(monkeypatch):
-    model = fading_model(bank(3000))
-    belief = believing(model, [answer(f"A{n}", n, correct=n % 2 > 0) for n in range(2000)])
-    belief.profile()
-    handed = []
-    for name in ("load", "correct", "observe_all"):
-        monkeypatch.setattr(
-            updates, name, lambda *given, name=name: handed.append((name, len(given[-1])))
-        )
-    belief.add(answer("A2500", 2500))
-    belief.path("A2500")
-    assert handed == [("observe_all", 1)]
+@pytest.mark.parametrize(
+    "later",
+    [
+        answer("A2500", 2500),
+        answer("A7", 2500, correct=False),
+        answer("A7", 99_000, attempt="resit"),
+        answer("A1999", 2500, correct=False, attempt="final"),
+    ],
+    ids=["a new item", "a repeat", "a new sitting", "a changed answer"],
+)
+def test_an_in_order_answer_reads_none_of_the_history(later):
+    """The early tries are spoiled in the cached state, and the result does not show it."""
+    model = knowtree.load(bank(3000))
+    events = [
+        answer(f"A{n}", n, correct=n % 2 > 0, attempt="final" if n >= 1990 else None)
+        for n in range(2000)
+    ]
+    belief = believing(model, events)
+    belief.path("A0")
+    spoiled = belief._state.tries["score"][8:1990]
+    spoiled[:] = np.nan
+    belief.add(later)
+    assert belief.path("A0") == pytest.approx(believing(model, [*events, later]).path("A0"))
+    assert np.isnan(belief._state.tries["score"][8:1990]).all()
 
 
 def test_memory_for_a_student_does_not_grow_with_the_item_bank():
     sizes = []
     for items in (100, 20_000):
-        belief = believing(fading_model(bank(items)), [answer(f"A{n}", n) for n in range(20)])
+        belief = believing(knowtree.load(bank(items)), [answer(f"A{n}", n) for n in range(20)])
         belief.path("A0")
         sizes.append(belief.size)
     assert sizes[0] == sizes[1]
@@ -136,13 +158,13 @@ def test_predictions_keep_row_order_and_use_only_earlier_answers():
     assert predicted.select("student", "item").rows() == [row[:2] for row in rows]
     prior = believing(MODEL, []).predict("A0")
     two = [answer("A0"), answer("A1")]
-    three = [*two, answer("A2", 1, correct=False)]
+    three = [*two, answer("A2", 2 * DAY, correct=False)]
     expected = [
-        believing(MODEL, two).predict("A2"),
+        believing(MODEL, two).predict("A2", at=START + timedelta(days=2)),
         prior,
         prior,
         prior,
-        believing(MODEL, three).predict("A3"),
+        believing(MODEL, three).predict("A3", at=START + timedelta(days=3)),
     ]
     assert predicted["probability"].to_list() == pytest.approx(expected)
 

@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns
 from knowtree.files.stored import dump_model
 from knowtree.network.parameters import Parameters
-from tests.builders import EXAMPLE, answer, bank, believing, log, masteries, row_of
+from tests.builders import EXAMPLE, answer, bank, believing, log, masteries, row_of, with_rules
 
 COURSE = bank(40)
 
@@ -122,11 +122,32 @@ def test_twenty_wrong_answers_then_twenty_right_end_as_mastered(learners):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_nothing_fades_where_nobody_learns(seed):
+def test_the_rates_stay_at_their_floors_where_nobody_learns(seed):
     pilot = knowtree.simulate(COURSE, 150, seed=seed).answers
-    parameters = knowtree.fit(COURSE, pilot).model.parameters
-    assert parameters.fade == (0, 0)
-    assert not any(parameters.context)
+    fitted, priors = knowtree.fit(COURSE, pilot).model.parameters, Parameters()
+    assert fitted.ageing == priors.ageing
+    assert (fitted.half_life, fitted.repeats) == (priors.half_life, priors.repeats)
+
+
+def test_answers_age_faster_where_students_learn():
+    assert (
+        knowtree.fit(COURSE, sudden_learners()).model.parameters.ageing >= 2 * Parameters().ageing
+    )
+
+
+@pytest.mark.parametrize(("carried", "half_life"), [(0.1, 30), (1.0, 180)])
+def test_the_half_life_follows_how_much_a_term_changes_students(carried, half_life):
+    """Each student takes 8 items of each competency, and 8 others 100 days later."""
+    rng, rows = np.random.default_rng(0), []
+    for student, competency in product(range(500), "AB"):
+        level, items = rng.normal(), rng.permutation(40)
+        for term, date in enumerate(("2026-01-01", "2026-04-11")):
+            for item in items[8 * term : 8 * term + 8]:
+                right = rng.random() < 1 / (1 + np.exp(-2 * level))
+                rows.append((f"p{student}", f"{competency}{item}", right, date))
+            level = carried * level + np.sqrt(1 - carried**2) * rng.normal()
+    pilot = log(*rows, columns=("student", "item", "correct", "answered_at"))
+    assert knowtree.fit(COURSE, pilot).model.parameters.half_life == half_life
 
 
 def test_a_cold_start_is_learned_for_predictions_and_kept_out_of_mastery():
@@ -179,7 +200,6 @@ def test_after_an_extreme_pilot_answers_still_move_mastery_their_own_way(rates, 
         for item in COURSE["item"]
     ]
     model = knowtree.fit(COURSE, log(*rows), levels=levels).model
-    model = knowtree.Model(model.course, model.parameters.model_copy(update={"fade": (0.2, 0.1)}))
     belief = knowtree.Belief(model)
     for minute in range(150):
         before, correct = masteries(belief), bool(rng.random() < 0.5)
@@ -198,7 +218,7 @@ def test_after_an_extreme_pilot_answers_still_move_mastery_their_own_way(rates, 
 
 
 def test_two_thousand_alternating_answers_stay_finite_and_right():
-    model = knowtree.load(bank(2000))
+    model = with_rules(bank(2000), ageing=0, fade=(0, 0))
     alternating = log(*[("s", f"A{n}", n % 2) for n in range(2000)])
     right = np.exp(model.network.log_outcome[0, 1])
     likeliest = np.argmax(right * (1 - right))
@@ -210,6 +230,8 @@ def test_two_thousand_alternating_answers_stay_finite_and_right():
     assert knowtree.predict(model, alternating)["probability"][-1] == pytest.approx(
         right[likeliest]
     )
+    aged = row_of(knowtree.diagnose(bank(2000), alternating), "T > A")
+    assert 0.001 < aged["probability"] < 0.2
 
 
 @pytest.mark.parametrize("students", [1, 8])

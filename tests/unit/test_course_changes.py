@@ -42,8 +42,15 @@ def test_moving_items_and_back_changes_nothing(model, moved):
 
 def test_adding_unanswered_items_and_competencies_changes_nothing(model):
     assert_unchanged(
-        model, knowtree.load(model, course=bank(30, ["U > D", "T > A", "T > B", "U > C"]))
+        model, knowtree.load(model, course=bank(30, ["T > D", "V > E", "T > A", "T > B", "U > C"]))
     )
+
+
+def test_a_topic_that_gains_a_second_child_is_no_longer_judged_by_its_first_alone(model):
+    grown = knowtree.load(model, course=bank(8, ["T > A", "T > B", "U > C", "U > D"]))
+    perfect = log(*[("s", f"C{n}", True) for n in range(8)])
+    before, after = (row_of(knowtree.diagnose(m, perfect), "U") for m in (model, grown))
+    assert after["probability"] < before["probability"]
 
 
 def test_a_moved_competency_keeps_its_id_and_parameters(model):

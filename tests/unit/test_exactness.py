@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -5,8 +6,9 @@ from hypothesis import strategies as st
 
 import knowtree
 from knowtree.evidence.rules import Version, precedence
+from knowtree.network.kernels.layout import TERMS
 from tests import strategies
-from tests.builders import answer, bank, believing, fading_model, masteries
+from tests.builders import answer, bank, believing, masteries
 from tests.oracle import Oracle
 
 
@@ -14,7 +16,7 @@ def near(expected):
     return pytest.approx(expected, rel=0, abs=1e-9)
 
 
-@settings(max_examples=120)
+@settings(max_examples=200)
 @given(st.data())
 def test_every_posterior_equals_pgmpys(data):
     model = data.draw(strategies.models())
@@ -30,6 +32,20 @@ def test_every_posterior_equals_pgmpys(data):
     for item in model.course.items:
         path = live.path(item)
         assert path == near({node: expected[node] for node in path})
+
+
+@settings(max_examples=60)
+@given(st.data())
+def test_a_belief_at_a_time_equals_pgmpys_on_the_answers_until_then(data):
+    model = data.draw(strategies.models())
+    events = data.draw(strategies.histories(model.course))
+    then = answer(minute=data.draw(st.sampled_from([3, 719, 1500, 3000, 3001, 9000])))
+    known = [event for event in events if event.kind != "answer" or event.time <= then.time]
+    belief = believing(model, events)
+    latest = masteries(belief)
+    found = {node["node"]: node["probability"] for node in belief.profile(at=then.answered_at)}
+    assert found == near(Oracle(model, known, then.time).masteries())
+    assert masteries(belief) == near(latest)
 
 
 @settings(max_examples=30)
@@ -79,7 +95,7 @@ def test_incremental_equals_from_scratch_after_every_event(data):
 @settings(max_examples=100)
 @given(st.data())
 def test_a_table_gives_what_the_stream_gives(data):
-    model = data.draw(strategies.models(context=(0.1, -0.5, 0.5, 0.3, 0.2, 0.4, -0.2)))
+    model = data.draw(strategies.models(context=np.linspace(-0.3, 0.4, TERMS).tolist()))
     events = data.draw(messy_streams(model.course, [strategies.answers]))
     rows = [event.model_dump(mode="json", exclude={"undated"}) for event in events]
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(
@@ -93,12 +109,12 @@ def test_a_table_gives_what_the_stream_gives(data):
     item = data.draw(st.sampled_from(list(model.course.items)))
     question = pl.DataFrame({"student": "s", "item": item, "answered_at": "2026-04-01"})
     predicted = knowtree.predict(model, pl.concat([table, question], how="diagonal_relaxed"))
-    assert predicted["probability"][-1] == near(live.predict(item))
+    assert predicted["probability"][-1] == near(live.predict(item, at="2026-04-01T00:00:00Z"))
 
 
 @pytest.mark.parametrize("competencies", [3, 400])
 def test_a_belief_stays_exact_as_it_outgrows_its_room(competencies):
-    model = fading_model(
+    model = knowtree.load(
         bank(1200 // competencies, [f"T{c % 7} > C{c}x" for c in range(competencies)])
     )
     items = list(model.course.items)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import knowtree
 from knowtree import Verdicts
 from knowtree.backends import entries
 from knowtree.backends.interfaces import Change, Pointer
@@ -14,7 +15,7 @@ from knowtree_belief.stream import judging
 from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.judging import Judge
 from tests import strategies
-from tests.builders import answer, bank, believing, fading_model
+from tests.builders import answer, bank, believing
 
 
 class Following:
@@ -79,7 +80,7 @@ def test_the_fold_equals_the_belief_after_every_step(data):
 
 
 def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
-    stream, fold = Following(fading_model(bank(5))), Verdicts()
+    stream, fold = Following(knowtree.load(bank(5))), Verdicts()
     fold.add(b"s", *stream.step([answer("B0")]))
     event = fold.add(b"s", *stream.step([answer("A0", 1)]))
     assert [node.node for node in event.nodes] == ["(course)", "T", "T > A", "A0"]
@@ -89,7 +90,7 @@ def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
 
 
 def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(monkeypatch):
-    model, fold = fading_model(bank(5)), Verdicts()
+    model, fold = knowtree.load(bank(5)), Verdicts()
     stream = Following(model)
     late = [answer("A0", 5, id="b"), answer("A1", 9), answer("A2", 5, correct=False)]
     late += [answer("A1", 2, id="earlier", correct=False)]
@@ -105,7 +106,7 @@ def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(
 
 def test_an_event_too_large_for_a_record_goes_in_parts_that_add_up(monkeypatch):
     monkeypatch.setattr(judging, "_LARGEST", 1000)
-    model, fold = fading_model(bank(30)), Verdicts()
+    model, fold = knowtree.load(bank(30)), Verdicts()
     events = [answer(f"A{n}", n, correct=n % 2 == 0) for n in range(30)]
     parts = Following(model).step(events, complete=True)
     for part in parts:
@@ -115,7 +116,7 @@ def test_an_event_too_large_for_a_record_goes_in_parts_that_add_up(monkeypatch):
 
 
 def test_the_fold_ignores_an_older_event_and_never_takes_back_an_erased_student():
-    stream, fold = Following(fading_model(bank(5))), Verdicts()
+    stream, fold = Following(knowtree.load(bank(5))), Verdicts()
     [older] = stream.step([answer("A0")])
     [newer] = stream.step([answer("A0", voided=True, revision=1)], complete=True)
     assert fold.add(b"s", newer) and fold.add(b"s", older) is None and held(fold) == {}

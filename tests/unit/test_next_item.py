@@ -10,7 +10,7 @@ from benchmarks import adaptive, trial
 from knowtree import Plan, simulation
 from knowtree.errors import KnowtreeError
 from tests import strategies
-from tests.builders import answer, bank, believing, masteries
+from tests.builders import DAY, answer, bank, believing, masteries
 
 THREE = knowtree.load(bank(12, ["X > A", "X > B", "Y > C", "Z > D"]))
 
@@ -30,8 +30,7 @@ def expected_gain(model, events, item, nodes):
 @settings(max_examples=80)
 @given(st.data())
 def test_the_item_is_the_one_that_lowers_doubt_most(data):
-    drawn = data.draw(strategies.models())
-    model = knowtree.Model(drawn.course, drawn.parameters.model_copy(update={"fade": (0, 0)}))
+    model = data.draw(strategies.models(fade=(0, 0), ageing=0, half_life=None))
     course = model.course
     events = [
         event
@@ -43,7 +42,7 @@ def test_the_item_is_the_one_that_lowers_doubt_most(data):
     under = [n for n in course.walk(top) if n >= len(course.branches) or model.shape.items[n]]
     nodes = [course.nodes[n].id for n in (under if beneath else [top]) if n < len(course.branches)]
     items = {course.nodes[n].id for n in under} - course.branches.keys()
-    items -= {event.item for event in events if event.kind == "answer"}
+    items -= {event.item for event in events if event.kind == "answer"} - course.templates
     plan = Plan(nodes=[course.nodes[top].id], beneath=beneath, cover=99)
     choice = believing(model, events).next_item(plan)
     if not items:
@@ -116,3 +115,51 @@ def test_on_simulated_students_it_beats_random_and_topic_by_topic_order():
     found = adaptive.compare(model, truth, 200, 7, names, (20, 40, 60))
     ours, *others = (found[name].mean(axis=0) for name in names)
     assert (ours > np.maximum(*others)).all()
+
+
+@pytest.fixture(scope="module", params=["priors", "fitted"])
+def three(request):
+    if request.param == "priors":
+        return THREE
+    return knowtree.fit(THREE, knowtree.simulate(THREE, 300).answers).model
+
+
+@pytest.mark.parametrize("days", [0.1, 365])
+@pytest.mark.parametrize(("resit", "verdict"), [(True, "mastered"), (False, "not_mastered")])
+def test_a_resit_is_decided_on_its_own_answers(three, days, resit, verdict):
+    def sit(attempt, right, minute, belief=None):
+        belief = belief or knowtree.Belief(three)
+        return take(Plan(attempt=attempt), lambda _: right, belief, attempt=attempt, minute=minute)
+
+    first, _, belief = sit("1", not resit, 0)
+    second, last, _ = sit("2", resit, days * DAY, belief)
+    assert last["stop"] == "decided" and last["answered"] == len(second)
+    assert {node["verdict"] for node in belief.profile(items=False)} == {verdict}
+    alone = believing(three, [answer(item, correct=resit) for item in second])
+    assert {node["verdict"] for node in alone.profile(items=False)} == {verdict}
+    assert second[0] not in first
+
+
+def test_a_resit_takes_unseen_items_first_and_then_reuses_old_ones():
+    old = [answer(f"C{n}", correct=n % 3 > 0, attempt="1") for n in range(9)]
+    plan = Plan(nodes=["Y"], attempt="2", cover=99)
+    asked, last, _ = take(plan, bool, believing(THREE, old), attempt="2", minute=DAY)
+    assert set(asked[:3]) == {"C9", "C10", "C11"}
+    assert sorted(asked) == sorted(f"C{n}" for n in range(12)) and last["stop"] == "decided"
+
+
+@pytest.mark.parametrize("attempt", [None, "1"])
+def test_a_template_is_offered_again_until_the_test_is_decided(attempt):
+    belief = knowtree.Belief(knowtree.load(bank(1, ["A"]).with_columns(template=True)))
+    for minute in range(20):
+        choice = belief.next_item(Plan(attempt=attempt))
+        if choice["stop"]:
+            break
+        belief.add(answer(choice["item"], minute, attempt=attempt))
+    assert (choice["stop"], choice["answered"]) == ("decided", minute) and minute > 1
+
+
+def test_a_template_is_not_offered_again_where_its_answer_would_be_a_retry():
+    model = knowtree.load(bank(1, ["A"]).with_columns(template=True))
+    belief = believing(model, [answer(mode="practice", attempt="1")])
+    assert belief.next_item(Plan(attempt="1"))["stop"] == "exhausted"

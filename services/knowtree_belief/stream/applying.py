@@ -197,7 +197,9 @@ def _report(
     new: _Entries, added: _Entries, judge: Judge, leases: dict[int, Lease], outcome: Outcome
 ) -> None:
     marks, changed = judge.marks, judge.change.position
-    doubts = {p: inf if changed > own.progress.swept else own.doubt for p, own in leases.items()}
+    doubts = {
+        p: inf if own.progress.owes_sweep(changed) else own.doubt for p, own in leases.items()
+    }
     told, completes, touched = [], [], []
     for (student, own), kept in zip(new.items(), added.values(), strict=True):
         if (complete := own[0].position <= doubts[student.partition]) or kept:

@@ -182,7 +182,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             self._sample(logged.course, logged.student, logged.entry.id)
 
     def _owes_sweep(self, lease: Lease) -> bool:
-        return lease.progress.swept < self._catalog.position and not lease.refilling
+        return lease.progress.owes_sweep(self._catalog.position) and not lease.refilling
 
     def _erase(self, lease: Lease) -> None:
         if lease.erasing is not None and lease.erasing.done():

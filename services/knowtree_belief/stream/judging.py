@@ -43,7 +43,7 @@ class Judge:
         hints = _lists([student.hints for student in students], HINT)
         histories = Histories(answers.values, answers.first, hints.values, hints.first)
         reached = inference.reached(self.model.network, histories, self.model.depth)
-        codes = reached.node * np.int32(4) + self.model.verdicts(reached)
+        codes = reached.node * np.int32(4) + self.model.verdicts(reached.mastery, reached.support)
         for student, own in zip(students, _split(Lists(reached.first, codes)), strict=True):
             student.verdicts = own
         return Lists(reached.first, codes), reached.mastery

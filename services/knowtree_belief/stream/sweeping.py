@@ -37,7 +37,7 @@ class Sweeper:
         """The next events, and the progress once they are published."""
         progress = lease.progress
         goal, cursor = progress.toward or self._catalog.position, progress.cursor.encode()
-        for ref, course, older in self._changed(progress.swept):
+        for ref, course, older in self._changed(progress):
             if ref >= cursor[: len(ref)] and (
                 members := self._redis.roster(lease.partition, ref, cursor)
             ):
@@ -45,14 +45,21 @@ class Sweeper:
                 return events, replace(progress, toward=goal, cursor=members[-1].ref.decode())
         # An emptied Redis has an empty roster too.
         self._stored(lease, [])
-        return [], replace(progress, swept=goal, toward=0, cursor="")
+        return [], replace(progress, swept=goal, toward=0, cursor="", owes_priors=False)
 
-    def _changed(self, swept: int) -> list[tuple[bytes, str, list[Change]]]:
-        changed = []
+    def _changed(self, progress: Progress) -> list[tuple[bytes, str, list[Change]]]:
+        """The courses to sweep, each with the earlier models under which it may be published.
+
+        An earlier release's priors cannot be compared with, so a course on them lists none.
+        """
+        changed: list[tuple[bytes, str, list[Change]]] = []
         for course, *_ in self._catalog.pointers():
             models = self._catalog.models_of(course)
-            first = max(sum(change.position <= swept for change in models) - 1, 0)
-            if older := models[first:-1]:
+            first = max(sum(change.position <= progress.swept for change in models) - 1, 0)
+            was_on_priors = any(not change.pointer.parameter_version for change in models[first:])
+            if progress.owes_priors and was_on_priors:
+                changed.append((entries.course_ref(course), course, []))
+            elif older := models[first:-1]:
                 changed.append((entries.course_ref(course), course, older))
         return sorted(changed)
 

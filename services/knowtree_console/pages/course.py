@@ -88,6 +88,7 @@ def edit_item(visit: Visiting) -> Response:
         "stem", ""
     ).strip():
         edited = editing.described(edited, item, {"stem": stem})
+    edited = editing.templated(edited, item, bool(visit["template"]))
     visit.publish(edited)
     if (
         edited.keys.get(item) != tree.keys.get(item)
@@ -121,7 +122,11 @@ def _saved(visit: Visit, course: Course, node: str = "") -> Response:
 
 def _sheet(tree: Course) -> Sheet:
     """It can be edited and uploaded again. A key that one row cannot hold is left blank."""
-    return ("item", "name", "path", *keys.FIELDS), [
-        (node.id, node.name, tree.paths[node.parent], *keys.fields_of(node.elements))
-        for node in tree.nodes[len(tree.branches) :]
-    ]
+    header = ["item", "name", "path", *keys.FIELDS]
+    items = tree.nodes[len(tree.branches) :]
+    rows = [[n.id, n.name, tree.paths[n.parent], *keys.fields_of(n.elements)] for n in items]
+    if tree.templates:
+        header.append("template")
+        for node, row in zip(items, rows, strict=True):
+            row.append("yes" if node.id in tree.templates else "no")
+    return header, rows

@@ -91,8 +91,9 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
     model, is_fitted, said = read_model(file.source())
     check.course, notes[:] = model.course, [*notes, *said]
     if visit["replaces"]:
-        old = visit.tree
-        new = completed(model.course, old) if is_table(file.source()) else model.course
+        old, new = visit.tree, model.course
+        if is_table(file.source()):
+            new = completed(new, old, says_templates=bool(file.chosen["template"]))
         check.course, check.changes = new, _changes(old, new)
         if visit["confirm"]:
             published = visit.publish(replace(new, id=old.id))

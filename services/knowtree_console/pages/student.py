@@ -1,5 +1,8 @@
 """Student: one tree, why a verdict is what it is, and what to do next."""
 
+from datetime import UTC, datetime
+from typing import Literal
+
 from fastapi import APIRouter, Response
 
 from knowtree import limits
@@ -21,7 +24,7 @@ def student_page(visit: Visiting) -> Response:
     if profile["nodes"][0]["kind"] == "competency":
         profile = server.profile(*who, node=node)
     why = server.explain(*who, node, limit=limits.REQUEST_ITEMS if is_export else 6)
-    advice = server.recommend(*who, node, limit=limits.REQUEST_ITEMS if is_export else 4)
+    advice = _advice(visit, node, limits.REQUEST_ITEMS if is_export else 4)
     if is_export:
         return visit.export(
             {
@@ -62,6 +65,16 @@ def student_page(visit: Visiting) -> Response:
     )
 
 
+def _advice(visit: Visit, node: str | None, limit: int) -> Advice:
+    """Gaps agree with the page's verdicts, which are as at the student's latest answer. What is
+    due for review is as at today."""
+    who = (visit.course, visit["student"])
+    advice = visit.server.recommend(*who, node, limit=limit)
+    today = visit.server.recommend(*who, node, limit=limit, at=datetime.now(UTC))
+    advice["review"], advice["total_review"] = today["review"], today["total_review"]
+    return advice
+
+
 def _forecasts(visit: Visit) -> Forecasts | str:
     """Or why there are none."""
     try:
@@ -78,14 +91,16 @@ def _forecasts(visit: Visit) -> Forecasts | str:
 
 
 def _study(advice: Advice) -> Sheet:
+    kinds: tuple[Literal["gaps", "review", "untested"], ...] = ("gaps", "review", "untested")
     return ("competency", "verdict", "chance", "practice", "chapter", "passage"), [
         (
             gap["path"],
-            VERDICTS[gap["verdict"]],
+            "Due for review" if kind == "review" else VERDICTS[gap["verdict"]],
             gap["probability"],
             "; ".join(own["item"] for own in gap["practice"]),
             gap["chapter"],
             " ".join(gap["passage"]),
         )
-        for gap in (*advice["gaps"], *advice["untested"])
+        for kind in kinds
+        for gap in advice[kind]
     ]

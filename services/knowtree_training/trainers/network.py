@@ -83,7 +83,7 @@ def _judged(
 def _foretold(model: Model, held: Histories) -> _Foretold:
     judged = inference.select(held, np.diff(held.first_hint) > 0)
     owner, labels = inference.owners(judged.first_hint), [np.empty(0)]
-    unjudged = judged._replace(hints=judged.hints[:0], first_hint=0 * judged.first_hint)
+    unjudged = inference.unhinted(judged)
     for first, beliefs in inference.profiles(model.network, unjudged):
         own = (owner >= first) & (owner < first + len(beliefs.mastery))
         labels.append(beliefs.mastery[owner[own] - first, judged.hints["node"][own]])

@@ -47,7 +47,7 @@ async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> 
         doing = {
             "catching up": not state.serves(known[p].published),
             "applying": known[p].published < ends[p],
-            "sweeping": known[p].swept < changed,
+            "sweeping": known[p].owes_sweep(changed),
             "erasing": state.erased < catalog.erasures.position,
         }
         word = next((word for word, is_so in doing.items() if is_so), "current")

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from knowtree.calibration.kernels.contrasts import contrast_each
 from knowtree.compiled import Array
 from knowtree.model import Model
-from knowtree.network.inference import select, state_for, thinned
+from knowtree.network.inference import select, state_for, thinned, unhinted
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import WIDEST_TILT
 from knowtree.network.kernels.layout import Histories, Network
@@ -112,6 +112,7 @@ def _fitted(samples: list[_Hidden], start: Array, ridge: float) -> Array:
 
 
 def _hidden(network: Network, histories: Histories) -> _Hidden:
+    histories = unhinted(histories)
     students, branches = len(histories.first_answer) - 1, len(network.transition)
     owner = np.repeat(np.arange(students), np.diff(histories.first_answer))
     keys = owner * branches + network.parent[histories.answers["item"]]

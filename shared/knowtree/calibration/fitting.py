@@ -11,18 +11,20 @@ import numpy as np
 from knowtree import limits
 from knowtree.calibration.ascent import Point, climb
 from knowtree.calibration.context import fit_context
-from knowtree.calibration.learning import fit_fade
+from knowtree.calibration.learning import fit_rates, in_stretches
 from knowtree.calibration.measures import Measures, measure
 from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns
 from knowtree.compiled import Array
+from knowtree.contracts.classes import Lopsided
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
 from knowtree.model import Model
 from knowtree.network import text_priors
-from knowtree.network.inference import predict, select
+from knowtree.network.assembly import with_rates
+from knowtree.network.inference import predict, select, unhinted
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.parameters import Measured, Parameters
 
@@ -45,6 +47,8 @@ class Fit(NamedTuple):
     """None with fewer than five students."""
     log_posteriors: list[list[float]]
     """The objective after each step, for each run of EM."""
+    lopsided: Lopsided | None = None
+    """Where the pass mark puts nearly all the students on one side, what others would give."""
 
 
 class _Calibration:
@@ -59,16 +63,35 @@ class _Calibration:
         self.unknowns = Unknowns(course, Parameters(levels=levels), shifts)
         self.x = self.unknowns.prior.mode()
         self.runs: list[list[float]] = []
+        self.students_change = True
+        """Assumed until `fit_rates` finds otherwise."""
         self._threads, self._progress = threads, progress
 
     def fit(self, stage: str, histories: Histories, rough_runs: int) -> None:
         """After each rough run the priors' spreads are set from the data."""
+        if self.students_change:
+            histories = in_stretches(histories)
         training = Training(self.unknowns.network(self.x), histories, self._threads)
         tolerance = max(0.005, _GAIN_PER_ANSWER * training.size)
         for _ in range(rough_runs):
             point = self._run(stage, training, 20 * tolerance)
             self.unknowns.prior.adapt(point.x, point.gathered)
         self._run(stage, training, tolerance)
+
+    def fit_rates(self, histories: Histories) -> Parameters:
+        """The rules, with their rates and context.
+
+        If students do not change after all, EM runs again on any histories that it had cut.
+        """
+        self._progress("Looking for learning")
+        start = self.unknowns.start
+        rates = fit_rates(self.unknowns.network(self.x), start, histories, self._threads)
+        self.students_change = rates.ageing > start.ageing
+        was_cut = len(in_stretches(histories).first_answer) > len(histories.first_answer)
+        if was_cut and not self.students_change:
+            self.fit("Fitting whole histories", histories, rough_runs=1)
+        network = with_rates(self.unknowns.network(self.x), rates)
+        return rates.model_copy(update={"context": fit_context(network, histories)})
 
     def _run(self, stage: str, training: Training, tolerance: float) -> Point:
         self.runs.append([])
@@ -88,9 +111,7 @@ def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str
     labelled = cohort.histories
     if not len(labelled.answers):
         raise KnowtreeError("there are no answers to fit")
-    everyone = labelled._replace(
-        hints=labelled.hints[:0], first_hint=np.zeros_like(labelled.first_hint)
-    )
+    everyone = unhinted(labelled)
     held = _held_out(cohort)
     counts = np.bincount(everyone.answers["item"], minlength=len(course.nodes)).tolist()
     measured = {
@@ -104,13 +125,9 @@ def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str
         unknowns, report = calibration.unknowns, None
         rest = select(everyone, ~held)
         calibration.fit("Fitting", rest, rough_runs=2)
-        progress("Looking for learning")
-        network = unknowns.network(calibration.x)
-        fade = fit_fade(network, rest, threads)
-        network = network._replace(fade=np.array(fade))
-        context = fit_context(network, rest)
+        rates = calibration.fit_rates(rest)
         if held.any():
-            network = network._replace(context=np.array(context))
+            network = with_rates(unknowns.network(calibration.x), rates)
             test = select(everyone, held)
             score = test.answers["score"]
             report = HeldOut(
@@ -125,9 +142,9 @@ def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str
             if (labelled.hints["node"] < len(course.branches)).any():
                 unknowns.judgement.anchor(unknowns.network(calibration.x))
             calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
-    fitted = unknowns.parameters(calibration.x, fade, context)
-    parameters = fitted.model_copy(update={"measured": measured, "priors": priors})
-    return Fit(Model(course, parameters), report, calibration.runs)
+    fitted = {**unknowns.tables(calibration.x), "measured": measured, "priors": priors}
+    model = Model(course, Parameters(**dict(rates) | fitted))
+    return Fit(model, report, calibration.runs)
 
 
 def _held_out(cohort: Cohort) -> Array:

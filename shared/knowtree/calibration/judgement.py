@@ -24,7 +24,11 @@ _SHARPEST = 1.5
 
 
 class Judgement:
-    def __init__(self, prior: Prior, kind: Array, pass_mark: float, levels: int) -> None:
+    def __init__(
+        self, prior: Prior, kind: Array, lowest: Array, pass_mark: float, levels: int
+    ) -> None:
+        """Each branch takes the curve of its `lowest`, which differs only above an only child."""
+        self._lowest = lowest
         self.sharpness = prior.free(math.log(1 / (_SHARPEST - 1)), 1.5)
         self.blend = prior.free(3.0, 2.5)
         by_kind = prior.around(prior.free(0.0, 0.15), np.zeros(2, int), 0.05)
@@ -38,7 +42,8 @@ class Judgement:
     def anchor(self, network: Network) -> None:
         """Take the expected scores from a network fitted to answers alone, and hold them."""
         expected, spread, _ = expected_scores(network)
-        self._margin, self._softness = expected - self._pass_mark, curves.softness(spread)
+        self._margin = expected[self._lowest] - self._pass_mark
+        self._softness = curves.softness(spread)[self._lowest]
         self.active = True
 
     def curves(self, x: Array) -> Array:
@@ -54,14 +59,16 @@ class Judgement:
             (self.leniency, scale),
         ):
             terms = (by_logit * np.array([inner, inner**2])).sum(axis=2)
-            found[:, block.at] = (
-                terms if block is self.leniency else terms.sum(axis=1, keepdims=True)
-            )
+            if block is self.leniency:
+                np.add.at(found[:, block.at].T, self._lowest, terms.T)
+            else:
+                found[:, block.at] = terms.sum(axis=1, keepdims=True)
 
     def _parts(self, x: Array) -> tuple[Array, Array, Array]:
         scale, blend = (
             _SHARPEST * curves.sigmoid(x[self.sharpness.at]) / self._softness,
             curves.sigmoid(x[self.blend.at]),
         )
-        margin = blend * self._margin + (1 - blend) * self._standing + x[self.leniency.at, None]
+        leniency = x[self.leniency.at][self._lowest, None]
+        margin = blend * self._margin + (1 - blend) * self._standing + leniency
         return scale * margin, scale, blend

@@ -36,7 +36,7 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     chain_bounded(unknowns.guess, element[:, :, 0], MOST_GUESS)
     chain_bounded(unknowns.slip, element[:, :, 1], MOST_SLIP, -1)
     by_correlation, found[:, unknowns.shift.at] = _transition_terms(
-        unknowns.correlations(x), x[unknowns.shift.at], network.transition, expectation.pairs
+        unknowns, x, network.transition, expectation.pairs
     )
     by_correlation[:, 0] = 0
     chain_bounded(unknowns.correlation, by_correlation, MOST_CORRELATION)
@@ -47,13 +47,13 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     return Point(x, expectation.log_likelihood + value, found[0] + pull, gathered)
 
 
-def _transition_terms(
-    correlation: Array, shift: Array, transition: Array, pairs: Array
-) -> list[Array]:
+def _transition_terms(unknowns: Unknowns, x: Array, transition: Array, pairs: Array) -> list[Array]:
     """[2, B] for the correlations, then for the shifts."""
-    levels = transition.shape[1]
+    levels, correlation = unknowns.levels, unknowns.correlations(x)
     rho = correlation[:, None, None]
-    scaled = curves.deviations(correlation, shift, levels) / (1 - rho**2)
+    deviation = curves.deviations(correlation, x[unknowns.shift.at], levels)
+    scaled = curves.cost_slopes(correlation, deviation, unknowns.start.tail)
+    scaled[unknowns.tree.joined] = 0
     fitted = pairs.sum(axis=2, keepdims=True) * transition
     terms = []
     for score in (scaled * (curves.grid(levels)[:, None] - scaled * rho), scaled):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from knowtree.calibration.kernels.expectation import Sample, expect, lay_out
+from knowtree.calibration.kernels.expectation import Observations, Sample, expect, lay_out
 from knowtree.calibration.kernels.observations import Kinds, likelihoods
 from knowtree.compiled import Array
 from knowtree.evidence.rules import LABEL_ERROR
@@ -26,7 +26,7 @@ class Expectation(NamedTuple):
 
 
 class Training:
-    """Each item counts once for a student, as in inference, and unfaded."""
+    """Every attempt at an item counts in full, so its parameters are those of a usual attempt."""
 
     def __init__(self, network: Network, histories: Histories, threads: ThreadPoolExecutor) -> None:
         self.sample, outcome, label = _laid_out(network, histories)
@@ -61,11 +61,11 @@ class Training:
 def _laid_out(network: Network, histories: Histories) -> tuple[Sample, Array, Array]:
     state = state_for(network, histories)
     first_row, first_observation = np.zeros((2, len(histories.first_answer)), np.int64)
-    for write in (False, True):
+    for _ in range(2):  # the first is a dry run, which finds the sizes
         rows, size = first_row[-1], first_observation[-1]
         node, parent = np.empty((2, rows), np.int32)
         row, kind = np.empty((2, size), np.int32)
         sample = Sample(first_row, node, parent, first_observation, row, kind, np.empty(size))
         outcome, label = np.empty(size, np.int64), np.empty(size, np.int8)
-        lay_out(network, state, histories, sample, outcome, label, write)
+        lay_out(network, state, histories, sample, Observations(outcome, label))
     return sample, outcome, label

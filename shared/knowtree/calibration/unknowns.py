@@ -7,6 +7,7 @@ Items are drawn around their competency, competencies around the course.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +35,13 @@ _LEAST = 1e-4
 
 class Unknowns:
     def __init__(self, course: Course, start: Parameters, shifts: Array | float = 0.0) -> None:
-        """`shifts` is how far each item's intercept is expected to be from its competency's."""
-        self.course, self.levels = course, start.levels
-        self.parent, self.first_element = structure(course)
+        """`start` gives the rules, and the centres of the priors. `shifts` is how far each item's
+        intercept is expected to be from its competency's."""
+        self.course, self.start, self.levels = course, start, start.levels
+        self.tree = tree = structure(course, start)
         self.prior = prior = Prior()
         branches = len(course.branches)
-        each, competency = np.zeros(branches, int), self.parent[branches:].astype(int)
+        each, competency = np.zeros(branches, int), tree.parent[branches:].astype(int)
         is_competency = np.array(
             [node.kind == "competency" for node in course.nodes[:branches]], int
         )
@@ -47,10 +49,7 @@ class Unknowns:
 
         self.all_correlation = prior.free(_unbounded(usual.correlation, MOST_CORRELATION), 1.0)
         by_kind = prior.around(self.all_correlation, np.zeros(2, int), 0.5)
-        # No data can tell a topic from its only child, so the two are held close together.
-        above = self.parent[:branches] + 1
-        only_child = np.bincount(above)[above] == 1
-        self.correlation = prior.around(by_kind, is_competency, 0.7, 3.0 * only_child)
+        self.correlation = prior.around(by_kind, is_competency, 0.7)
         # Graded levels leave a cohort's strength to the items. Two levels cannot.
         self.shift = prior.around(zero, each, 0.5 if start.levels == 2 else _FIXED)
 
@@ -72,24 +71,26 @@ class Unknowns:
         self.guess = prior.around(self.all_guess, known, 0.5, usual_guess)
         self.all_slip = prior.free(_unbounded(start.slip, MOST_SLIP), 0.5)
         self.slip = prior.around(self.all_slip, np.zeros_like(known), 0.5)
-        self.judgement = Judgement(prior, is_competency, course.thresholds.pass_mark, start.levels)
+        pass_mark = course.thresholds.pass_mark
+        self.judgement = Judgement(prior, is_competency, tree.lowest, pass_mark, start.levels)
 
     def network(self, x: Array) -> Network:
-        transition = curves.transitions(self.correlations(x), x[self.shift.at], self.levels)
+        transition = curves.transitions(
+            self.correlations(x), x[self.shift.at], self.tree.joined, self.levels, self.start.tail
+        )
         can = curves.can_do(positive(x[self.slope.at]), x[self.intercept.at], self.levels)
         guess, slip = bounded(x[self.guess.at], MOST_GUESS), bounded(x[self.slip.at], MOST_SLIP)
         mastery = np.vstack([self.judgement.curves(x), can])
         element = np.column_stack([guess, 1 - slip])
-        return tabulate(self.parent, self.first_element, transition, mastery, element)
+        return tabulate(self.tree, self.start, transition, mastery, element)
 
     def correlations(self, x: Array) -> Array:
         correlation = bounded(x[self.correlation.at], MOST_CORRELATION)
         correlation[0] = 0
         return correlation
 
-    def parameters(
-        self, x: Array, fade: tuple[float, float], context: tuple[float, ...]
-    ) -> Parameters:
+    def tables(self, x: Array) -> dict[str, Any]:
+        """The fields of `Parameters` that x decides."""
         network = self.network(x)
         expected, spread, sizes = expected_scores(network)
         correlation, shift = self.correlations(x), x[self.shift.at]
@@ -109,7 +110,7 @@ class Unknowns:
         guess, slip = bounded(x[self.guess.at], MOST_GUESS), bounded(x[self.slip.at], MOST_SLIP)
         elements, first = (
             list(zip(guess.tolist(), slip.tolist(), strict=True)),
-            self.first_element.tolist(),
+            self.tree.first_element.tolist(),
         )
         slope, intercept = positive(x[self.slope.at]).tolist(), x[self.intercept.at].tolist()
         items = {
@@ -127,16 +128,13 @@ class Unknowns:
             positive(x[self.all_slope.at])[0],
             x[self.all_intercept.at][0],
         )
-        return Parameters(
-            levels=self.levels,
-            fade=fade,
-            context=context,
-            new_branch=new_branch,
-            guess=bounded(x[self.all_guess.at] + self.usual_guess, MOST_GUESS)[0],
-            slip=bounded(x[self.all_slip.at], MOST_SLIP)[0],
-            branches=branches,
-            items=items,
-        )
+        return {
+            "new_branch": new_branch,
+            "guess": bounded(x[self.all_guess.at] + self.usual_guess, MOST_GUESS)[0],
+            "slip": bounded(x[self.all_slip.at], MOST_SLIP)[0],
+            "branches": branches,
+            "items": items,
+        }
 
 
 def bounded(x: Array, most: float) -> Array:

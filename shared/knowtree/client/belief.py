@@ -1,5 +1,6 @@
 """The calls on what students and groups know."""
 
+from datetime import datetime
 from typing import Any, cast
 
 from pydantic_core import to_json
@@ -9,9 +10,14 @@ from knowtree.contracts.classes import Analysis, ClassView, Groups, Judging, Reg
 from knowtree.contracts.replies import Prediction, Profile
 from knowtree.contracts.tutoring import Explanation, NextItem, Plan, Recommendations
 
+When = datetime | str | None
+
 
 class BeliefCalls(Session):
-    """`after` is the position in a receipt of the student's, which the reply must include."""
+    """`after` is the position in a receipt of the student's, which the reply must include.
+
+    A reply describes the student at their latest answer, or else `at` a time with a zone.
+    """
 
     def profile(
         self,
@@ -21,33 +27,53 @@ class BeliefCalls(Session):
         after: int = 0,
         node: str | None = None,
         items: bool = True,
+        at: When = None,
     ) -> Profile:
-        return cast(
-            Profile,
-            self._get("profile", course, student=student, after=after, node=node, items=items),
-        )
+        query = {"student": student, "after": after, "node": node, "items": items, "at": at}
+        return cast(Profile, self._get("profile", course, **query))
 
-    def predict(self, course: str, student: str, item: str, *, after: int = 0) -> Prediction:
-        return cast(
-            Prediction, self._get("prediction", course, student=student, after=after, item=item)
-        )
+    def predict(
+        self, course: str, student: str, item: str, *, after: int = 0, at: When = None
+    ) -> Prediction:
+        query = {"student": student, "after": after, "item": item, "at": at}
+        return cast(Prediction, self._get("prediction", course, **query))
 
     def next_item(
-        self, course: str, student: str, plan: Plan | None = None, *, after: int = 0
+        self,
+        course: str,
+        student: str,
+        plan: Plan | None = None,
+        *,
+        after: int = 0,
+        at: When = None,
     ) -> NextItem:
-        query = dict(plan or ()) | {"course": course, "student": student, "after": after}
+        query = dict(plan or ()) | {"course": course, "student": student, "after": after, "at": at}
         return cast(NextItem, self._call("belief", "POST", "next-item", to_json(query)))
 
     def explain(
-        self, course: str, student: str, node: str | None = None, *, limit: int = 10, after: int = 0
+        self,
+        course: str,
+        student: str,
+        node: str | None = None,
+        *,
+        limit: int = 10,
+        after: int = 0,
+        at: When = None,
     ) -> Explanation:
-        query = {"student": student, "node": node, "limit": limit, "after": after}
+        query = {"student": student, "node": node, "limit": limit, "after": after, "at": at}
         return cast(Explanation, self._get("explanation", course, **query))
 
     def recommend(
-        self, course: str, student: str, node: str | None = None, *, limit: int = 10, after: int = 0
+        self,
+        course: str,
+        student: str,
+        node: str | None = None,
+        *,
+        limit: int = 10,
+        after: int = 0,
+        at: When = None,
     ) -> Recommendations:
-        query = {"student": student, "node": node, "limit": limit, "after": after}
+        query = {"student": student, "node": node, "limit": limit, "after": after, "at": at}
         return cast(Recommendations, self._get("recommendations", course, **query))
 
     def groups(self, course: str, *, start: str = "", limit: int = 200) -> Groups:
@@ -78,4 +104,6 @@ class BeliefCalls(Session):
         return cast(Regrading, self._get("regraded", course, item=item, since=since, limit=limit))
 
     def _get(self, path: str, course: str, **query: Any) -> Any:
+        if isinstance(query.get("at"), datetime):
+            query["at"] = query["at"].isoformat()
         return self._call("belief", "GET", path, course=course, **query)

@@ -6,9 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from knowtree import limits
-from knowtree.contracts.events import Id
+from knowtree.contracts.events import Id, Time
 from knowtree.contracts.items import Predicted
-from knowtree.contracts.queries import Count
+from knowtree.contracts.queries import AT, Count
 
 Students = Annotated[int, Field(ge=1, le=limits.CLASS_STUDENTS)]
 
@@ -42,6 +42,7 @@ class Window(_Asked):
 
 class ClassQuery(Window, GroupQuery):
     student: Id | None = Field(None, description="This student alone, in place of a group.")
+    at: Time | None = Field(None, description=AT)
 
 
 class JudgingQuery(GroupQuery):
@@ -116,6 +117,26 @@ class Column(Named):
     need_help: list[Member]
 
 
+class PassMark(TypedDict):
+    """The verdicts under one pass mark. `above` counts those likelier than not to have mastered."""
+
+    pass_mark: float
+    above: int
+    mastered: int
+    uncertain: int
+    not_mastered: int
+
+
+class Lopsided(TypedDict):
+    """The pass mark puts nearly all of the tested `students` on one side."""
+
+    pass_mark: float
+    students: int
+    above: int
+    pass_marks: list[PassMark]
+    """What it and others would give, lowest first."""
+
+
 class Grid(TypedDict):
     path: list[Named]
     students: int
@@ -123,6 +144,7 @@ class Grid(TypedDict):
     children: int
     columns: list[Column]
     rows: list[Row]
+    lopsided: Lopsided | None
 
 
 class ClassView(Scope, Grid):

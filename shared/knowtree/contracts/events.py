@@ -13,10 +13,13 @@ from pydantic import (
     StrictBool,
     StrictFloat,
     StrictStr,
+    TypeAdapter,
+    ValidationError,
     model_validator,
 )
 
 from knowtree import limits
+from knowtree.errors import KnowtreeError, quoted
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
@@ -53,6 +56,17 @@ Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(va
 Groups = Annotated[
     list[Id], Field(max_length=limits.STUDENT_GROUPS), AfterValidator(lambda own: sorted(set(own)))
 ]
+_TIME = TypeAdapter(Time)
+
+
+def microseconds(time: datetime | str) -> int:
+    """Since 1970. Raises unless it is a time with a zone."""
+    try:
+        return (_TIME.validate_python(time) - EPOCH) // MICROSECOND
+    except ValidationError as error:
+        raise KnowtreeError(
+            f"{quoted(time)} is not a time with a zone, such as 2026-05-04T09:30:00Z"
+        ) from error
 
 
 class Outcome(BaseModel):

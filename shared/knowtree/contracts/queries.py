@@ -4,9 +4,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from knowtree.contracts.events import Id
+from knowtree.contracts.events import Id, Time
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
+AT = "As at this time, and not at the student's latest answer. Later answers are left out."
 
 
 class StudentQuery(BaseModel):
@@ -18,6 +19,7 @@ class StudentQuery(BaseModel):
     course_version: Count | None = Field(None, description="As of this version of the course.")
     parameter_version: Count | None = Field(None, description="As of these parameters.")
     position: Count | None = Field(None, description="As of this position in the log.")
+    at: Time | None = Field(None, description=AT)
 
 
 class ProfileQuery(StudentQuery):

@@ -20,7 +20,7 @@ class Plan(BaseModel):
 
     nodes: list[str] = Field([], description="What is to be decided; by default, the course.")
     beneath: bool = Field(True, description="Also decide each topic and competency under them.")
-    attempt: Id | None = Field(None, description="`budget` and `cover` count only its answers.")
+    attempt: Id | None = Field(None, description="The test is this attempt's answers alone.")
     budget: int | None = Field(None, ge=1, description="Stop after so many items.")
     cover: int = Field(1, ge=0, description="First ask so many from each part of the nodes.")
     exposure: float = Field(1, gt=0, le=1, description="The share of students who may get an item.")
@@ -110,12 +110,17 @@ class Gap(TypedDict):
 
 
 class Advice(TypedDict):
-    """`gaps` rest on evidence. The `untested` have none, and are no finding about the student."""
+    """`gaps` rest on evidence. The `untested` have none, and are no finding about the student.
+
+    Those for `review` were mastered, but long ago.
+    """
 
     gaps: list[Gap]
     untested: list[Gap]
     total_gaps: int
     total_untested: int
+    review: list[Gap]
+    total_review: int
 
 
 class Recommendations(Basis, Advice):

@@ -50,8 +50,16 @@ def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
     return replace(course, details=others | ({item: own} if "stem" in own else {}))
 
 
-def completed(table: Course, old: Course) -> Course:
-    """A new version from a table, with what a table cannot say, or leaves blank, as it was."""
+def templated(course: Course, item: str, is_template: bool) -> Course:
+    templates = course.templates | {item} if is_template else course.templates - {item}
+    return replace(course, templates=templates)
+
+
+def completed(table: Course, old: Course, *, says_templates: bool = False) -> Course:
+    """A new version from a table, with what a table cannot say, or leaves blank, as it was.
+
+    Templates stay too, unless the table `says_templates` in a column.
+    """
     nodes = [old.nodes[0]]
     for node in table.nodes[1:]:
         if node.kind == "item" and node.id in old.items:
@@ -61,7 +69,8 @@ def completed(table: Course, old: Course) -> Course:
     details = {
         item: own for item, own in {**old.details, **table.details}.items() if item in table.items
     }
-    return replace(old, nodes=tuple(nodes), details=details)
+    templates = table.templates if says_templates else old.templates.intersection(table.items)
+    return replace(old, nodes=tuple(nodes), details=details, templates=templates)
 
 
 def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
@@ -86,4 +95,5 @@ def _built(course: Course, entries: Iterable[Entry]) -> Course:
         outline.add(entry)
     built = outline.build(course.id, course.nodes[0].name, course.thresholds)
     details = {item: own for item, own in course.details.items() if item in built.items}
-    return replace(course, nodes=built.nodes, details=details)
+    templates = course.templates.intersection(built.items)
+    return replace(course, nodes=built.nodes, details=details, templates=templates)

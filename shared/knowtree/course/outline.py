@@ -26,6 +26,7 @@ class Outline:
     branches: dict[str, Entry] = field(default_factory=dict)
     items: dict[str, Entry] = field(default_factory=dict)
     details: dict[str, dict[str, str]] = field(default_factory=dict)
+    templates: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     entries: int = 0
 
@@ -84,7 +85,8 @@ class Outline:
                 raise self.error(entry.line, f"item {quoted(entry.id)} has no competency{why}")
             elements = tuple(sorted(entry.elements, key=lambda element: element.id))
             nodes.append(Node(entry.id, entry.name, "item", parent, elements))
-        return Course(course, tuple(nodes), thresholds, details=self.details)
+        templates = frozenset(self.templates)
+        return Course(course, tuple(nodes), thresholds, details=self.details, templates=templates)
 
     def _check_size(self, entry: Entry) -> None:
         if entry.id == ROOT:

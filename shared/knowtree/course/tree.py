@@ -42,7 +42,8 @@ class Course:
     """Node 0 is the whole course. Topics and competencies follow, parents first, then the items.
 
     `late_keys` holds the first key of each item that was published without one. `details`
-    holds the text and attributes of each item that has a stem.
+    holds the text and attributes of each item that has a stem. `templates` are the items that
+    give a fresh question each time.
     """
 
     id: str
@@ -50,6 +51,7 @@ class Course:
     thresholds: Thresholds = field(default_factory=Thresholds)
     late_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
     details: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    templates: frozenset[str] = field(default=frozenset(), repr=False)
 
     @cached_property
     def items(self) -> dict[str, int]:

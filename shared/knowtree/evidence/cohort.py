@@ -1,5 +1,6 @@
 """The evidence of many students, from tables, in the kernels' arrays."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import polars as pl
 
 from knowtree import limits
 from knowtree.compiled import Array
-from knowtree.errors import LimitError, quoted
+from knowtree.errors import KnowtreeError, LimitError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
+from knowtree.network.inference import moment
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
 
 
@@ -28,13 +30,17 @@ def gather(
     labels: pl.DataFrame | None = None,
     *,
     questions: bool = True,
+    at: datetime | str | None = None,
 ) -> Cohort:
     """Order each student's evidence.
 
     `answers` has student, node, time, marks (null: not evidence), pattern, attempt and practice,
     and perhaps id. `labels` has student, node and mastered; the last row on a node counts.
-    Without `questions`, the answers that are not evidence are left out.
+    Without `questions`, the answers that are not evidence are left out. Beliefs will be read `at` a
+    time only if the answers have times of their own, in `answered_at`.
     """
+    if at is not None and "answered_at" not in answers.columns:
+        raise KnowtreeError("the answers have no answered_at, so they cannot be read at a time")
     if labels is None:
         labels = pl.DataFrame(
             schema={"student": pl.String, "node": pl.Int32, "mastered": pl.Boolean}
@@ -73,7 +79,7 @@ def gather(
     hints["node"] = labels["node"]
     hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
     first_hint = _offsets(labels["student"], len(students))
-    histories = Histories(records, first_answer, hints, first_hint)
+    histories = Histories(records, first_answer, hints, first_hint, moment(at))
     if questions or "duration" not in answers.columns:
         return Cohort(students, histories, rows, {})
     timed = answers.select("node", "duration", "marks").drop_nulls()

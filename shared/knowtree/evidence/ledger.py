@@ -10,7 +10,18 @@ from knowtree.compiled import Array
 from knowtree.contracts.events import Answer, Indirect, Label
 from knowtree.course.tree import Course
 from knowtree.evidence.rules import Version, combined, counted, precedence
-from knowtree.network.kernels.layout import ANSWER, HINT
+from knowtree.network.kernels.layout import ANSWER, HINT, NEVER
+
+
+class Record(NamedTuple):
+    """The fields of the kernels' ANSWER."""
+
+    time: int
+    score: float
+    pattern: int
+    item: int
+    attempt: int
+    practice: bool
 
 
 class Try(NamedTuple):
@@ -18,7 +29,7 @@ class Try(NamedTuple):
 
     time: int
     id: str
-    record: tuple[int, float, int, int, int, bool]
+    record: Record
 
 
 class Ledger:
@@ -28,11 +39,16 @@ class Ledger:
         self.set_aside: dict[str, str] = {}
         """The item of each answer that cannot be marked under the current key, by id."""
         self.attempts: dict[str | None, int] = {None: 0}
-        self.tries: dict[int, dict[str, Try]] = defaultdict(dict)
+        self.tries: dict[str, Try] = {}
+        """The answers that could be marked, by id."""
         self.hints: dict[int, dict[tuple[str, str], Label | Indirect]] = defaultdict(dict)
-        self._latest: dict[int, Try] = {}
+        self.latest_time = NEVER
+        """No try is later than this."""
+        self._latest_at_item: dict[int, Try] = {}
         self.appended: list[Try] = []
-        self.corrected: set[int] = set()
+        """The new tries that came in order."""
+        self.is_rewritten = False
+        """Whether a try has come late, or has been withdrawn."""
         self.rehinted: set[int] = set()
 
     def add(self, version: Version) -> bool:
@@ -54,20 +70,19 @@ class Ledger:
         return True
 
     def mark_read(self) -> None:
-        self.appended, self.corrected, self.rehinted = [], set(), set()
+        self.appended, self.is_rewritten, self.rehinted = [], False, set()
 
-    def answers_in(self, competencies: Iterable[int]) -> Array:
-        return packed(sorted(t for c in competencies for t in self.tries[c].values()))
+    def in_order(self) -> list[Try]:
+        return sorted(self.tries.values())
 
-    def answered(self, attempt: str | None = None) -> set[int]:
-        """The items, those whose answers are set aside included; of one attempt, or of any."""
-        items, events = self.course.items, (version.event for version in self.standing.values())
-        return {
-            items[event.item]
+    def given(self) -> list[Answer]:
+        """The answers to the course's items, those that are set aside included."""
+        events = (version.event for version in self.standing.values())
+        return [
+            event
             for event in events
-            if isinstance(event, Answer) and not event.voided and event.item in items
-            if attempt in (None, event.attempt)
-        }
+            if isinstance(event, Answer) and not event.voided and event.item in self.course.items
+        ]
 
     def hints_on(self, nodes: Iterable[int], *, labels: bool = True) -> Array:
         hints = [
@@ -85,22 +100,20 @@ class Ledger:
             self.set_aside[answer.id] = answer.item
             return
         time, attempt = answer.time, self.attempts.setdefault(answer.attempt, len(self.attempts))
-        new = Try(time, answer.id, (time, *marks, item, attempt, answer.mode == "practice"))
-        self.tries[node.parent][answer.id] = new
-        if new >= self._latest.get(node.parent, new):
-            self._latest[node.parent] = new
+        new = Try(time, answer.id, Record(time, *marks, item, attempt, answer.mode == "practice"))
+        self.tries[answer.id] = new
+        # Within one instant, order matters only between answers to the same item.
+        if time >= self.latest_time and new >= self._latest_at_item.get(item, new):
+            self.latest_time, self._latest_at_item[item] = time, new
             self.appended.append(new)
         else:
-            self.corrected.add(node.parent)
+            self.is_rewritten = True
 
     def _withdraw(self, version: Version) -> None:
         event = version.event
         if isinstance(event, Answer):
             self.set_aside.pop(event.id, None)
-            if (item := self.course.items.get(event.item)) is not None:
-                competency = self.course.nodes[item].parent
-                self.tries[competency].pop(event.id, None)
-                self.corrected.add(competency)
+            self.is_rewritten |= self.tries.pop(event.id, None) is not None
         elif isinstance(event, Label | Indirect) and (node := self._node_of(event)) is not None:
             self.hints[node].pop((event.kind, event.id), None)
             self.rehinted.add(node)

@@ -10,7 +10,7 @@ def profile_of(model: Model, state: State, top: int, *, items: bool) -> list[Nod
     course = model.course
     beliefs, _ = inference.read(model.network, state)
     chosen = list(course.walk(top, items=items))
-    columns = (beliefs.mastery, model.verdicts(beliefs), beliefs.answers)
+    columns = (beliefs.mastery, model.verdicts(beliefs.mastery, beliefs.support), beliefs.answers)
     profile: list[NodeBelief] = []
     for n, mastery, verdict, answers in zip(
         chosen, *(c[chosen].tolist() for c in columns), strict=True

@@ -19,23 +19,15 @@ def compile_kernels() -> None:
     """Call before serving, so that no student's request waits for the compiler."""
     belief = Belief(smallest_model())
     belief.profile()
-    for revision in range(2):
-        belief.add(
-            Answer(
-                id="a",
-                course="c",
-                student="s",
-                item="i",
-                answered_at=EPOCH,
-                correct=True,
-                revision=revision,
-            )
-        )
+    answer = Answer(id="a", course="c", student="s", item="i", answered_at=EPOCH, correct=True)
+    belief.add(answer)
     belief.add(Label(id="l", course="c", student="s", node="c", mastered=True, judged_at=EPOCH))
-    belief.predict("i")
+    belief.predict("i", at=EPOCH)
+    belief.add(answer.model_copy(update={"id": "b"}))
+    belief.path("i")
     belief.explain()
     Belief(belief.model).next_item()
     network, nobody = belief.model.network, inference.alone(np.empty(0, ANSWER))
-    inference.view(network, nobody, [0])
+    inference.as_last_worked(network, inference.loaded(network, nobody.answers, nobody.hints))
     inference.reached(network, nobody, 1)
     inference.predict(network, nobody)

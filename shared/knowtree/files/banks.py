@@ -41,7 +41,15 @@ def bank_of(course: Course, source: str) -> Bank:
     for node in course.nodes[1 : len(course.branches)]:
         paths.append([*paths[node.parent], node.name])
     items = [
-        BankItem(id_, name, paths[up], elements, course.details.get(id_, {}), [course.nodes[up].id])
+        BankItem(
+            id_,
+            name,
+            paths[up],
+            elements,
+            course.details.get(id_, {}),
+            [course.nodes[up].id],
+            id_ in course.templates,
+        )
         for id_, name, _, up, elements in course.nodes[len(course.branches) :]
     ]
     return Bank(source, items)

@@ -9,17 +9,19 @@ from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
 from knowtree.errors import quoted
 from knowtree.files import keys
-from knowtree.tables.cells import case_twins
+from knowtree.tables.cells import case_twins, present, truths
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 
-FIELDS = ("item", "path", "stem", *keys.FIELDS)
+FIELDS = ("item", "path", "stem", "template", *keys.FIELDS)
 DETAIL_FIELDS = ("item", *details.FIELDS)
+_NOT_A_MARK = "template {} is not true or false; if the column means something else, rename it"
 
 
 def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
     """Rows may repeat, as they do where an answer log names each item's topic."""
     table.require("item", "path")
+    outline.templates = _templates(table)
     table.raise_problems()
     keyed = [
         name for name in keys.FIELDS if name in table.rows.columns and "key" in table.rows.columns
@@ -44,6 +46,15 @@ def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
             "and are kept apart"
         )
     return outline.build(id_, id_, Thresholds())
+
+
+def _templates(table: Table) -> set[str]:
+    """The items that any row marks as a template. A blank is no mark."""
+    if "template" not in table.rows.columns:
+        return set()
+    table.rows = table.rows.with_columns(present(table.rows["template"]))
+    table.convert("template", truths(table.rows["template"]), _NOT_A_MARK)
+    return set(table.rows.filter("template")["item"].drop_nulls())
 
 
 def read_details(table: Table, outline: Outline) -> None:

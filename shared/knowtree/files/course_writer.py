@@ -28,6 +28,7 @@ def dump_yaml(course: Course) -> bytes:
         own: dict[str, Any] = {"id": node.id, "name": node.name}
         if node.kind == "item":
             own |= course.details.get(node.id, {})
+            own |= {"template": True} if node.id in course.templates else {}
             elements = list(map(_element, node.elements))
             is_plain = len(elements) == 1 and "id" not in elements[0]
             own |= elements[0] if is_plain else {"elements": elements} if elements else {}

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection
 
+import polars as pl
 from pydantic import ValidationError
 
 from knowtree.course import details
@@ -12,6 +13,7 @@ from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
 from knowtree.errors import explained, quoted
 from knowtree.files import keys
 from knowtree.files.document import Part, parse
+from knowtree.tables import cells
 
 _CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "items": "item"}
 
@@ -39,6 +41,7 @@ class _Reader:
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self.named: set[str] = set()
+        self._truths: dict[str, bool | None] = {}
 
     def fields(
         self, part: Part, known: Collection[str], more: Collection[str] = ()
@@ -98,7 +101,7 @@ class _Reader:
         self.children(fields, entry.id, path)
 
     def _item(self, part: Part, parent: str) -> None:
-        known = ("id", "name", "parent", "elements", *keys.FIELDS)
+        known = ("id", "name", "parent", "template", "elements", *keys.FIELDS)
         fields = (
             {"id": part}
             if isinstance(part.value, str)
@@ -108,6 +111,8 @@ class _Reader:
             raise self.outline.error(part.line, "an item needs an id")
         texts = {name: own.value for name, own in fields.items() if isinstance(own.value, str)}
         self.outline.describe(id_, {name: texts.get(name) for name in details.FIELDS})
+        if self._is_template(fields):
+            self.outline.templates.add(id_)
         listed = self.parts(fields, "elements")
         elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in listed]
         if any(name in fields for name in keys.FIELDS):
@@ -118,6 +123,17 @@ class _Reader:
             elements = [self._element({k: v for k, v in fields.items() if k != "id"}, part.line)]
         name, parent = self.text(fields, "name") or id_, self.text(fields, "parent") or parent
         self.outline.add(Entry(part.line, id_, name, "item", parent, tuple(elements)))
+
+    def _is_template(self, fields: dict[str, Part]) -> bool:
+        text = self.text(fields, "template")
+        if not text:
+            return False
+        if text not in self._truths:
+            self._truths[text] = cells.truths(pl.Series([text]))[0]
+        if self._truths[text] is None:
+            line = fields["template"].line
+            raise self.outline.error(line, f"template {quoted(text)} is not true or false")
+        return bool(self._truths[text])
 
     def _element(self, fields: dict[str, Part], line: int) -> Element:
         given = {

@@ -10,11 +10,21 @@ from knowtree.course.tree import Course, Node, Thresholds
 from knowtree.errors import KnowtreeError, explained
 from knowtree.files.envelope import opened
 from knowtree.model import Model
+from knowtree.network.kernels.layout import TERMS
 from knowtree.network.parameters import Parameters
 
-VERSION = 3
-"""Version 2 had no `factors` or `basis`, and version 1 no `details`, `measured` or `priors` either.
-They read as if those were empty."""
+VERSION = 4
+"""Version 3 had no `templates`, version 2 no `factors` or `basis` either, and version 1 no
+`details`, `measured` or `priors`. They read as if those were empty."""
+_RULES_BEFORE_4 = {
+    "ageing": 0.0,
+    "half_life": None,
+    "repeats": (),
+    "tail": None,
+    "joins_only_child": False,
+    "needs_support": False,
+}
+"""What parameters of versions 1 to 3 meant, and did not say."""
 Format = Literal["knowtree-model", "knowtree-course", "knowtree-parameters"]
 
 
@@ -26,6 +36,7 @@ class _StoredCourse(BaseModel):
     late_keys: dict[str, str]
     nodes: tuple[Node, ...]
     details: dict[str, dict[str, str]] = {}
+    templates: list[str] = []
 
 
 def is_model(data: bytes) -> bool:
@@ -70,12 +81,18 @@ def _stored(course: Course) -> _StoredCourse:
         late_keys=late_keys,
         nodes=course.nodes,
         details=details,
+        templates=sorted(course.templates),
     )
 
 
 def _parameters(document: dict[str, Any], source: str) -> Parameters:
+    fields = document.get("parameters")
+    if document["version"] < 4 and isinstance(fields, dict):
+        fields = _RULES_BEFORE_4 | fields
+        if isinstance(context := fields.get("context"), list):
+            fields["context"] = context + [0.0] * (TERMS - len(context))
     try:
-        return Parameters.model_validate(document.get("parameters"))
+        return Parameters.model_validate(fields)
     except ValidationError as error:
         raise KnowtreeError(f"{source} is damaged: {explained(error)}") from error
 
@@ -93,4 +110,5 @@ def _course(document: dict[str, Any], source: str) -> Course:
         outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements))
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
     details = {item: own for item, own in stored.details.items() if item in course.items}
-    return Course(course.id, course.nodes, course.thresholds, stored.late_keys, details)
+    templates = frozenset(stored.templates).intersection(course.items)
+    return Course(course.id, course.nodes, course.thresholds, stored.late_keys, details, templates)

@@ -1,6 +1,8 @@
 """Builds the kernels' tables for one course under one set of parameters."""
 
+import math
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,55 +10,106 @@ from knowtree.compiled import Array
 from knowtree.course.tree import Course, Node
 from knowtree.network import curves, text_priors
 from knowtree.network.guessing import prior_elements
-from knowtree.network.kernels.layout import APPLIED, INFORMS, TERMS, Network
+from knowtree.network.kernels.layout import APPLIED, INFORMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
+
+_DAY = 86_400 * 1_000_000
+_LEAST_QUESTIONS = 2
+
+
+class Structure(NamedTuple):
+    """The parts of a network that only the course decides."""
+
+    parent: Array
+    first_element: Array
+    template: Array
+    joined: Array
+    """[B]: whether the branch is an only child that shares its parent's level."""
+    lowest: Array
+    """[B]: the last of the chain of joined branches that begins here."""
+    least_questions: Array
+
+
+def structure(course: Course, parameters: Parameters) -> Structure:
+    """An item with no key has one element."""
+    branches = len(course.branches)
+    parent = np.array([node.parent for node in course.nodes], np.int32)
+    sizes = [len(node.elements) or 1 for node in course.nodes[branches:]]
+    children = np.bincount(parent[1:], minlength=branches)
+    joined = (children[parent[:branches]] == 1) & parameters.joins_only_child
+    joined[0] = False
+    lowest, items = np.arange(branches), np.bincount(parent[branches:], minlength=branches)
+    for n in range(branches - 1, 0, -1):
+        items[parent[n]] += items[n]
+        if joined[n]:
+            lowest[parent[n]] = lowest[n]
+    return Structure(
+        parent,
+        np.cumsum([0, *sizes]),
+        np.array([item in course.templates for item in course.items], np.bool_),
+        joined,
+        lowest,
+        np.minimum(items, _LEAST_QUESTIONS),
+    )
 
 
 def assemble(course: Course, parameters: Parameters) -> Network:
     """A node with no parameters of its own, or an item with a corrected key, takes priors."""
+    tree = structure(course, parameters)
     branches = [parameters.branches.get(id_, parameters.new_branch) for id_ in course.branches]
     items = list(_items(course, branches, parameters))
     correlation, shift = np.array([branch[:2] for branch in branches]).T
     correlation[0] = 0
+    transition = curves.transitions(
+        correlation, shift, tree.joined, parameters.levels, parameters.tail
+    )
     slope, intercept = np.array([item[1:3] for item in items]).T
     can = curves.can_do(slope, intercept, parameters.levels)
+    mastery = mastery_curves(branches, parameters, course.thresholds.pass_mark)[tree.lowest]
     element = np.array([(guess, 1 - slip) for item in items for guess, slip in item.elements])
-    return tabulate(
-        *structure(course),
-        curves.transitions(correlation, shift, parameters.levels),
-        np.vstack([_mastery(branches, parameters, course.thresholds.pass_mark), can]),
-        element,
-    )._replace(
-        fade=np.array(parameters.fade),
-        context=np.array(parameters.context),
-        factors=_factors(course, parameters),
-    )
-
-
-def structure(course: Course) -> tuple[Array, Array]:
-    """The network's `parent` and `first_element`. An item with no key has one element."""
-    sizes = [len(node.elements) or 1 for node in course.nodes[len(course.branches) :]]
-    return np.array([node.parent for node in course.nodes], np.int32), np.cumsum([0, *sizes])
+    network = tabulate(tree, parameters, transition, np.vstack([mastery, can]), element)
+    return network._replace(factors=_factors(course, parameters))
 
 
 def tabulate(
-    parent: Array, first_element: Array, transition: Array, mastery: Array, element: Array
+    tree: Structure, parameters: Parameters, transition: Array, mastery: Array, element: Array
 ) -> Network:
-    whole = np.multiply.reduceat(element, first_element[:-1])
+    """A network of these tables, with no factors. `parameters` gives only the rules."""
+    whole = np.multiply.reduceat(element, tree.first_element[:-1])
     right = whole[:, :1] + mastery[len(transition) :] * (whole[:, 1:] - whole[:, :1])
-    log_outcome = np.log(np.stack([1 - right, right], axis=1))
+    # Until a fit has shown how well competencies go together, neighbours make up for no answer.
+    least_answers = 1 if parameters.items else 2
     return Network(
-        parent,
-        transition,
-        mastery,
-        first_element,
-        element,
-        whole,
-        log_outcome,
-        np.zeros(2),
-        np.zeros(TERMS),
-        np.zeros((0, 0)),
+        parent=tree.parent,
+        transition=transition,
+        mastery=mastery,
+        first_element=tree.first_element,
+        element=element,
+        whole=whole,
+        log_outcome=np.log(np.stack([1 - right, right], axis=1)),
+        typical=np.einsum("ik,k->i", right, curves.usual_shares(parameters.levels)),
+        template=tree.template,
+        **_rates(parameters),
+        factors=np.zeros((0, 0)),
+        least_questions=tree.least_questions,
+        least_answers=least_answers if parameters.needs_support else 0,
     )
+
+
+def with_rates(network: Network, parameters: Parameters) -> Network:
+    """The same tables, with these parameters' weights for answers and for their context."""
+    return network._replace(**_rates(parameters))
+
+
+def _rates(parameters: Parameters) -> dict[str, Any]:
+    half_life = parameters.half_life
+    return {
+        "repeats": np.array([1.0, *parameters.repeats, 0.0]),
+        "ageing": parameters.ageing,
+        "fade": np.array(parameters.fade),
+        "decay": 0.0 if half_life is None else math.log(2) / (half_life * _DAY),
+        "context": np.array(parameters.context),
+    }
 
 
 def answered(course: Course, parameters: Parameters) -> set[str]:
@@ -102,8 +155,10 @@ def _factors(course: Course, parameters: Parameters) -> Array:
     return table
 
 
-def _mastery(branches: list[BranchParameters], parameters: Parameters, pass_mark: float) -> Array:
-    """A branch that was never fitted is judged on a typical item, so that its own do not matter."""
+def mastery_curves(
+    branches: list[BranchParameters], parameters: Parameters, pass_mark: float
+) -> Array:
+    """[branches, K]. One that was never fitted is judged on a typical item, not on its own."""
     new = parameters.new_branch
     can = curves.can_do(np.array([new.slope]), np.array([new.intercept]), parameters.levels)[0]
     typical = parameters.guess + can * (1 - parameters.slip - parameters.guess)

@@ -1,8 +1,11 @@
 """From parameters to probability tables. z is the grid of K levels.
 
-P(level j | parent's level i)  ~  exp(-(z[j] - correlation z[i] - shift)^2 / 2 (1 - correlation^2))
+P(level j | parent's level i)  ~  exp(-cost(z[j] - correlation z[i] - shift))
 P(can | level k)               =  sigmoid(slope z[k] + intercept)
 P(mastered | level k)          =  sigmoid((expected score[k] - pass mark) / softness)
+
+cost(d) is d^2 / 2 (1 - correlation^2) until its slope reaches `tail`, and straight from there on.
+No heavier tail would do: where the cost is not convex, a right answer can lower a topic's mastery.
 """
 
 import numpy as np
@@ -12,6 +15,7 @@ from knowtree.compiled import Array
 _OUTER = 0.1
 _SOFTNESS = 0.03
 _SURE = 1e-6
+_LEAST_EXPONENT = -450  # so that no message is zero
 
 
 def grid(levels: int) -> Array:
@@ -36,11 +40,31 @@ def deviations(correlation: Array, shift: Array, levels: int) -> Array:
     return result
 
 
-def transitions(correlation: Array, shift: Array, levels: int) -> Array:
+def cost_slopes(correlation: Array, deviation: Array, tail: float | None) -> Array:
+    """[B, K, K]: the slope of the cost at each deviation."""
+    limit = np.inf if tail is None else tail
+    result: Array = np.clip(deviation / (1 - correlation[:, None, None] ** 2), -limit, limit)
+    return result
+
+
+def transitions(
+    correlation: Array, shift: Array, joined: Array, levels: int, tail: float | None
+) -> Array:
+    """[B, K, K]. A branch that is `joined` to its parent has its parent's level."""
     variance = 1 - correlation[:, None, None] ** 2
-    exponent = -(deviations(correlation, shift, levels) ** 2) / (2 * variance)
-    density = np.exp(np.maximum(exponent - exponent.max(axis=2, keepdims=True), -450))
+    deviation = deviations(correlation, shift, levels)
+    slope = cost_slopes(correlation, deviation, tail)
+    exponent = slope * (slope * variance / 2 - deviation)
+    exponent[joined] = np.where(np.eye(levels), 0, -np.inf)
+    density = np.exp(np.maximum(exponent - exponent.max(axis=2, keepdims=True), _LEAST_EXPONENT))
     result: Array = density / density.sum(axis=2, keepdims=True)
+    return result
+
+
+def usual_shares(levels: int) -> Array:
+    """[K]: how a standard normal population is spread over the levels."""
+    density = np.exp(-(grid(levels) ** 2) / 2)
+    result: Array = density / density.sum()
     return result
 
 

@@ -3,18 +3,28 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from knowtree import limits
 from knowtree.compiled import Array
+from knowtree.contracts.events import microseconds
 from knowtree.network.kernels import batches, queries, review, updates
-from knowtree.network.kernels.layout import HINT, TERMS, Histories, Network, State, new_state
+from knowtree.network.kernels.layout import (
+    HINT,
+    LATEST,
+    TERMS,
+    Histories,
+    Network,
+    State,
+    new_state,
+)
 
 _CELLS_A_CHUNK = 1_000_000
 _ANSWERS_A_THREAD = 100_000
-_NO_HINTS = np.empty(0, HINT)
+NO_HINTS = np.empty(0, HINT)
 _THREADS = min(os.cpu_count() or 1, 8)
 
 
@@ -23,11 +33,12 @@ class Beliefs(NamedTuple):
 
     mastery: Array
     answers: Array
-    tested: Array
+    support: Array
+    """The bits of `kernels.support`."""
 
     @classmethod
     def empty(cls, *shape: int) -> "Beliefs":
-        return cls(np.empty(shape), np.empty(shape, np.int32), np.empty(shape, np.bool_))
+        return cls(np.empty(shape), np.empty(shape, np.int32), np.empty(shape, np.uint8))
 
 
 class Reached(NamedTuple):
@@ -36,7 +47,8 @@ class Reached(NamedTuple):
     first: Array
     node: Array
     mastery: Array
-    tested: Array
+    support: Array
+    """The bits of `kernels.support`."""
 
 
 def state_for(network: Network, histories: Histories, more: int = 0) -> State:
@@ -47,8 +59,13 @@ def state_for(network: Network, histories: Histories, more: int = 0) -> State:
     return new_state(network, rows, facts, int(histories.answers["attempt"].max(initial=0)))
 
 
-def alone(answers: Array, hints: Array = _NO_HINTS) -> Histories:
-    return Histories(answers, np.array([0, len(answers)]), hints, np.array([0, len(hints)]))
+def alone(answers: Array, hints: Array = NO_HINTS, at: int = LATEST) -> Histories:
+    return Histories(answers, np.array([0, len(answers)]), hints, np.array([0, len(hints)]), at)
+
+
+def moment(at: datetime | str | None) -> int:
+    """A query's time, as the kernels take it."""
+    return LATEST if at is None else microseconds(at)
 
 
 def owners(first: Array) -> Array:
@@ -56,9 +73,12 @@ def owners(first: Array) -> Array:
     return np.repeat(np.arange(len(first) - 1), np.diff(first))
 
 
-def loaded(network: Network, answers: Array, hints: Array, more: int = 1) -> State:
+def loaded(
+    network: Network, answers: Array, hints: Array, more: int = 1, at: int = LATEST
+) -> State:
+    """One student's state `at` a time, with room to read so many `more` nodes."""
     state = state_for(network, alone(answers, hints), more)
-    updates.load(network, state, answers, hints)
+    updates.load(network, state, answers, hints, at, more)
     return state
 
 
@@ -67,6 +87,15 @@ def read(network: Network, state: State) -> tuple[Beliefs, Array]:
     beliefs, levels = Beliefs.empty(len(network.parent)), np.empty(network.transition.shape[:2])
     queries.read_profile(network, state, levels, *beliefs)
     return beliefs, levels
+
+
+def as_last_worked(network: Network, state: State) -> State:
+    """A copy in which no time has passed for any competency since its own latest answer."""
+    copy = State(*map(np.copy, state))
+    now = float(state.student["decayed_now"][0])
+    copy.rows["decayed"] = copy.tries["decayed"] = now
+    updates.refresh_all(network, copy, now)
+    return copy
 
 
 def predict(network: Network, histories: Histories, *, strictly: bool = True) -> Array:
@@ -146,22 +175,23 @@ def reached(network: Network, histories: Histories, depth: int) -> Reached:
     students, facts = len(histories.first_answer) - 1, len(histories.answers) + len(histories.hints)
     room = min(students * len(network.parent), students + facts * (depth + 1))
     first = np.zeros(students + 1, np.int64)
-    columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.bool_))
+    columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.uint8))
     batches.reach_each(network, state_for(network, histories), histories, first, *columns)
     return Reached(first, *(column[: first[-1]] for column in columns))
 
 
-def view(network: Network, histories: Histories, nodes: Sequence[int]) -> Array:
-    """[4, students, nodes], as `review` indexes it. It costs nothing for the other nodes."""
-    state = state_for(network, histories, len(nodes))
-    out = np.empty((4, len(histories.first_answer) - 1, len(nodes)))
-    sums = np.empty((len(state.rows), 3))
-    review.view_each(network, state, histories, np.array(nodes, np.int64), sums, out)
-    return out
+def view(network: Network, histories: Histories, nodes: Sequence[int]) -> tuple[Array, Array]:
+    """Return [4, students, nodes], as `review` indexes it, and the posterior of each branch's
+    level [students, nodes, K]. It costs nothing for the other nodes."""
+    state, students = state_for(network, histories, len(nodes)), len(histories.first_answer) - 1
+    out = np.zeros((4, students, len(nodes)))
+    levels = np.zeros((students, len(nodes), network.mastery.shape[1]), np.float32)
+    review.view_each(network, state, histories, np.array(nodes, np.int64), out, levels)
+    return out, levels
 
 
 def counting(network: Network, histories: Histories) -> Array:
-    """Whether each answer is the student's try at its item that counts."""
+    """Whether each answer is the student's latest counted try at its item."""
     state, counts = state_for(network, histories), np.zeros(len(histories.answers), np.bool_)
     review.count_each(network, state, histories, np.empty(len(state.entries), np.int64), counts)
     return counts
@@ -170,10 +200,17 @@ def counting(network: Network, histories: Histories) -> Array:
 def select(histories: Histories, chosen: Array) -> Histories:
     """The students for whom `chosen` is true."""
     parts = []
-    for records, first in (histories[:2], histories[2:]):
+    for records, first in (histories[:2], histories[2:4]):
         sizes = np.diff(first)
         parts += [records[np.repeat(chosen, sizes)], np.r_[0, np.cumsum(sizes[chosen])]]
-    return Histories(*parts)
+    answers, first_answer, hints, first_hint = parts
+    return Histories(answers, first_answer, hints, first_hint, histories.at)
+
+
+def unhinted(histories: Histories) -> Histories:
+    """The answers alone, with no label or indirect evidence."""
+    no_hints = np.zeros_like(histories.first_hint)
+    return histories._replace(hints=histories.hints[:0], first_hint=no_hints)
 
 
 def thinned(histories: Histories, answers: int) -> Histories:

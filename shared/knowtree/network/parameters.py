@@ -1,5 +1,6 @@
 """What calibration learns, keyed by node id so that it outlives changes to the course."""
 
+from itertools import count, takewhile
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -19,6 +20,14 @@ Slip = Annotated[float, Field(ge=1e-4, le=MOST_SLIP)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=-20, le=20)]
 Rate = Annotated[float, Field(ge=0, le=100)]
+
+_LEAST_REPEAT = 0.06
+
+
+def repeat_weights(share: float) -> tuple[float, ...]:
+    """Each earlier attempt weighs this share of the one after it, until little is left."""
+    weights = (round(share**later, 4) for later in count(1))
+    return tuple(takewhile(lambda weight: weight > _LEAST_REPEAT, weights))
 
 
 class BranchParameters(NamedTuple):
@@ -76,7 +85,22 @@ class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     levels: int = Field(9, ge=2, le=limits.LEVELS)
-    fade: tuple[Rate, Rate] = (0.0, 0.0)
+    ageing: Rate = 0.04
+    """The log weight that an answer loses for each later one in its competency."""
+    fade: tuple[Rate, Rate] = (0.04, 0.04)
+    """What a wrong answer also loses for each later right one, and a right for each wrong."""
+    half_life: Annotated[float, Field(ge=1e-3, le=1e6)] | None = 90.0
+    """The days between sittings that halve the weight of earlier answers. None: time takes none."""
+    repeats: tuple[Share, ...] = Field(repeat_weights(0.5), max_length=32)
+    """The weights of a fixed item's earlier attempts, latest first. With none, a later attempt
+    replaces them."""
+    tail: Annotated[float, Field(ge=0.1, le=100)] | None = 3.0
+    """The most that a level's log probability falls, for each unit that it is further from what
+    its parent suggests. None: there is no limit, as in a Gaussian."""
+    joins_only_child: bool = True
+    """Whether a topic with one child has that child's level and mastery."""
+    needs_support: bool = True
+    """Whether a verdict must be borne out by the node's own answers."""
     context: tuple[Weight, ...] = Field((0.0,) * TERMS, min_length=TERMS, max_length=TERMS)
     new_branch: BranchParameters = BranchParameters(0.8, 0.0, 1.3, 0.3)
     guess: Guess = 0.08
@@ -96,6 +120,8 @@ class Parameters(BaseModel):
             for curve in filter(None, (branch.expected, branch.judged)):
                 if len(curve) != self.levels or list(curve) != sorted(curve):
                     raise ValueError(f"a curve must rise through {self.levels} levels")
+        if list(self.repeats) != sorted(self.repeats, reverse=True):
+            raise ValueError("an earlier attempt cannot weigh more than a later one")
         if len({len(own.loadings) for own in self.factors.values()}) > 1:
             raise ValueError("every competency must have the same number of factors")
         return self

@@ -28,8 +28,7 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
         total[parent] += np.where(outer, total[n], mean)
         items[parent] += items[n]
     share = 1 / np.maximum(items, 1)
-    usual = np.exp(-(curves.grid(levels) ** 2) / 2)
-    spread = np.sqrt(np.maximum(variance, 0) @ (usual / usual.sum())) * share
+    spread = np.sqrt(np.maximum(variance, 0) @ curves.usual_shares(levels)) * share
     return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
 
 

@@ -60,9 +60,7 @@ def shifts(course: Course, priors: Mapping[str, TextPrior], answered: Container[
 def _intercepts(p_correct: Array, guess: Array, slip: Array) -> Array:
     """For an item of the usual slope, among students whose level is standard normal."""
     blank, tried = Parameters(), np.linspace(-_WIDEST, _WIDEST, 161)
-    shares = np.exp(-(curves.grid(blank.levels) ** 2) / 2)
+    shares = curves.usual_shares(blank.levels)
     can = curves.can_do(np.full_like(tried, blank.new_branch.slope), tried, blank.levels)
-    result: Array = np.interp(
-        (p_correct - guess) / (1 - slip - guess), can @ shares / shares.sum(), tried
-    )
+    result: Array = np.interp((p_correct - guess) / (1 - slip - guess), can @ shares, tried)
     return result

@@ -34,6 +34,7 @@ class BankItem(NamedTuple):
     details: Mapping[str, str] = {}
     codes: Sequence[str] = ()
     """Whatever may name its place in a framework."""
+    is_template: bool = False
 
 
 @dataclass
@@ -105,6 +106,8 @@ def course_of(
         competency = _competency(outline, parent)
         outline.add(Entry(0, own, item.name, "item", competency, tuple(item.elements)))
         outline.describe(own, item.details)
+        if item.is_template:
+            outline.templates.add(own)
     outline.notes += [note for bank in banks for note in bank.notes()]
     name = framework.title if framework else id_
     return outline.build(id_, name, Thresholds(), may_be_empty=not banks)

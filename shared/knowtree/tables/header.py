@@ -16,6 +16,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def usual_names(field: str) -> list[str]:
+    """The plain headers that mean a field. A `template_id` says which template, not whether."""
+    return [field] if field == "template" else [field, f"{field}_id"]
+
+
 @dataclass(frozen=True)
 class Wanted:
     fields: Sequence[str]
@@ -26,7 +31,7 @@ class Wanted:
         return [names] if isinstance(names, str) else list(names)
 
     def spellings(self, field: str) -> list[str]:
-        return [*map(plain, self.mapped(field)), field, f"{field}_id"]
+        return [*map(plain, self.mapped(field)), *usual_names(field)]
 
     def best_row(self, rows: Iterable[Sequence[str | None]]) -> tuple[int, int]:
         """The first row that names the most fields: how many, and where. If none names any, it is
@@ -47,7 +52,7 @@ class Wanted:
                 continue
             if len(mapped) > 1 and field != "path":
                 raise KnowtreeError(f"{field} can be only one column, not {listed(mapped)}")
-            chosen = [n for n in (field, f"{field}_id") if n in names and n not in taken][:1]
+            chosen = [n for n in usual_names(field) if n in names and n not in taken][:1]
             missing = [name for name in mapped if plain(name) not in names]
             if missing and not chosen:
                 raise KnowtreeError(

@@ -130,10 +130,8 @@ def _verdicts(model: Model, histories: Histories) -> tuple[float | None, float |
     """Of the tested topics and competencies, the share decided, and how many of those the model
     expects to be right."""
     reached = inference.reached(model.network, histories, model.depth)
-    is_tested, verdicts = (
-        reached.tested & (reached.node < model.shape.branches),
-        model.verdicts(reached),
-    )
+    is_tested = (reached.support > 0) & (reached.node < model.shape.branches)
+    verdicts = model.verdicts(reached.mastery, reached.support)
     right = np.where(verdicts == MASTERED, reached.mastery, 1 - reached.mastery)
     right = right[is_tested & np.isin(verdicts, (MASTERED, NOT_MASTERED))]
     decided = len(right) / int(is_tested.sum()) if is_tested.any() else None

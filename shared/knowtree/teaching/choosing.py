@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,52 +15,71 @@ from knowtree.network.kernels import selection
 from knowtree.network.kernels.layout import State
 
 
-def choose(
-    model: Model,
-    state: State,
-    student: str,
-    plan: Plan,
-    seen: Collection[int],
-    asked: Collection[int],
-) -> Choice:
-    """`seen` are all the items that the student has answered, and `asked` those of this test."""
+class Test(NamedTuple):
+    """A test so far: one named attempt, or else the student's whole history. Items are nodes."""
+
+    state: State
+    """From this test's evidence alone."""
+    asked: Collection[int]
+    """The item of each question in it, so a template may be there many times."""
+    spent: Collection[int]
+    """The items at which another answer in it would add nothing."""
+    seen: Collection[int]
+    """The fixed items that the student has answered, in any attempt."""
+
+
+def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> Choice:
+    """A node is decided once the test alone and all the evidence, in `state`, agree on it."""
     course, shape = model.course, model.shape
     tops = [course.find(name) for name in plan.nodes] or [0]
     if items := [n for n in tops if n >= shape.branches]:
         raise KnowtreeError(f"{quoted(course.nodes[items[0]].id)} is an item; ask about its topic")
-    beliefs, levels = inference.read(model.network, state)
     inside, is_top = shape.homes(tops) >= 0, np.isin(np.arange(shape.branches), tops)
     wanted = (inside if plan.beneath else is_top) & (shape.items > 0)
-    verdicts = model.verdicts(beliefs)[: shape.branches]
-    undecided = np.flatnonzero(wanted & (verdicts != MASTERED) & (verdicts != NOT_MASTERED))
-    own = shape.parent[np.fromiter(asked, int, len(asked))]
-    answered = int(inside[own].sum())
+    verdicts, levels = _verdicts(model, test.state)
+    is_decided = (verdicts == MASTERED) | (verdicts == NOT_MASTERED)
+    if state is not test.state:
+        is_decided &= verdicts == _verdicts(model, state)[0]
+    undecided = np.flatnonzero(wanted & ~is_decided)
+    asked_in = shape.parent[np.fromiter(test.asked, int, len(test.asked))]
+    asked_in = asked_in[inside[asked_in]]
 
     def stop(why: Stop) -> Choice:
         return Choice(
-            item=None, stop=why, information=0.0, answered=answered, undecided=len(undecided)
+            item=None, stop=why, information=0.0, answered=len(asked_in), undecided=len(undecided)
         )
 
-    allowed = inside[shape.competency] & _open(model, student, plan, seen)
+    allowed = inside[shape.competency] & _open(model, student, plan, test.spent)
     part = shape.homes(np.flatnonzero(is_top | is_top[shape.parent[: shape.branches]]))
-    is_short = np.bincount(part[own][inside[own]], minlength=shape.branches)[part] < plan.cover
-    if not (pool := allowed & is_short[shape.competency]).any():
+    is_short = np.bincount(part[asked_in], minlength=shape.branches)[part] < plan.cover
+    pool = allowed & is_short[shape.competency]
+    if not pool.any():
         if not len(undecided):
             return stop("decided")
         pool = allowed & (shape.homes(undecided) >= 0)[shape.competency]
-    if plan.budget is not None and answered >= plan.budget:
+    if plan.budget is not None and len(asked_in) >= plan.budget:
         return stop("budget")
-    if not len(indices := np.flatnonzero(pool)):
+    if not pool.any():
         return stop("exhausted")
-    gains = information(model, state, levels, wanted, indices)
+    unseen = pool.copy()
+    unseen[np.fromiter(test.seen, int, len(test.seen)) - shape.branches] = False
+    indices = np.flatnonzero(unseen if unseen.any() else pool)
+    gains = information(model, test.state, levels, wanted, indices)
     best = int(gains.argmax())
     return Choice(
         item=course.nodes[shape.branches + indices[best]].id,
         stop=None,
         information=float(gains[best]),
-        answered=answered,
+        answered=len(asked_in),
         undecided=len(undecided),
     )
+
+
+def _verdicts(model: Model, state: State) -> tuple[Array, Array]:
+    """Each branch's verdict, and the posterior of its level."""
+    beliefs, levels = inference.read(model.network, state)
+    branches = slice(len(levels))
+    return model.verdicts(beliefs.mastery[branches], beliefs.support[branches]), levels
 
 
 def information(model: Model, state: State, levels: Array, wanted: Array, indices: Array) -> Array:
@@ -73,13 +93,13 @@ def information(model: Model, state: State, levels: Array, wanted: Array, indice
     return gains
 
 
-def _open(model: Model, student: str, plan: Plan, seen: Collection[int]) -> Array:
+def _open(model: Model, student: str, plan: Plan, spent: Collection[int]) -> Array:
     """Over the items. Under an exposure cap, each student has a share of each competency's items,
     which starts at a place that their id gives. So replicas need share no count."""
     course, shape = model.course, model.shape
     allowed = np.full(len(course.nodes), plan.among is None)
     allowed[[course.find_item(item) for item in plan.among or ()]] = True
-    allowed[[*seen, *map(course.find_item, plan.exclude)]] = False
+    allowed[[*spent, *map(course.find_item, plan.exclude)]] = False
     allowed = allowed[shape.branches :]
     if plan.exposure < 1:
         drawn = hashlib.shake_128(student.encode()).digest(4 * shape.branches)

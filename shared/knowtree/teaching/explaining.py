@@ -14,9 +14,9 @@ from knowtree.contracts.tutoring import OutsideEvidence, Reasons, WeighedAnswer
 from knowtree.model import VERDICTS, Model
 from knowtree.network import inference
 from knowtree.network.kernels import queries, review
-from knowtree.network.kernels.layout import State
+from knowtree.network.kernels.layout import LATEST, State
 
-_WORK, _FEWEST, _SURE = 4_000_000, 40, 1e-15
+_WORK, _FEWEST, _SURE = 2_000_000, 40, 1e-15
 
 
 class Facts(NamedTuple):
@@ -27,28 +27,26 @@ class Facts(NamedTuple):
     indirect: Array
     hints: Array
     sources: Sequence[OutsideEvidence] = ()
+    at: int = LATEST
 
 
 def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
-    network, nodes, answers = model.network, model.course.nodes, facts.answers
-    tree, none = network._replace(factors=np.zeros((0, 0))), facts.hints[:0]
-    inside = model.shape.beneath(node)
-    steps = []
-    for each, own, hints in (
-        (tree, answers[:0], none),
-        (tree, answers[inside[answers["item"]]], none),
-        (tree, answers, none),
-        (network, answers, facts.indirect),
-        (network, answers, facts.hints),
-    ):
-        state = inference.loaded(each, own, hints)
-        steps.append(queries.read_node(each, state, node))
-    is_tested = inside[answers["item"]].any() or (
-        (inside[facts.hints["node"]] & facts.hints["labelled"]).any()
-    )
-    verdict = model.verdicts(
-        inference.Beliefs(np.array(steps[-1]), np.empty(0), np.array(is_tested))
-    )
+    network, nodes, at = model.network, model.course.nodes, facts.at
+    answers = facts.answers[: np.searchsorted(facts.answers["time"], at, "right")]
+    tree, inside = network._replace(factors=np.zeros((0, 0))), model.shape.beneath(node)
+    items = np.unique(answers["item"])
+    unhinted = inference.loaded(tree, answers, inference.NO_HINTS, at=at)
+    unlabelled = inference.loaded(network, answers, facts.indirect, at=at)
+    state = inference.loaded(network, answers, facts.hints, at=at)
+    steps = [
+        review.read_without(tree, unhinted, node, items),
+        review.read_without(tree, unhinted, node, items[~inside[items]]),
+        queries.read_node(tree, unhinted, node),
+        queries.read_node(network, unlabelled, node),
+        queries.read_node(network, state, node),
+    ]
+    found, _ = inference.view(network, inference.alone(answers, facts.hints, at), [node])
+    verdict = model.verdicts(found[review.MASTERY], found[review.SUPPORT].astype(np.uint8)).item()
     by_own, by_neighbours, by_indirect, by_labels = np.diff(_log_odds(steps)).tolist()
     places, without = _without_each(model, state, answers, node, inside)
     weights = _log_odds(steps[-1:]) - _log_odds(without)
@@ -82,7 +80,7 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
 def _without_each(
     model: Model, state: State, answers: Array, node: int, inside: Array
 ) -> tuple[Array, Array]:
-    """The places of the answers that count, and the mastery without each.
+    """The place of the latest counted answer to each item, and the mastery without that item.
 
     Each costs a pass over its competency, so of a huge history only some are weighed: those
     beneath the node first, and of those the latest.
@@ -90,16 +88,11 @@ def _without_each(
     counted = np.flatnonzero(inference.counting(model.network, inference.alone(answers)))[::-1]
     counted = counted[np.argsort(~inside[answers["item"][counted]], kind="stable")]
     competency = model.shape.parent[answers["item"]]
-    order = np.argsort(competency, kind="stable")
-    first, end = (
-        np.searchsorted(competency[order], competency[counted], side) for side in ("left", "right")
-    )
-    most = max(int(np.searchsorted(np.cumsum(end - first), _WORK)), _FEWEST)
-    spans = np.column_stack([answers["item"][counted], first, end])[:most]
-    without, grouped = np.empty(len(spans)), answers[order]
-    review.leave_each_out(
-        model.network, state, node, grouped, grouped["score"].copy(), spans, without
-    )
+    costs = np.bincount(competency)[competency[counted]]
+    most = max(int(np.searchsorted(np.cumsum(costs), _WORK)), _FEWEST)
+    items = answers["item"][counted[:most]]
+    without = np.empty(len(items))
+    review.leave_each_out(model.network, state, node, items, without)
     return counted[:most], without
 
 

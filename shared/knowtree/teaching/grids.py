@@ -7,11 +7,12 @@ from itertools import chain
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.contracts.classes import Column, Grid, Named, Questions, Row, Window
+from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions, Row, Window
 from knowtree.course.tree import Course
 from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
 from knowtree.network import inference
-from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, TESTED
+from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, SUPPORT
+from knowtree.teaching import pass_marks
 from knowtree.teaching.classwork import Classwork, Person
 
 
@@ -21,15 +22,14 @@ class _Cells:
     def __init__(self, model: Model, work: Classwork, nodes: Iterable[int]) -> None:
         self._people, self._course = work.people, model.course
         self._places = {node: place for place, node in enumerate(dict.fromkeys(nodes))}
-        found = inference.view(model.network, work.histories, list(self._places))
+        found, self._levels = inference.view(model.network, work.histories, list(self._places))
+        self._model, self._support = model, found[SUPPORT].astype(np.uint8)
         self._mastery, self._scores, self._answers = (
             found[MASTERY],
             found[SCORE],
             found[ANSWERS].astype(int),
         )
-        self._verdicts = model.verdicts(
-            inference.Beliefs(self._mastery, self._answers, found[TESTED] > 0)
-        )
+        self._verdicts = model.verdicts(self._mastery, self._support)
         self._labels = np.full(self._mastery.shape, None)
         hints, owner = work.histories.hints, inference.owners(work.histories.first_hint)
         own = hints["labelled"] & np.isin(hints["node"], list(self._places))
@@ -84,6 +84,11 @@ class _Cells:
             need_help=[{"student": p.student, "name": p.name or p.student} for p in weakest],
         )
 
+    def lopsided(self, node: int) -> Lopsided | None:
+        place = self._places[node]
+        columns = (self._mastery, self._support, self._levels)
+        return pass_marks.lopsided(self._model, node, *(each[:, place] for each in columns))
+
     def weakness(self, node: int) -> list[float]:
         """The untested come last."""
         place = self._places[node]
@@ -116,6 +121,7 @@ def class_grids(model: Model, work: Classwork, windows: Sequence[Window]) -> Ite
             children=children,
             columns=[cells.column(node, window.limit) for node in nodes],
             rows=cells.rows(students[window.offset : window.offset + window.limit], nodes),
+            lopsided=cells.lopsided(nodes[0]),
         )
 
 
@@ -135,12 +141,12 @@ def questions(
 ) -> Questions:
     """A label tells most where p (1 - p) is largest, among the cells with answers and no label."""
     course, histories = model.course, work.histories
-    first, nodes, mastery, tested = inference.reached(model.network, histories, model.depth)
+    first, nodes, mastery, support = inference.reached(model.network, histories, model.depth)
     student, size = inference.owners(first), len(course.nodes)
     hints = histories.hints
     labelled = (inference.owners(histories.first_hint) * size + hints["node"])[hints["labelled"]]
     inside = model.shape.beneath(0 if node is None else course.find(node))
-    is_open = tested & (nodes < len(course.branches)) & inside[nodes]
+    is_open = (support > 0) & (nodes < len(course.branches)) & inside[nodes]
     doubt = mastery * (1 - mastery) * (is_open & ~np.isin(student * size + nodes, labelled))
     best = _largest(np.bincount(nodes, doubt), columns)
     chosen = _largest(np.bincount(student, doubt * np.isin(nodes, best)), rows)

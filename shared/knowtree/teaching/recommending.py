@@ -1,5 +1,6 @@
 """What a student should work on, and with which items."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,9 +13,10 @@ from knowtree.course.tree import Course
 from knowtree.model import MASTERED, UNTESTED, VERDICTS, Model
 from knowtree.network import inference
 from knowtree.network.kernels import queries
-from knowtree.network.kernels.layout import ENTRIES, State
+from knowtree.network.kernels.layout import ENTRIES, ROWS, State
 
 _ITEMS = 3
+_UNANSWERED = -1.0
 _TO_PRACTISE, _TO_TEST = 0.7, 0.5
 """The chance of a right answer that suits each."""
 _REPEAT = 0.25
@@ -25,18 +27,21 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
     """Competencies, lowest probability first, so those not mastered precede the uncertain."""
     course, shape = model.course, model.shape
     beliefs, levels = inference.read(model.network, state)
-    verdicts = model.verdicts(beliefs)
+    verdicts = model.verdicts(beliefs.mastery, beliefs.support)
     inside = shape.beneath(node if node < shape.branches else shape.parent[node])
     competencies = np.flatnonzero(np.bincount(shape.competency, inside[shape.competency]))
     ranked = competencies[np.argsort(beliefs.mastery[competencies], kind="stable")]
     untested = ranked[verdicts[ranked] == UNTESTED]
-    gaps = ranked[(verdicts[ranked] != UNTESTED) & (verdicts[ranked] != MASTERED)]
+    is_due = _is_due_for_review(model, state)[ranked]
+    review = ranked[is_due]
+    gaps = ranked[(verdicts[ranked] != UNTESTED) & (verdicts[ranked] != MASTERED) & ~is_due]
     entries = state.entries[: state.used[ENTRIES]]
-    scores = np.full(len(course.nodes), -1.0)
-    scores[entries["item"][entries["answered"]]] = entries["score"][entries["answered"]]
+    tried = entries[entries["last"] >= 0]
+    scores = np.full(len(course.nodes), _UNANSWERED)
+    scores[tried["item"]] = state.tries["score"][tried["last"]]
 
-    def gap(n: int, suitable: float) -> Gap:
-        practice = _practice(model, state, n, levels[n], scores, suitable)
+    def gap(n: int, suitable: float, *, again: bool = False) -> Gap:
+        practice = _practice(model, state, n, levels[n], scores, suitable, again=again)
         chapters = (course.details.get(own["item"], {}).get("chapter") for own in practice)
         return Gap(
             node=course.nodes[n].id,
@@ -55,24 +60,47 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
         untested=[gap(n, _TO_TEST) for n in untested[:limit]],
         total_gaps=len(gaps),
         total_untested=len(untested),
+        review=[gap(n, _TO_PRACTISE, again=True) for n in review[:limit]],
+        total_review=len(review),
     )
 
 
+def _is_due_for_review(model: Model, state: State) -> Array:
+    """For each branch: whether it was mastered at its latest answer, a half-life ago or more."""
+    rows = state.rows[: state.used[ROWS]]
+    lost = state.student["decayed_now"][0] - rows["decayed"]
+    is_due = np.zeros(model.shape.branches, bool)
+    is_due[rows["node"]] = (rows["last"] >= 0) & (lost >= math.log(2))
+    if is_due.any():
+        then, _ = inference.read(model.network, inference.as_last_worked(model.network, state))
+        is_due &= model.verdicts(then.mastery, then.support)[: len(is_due)] == MASTERED
+    return is_due
+
+
 def _practice(
-    model: Model, state: State, competency: int, level: Array, scores: Array, suitable: float
+    model: Model,
+    state: State,
+    competency: int,
+    level: Array,
+    scores: Array,
+    suitable: float,
+    *,
+    again: bool,
 ) -> list[Practice]:
-    """An item that the student got right is left out."""
+    """A fixed item whose latest answer was right is left out, unless it is to be done `again`."""
     network, nodes = model.network, model.course.nodes
     items = np.array(model.course.children[competency])
-    items = items[scores[items] < 1]
+    is_new = (scores[items] == _UNANSWERED) | network.template[items - len(network.transition)]
+    is_offered = is_new | (scores[items] < 1) | again
+    items, is_new = items[is_offered], is_new[is_offered]
     chances = np.exp(network.log_outcome[items - len(network.transition), 1]) @ level
-    unfit = np.abs(chances - suitable) + _REPEAT * (scores[items] >= 0)
+    unfit = np.abs(chances - suitable) + _REPEAT * ~is_new
     return [
         Practice(
             item=nodes[n].id,
             name=nodes[n].name,
             probability=queries.chance(network, state, n),
-            answered=bool(scores[n] >= 0),
+            answered=bool(scores[n] != _UNANSWERED),
         )
         for n in items[np.argsort(unfit, kind="stable")][:_ITEMS].tolist()
     ]

@@ -39,5 +39,6 @@ def _scores(course: Course, item: str, versions: Iterable[Version]) -> dict[str,
     ledger, n = Ledger(course), course.find_item(item)
     for version in versions:
         ledger.add(version)
-    tries = ledger.tries[course.nodes[n].parent].values()
-    return {id_: score for _, id_, (_, score, _, node, *_) in tries if node == n}
+    return {
+        id_: tried.record.score for id_, tried in ledger.tries.items() if tried.record.item == n
+    }

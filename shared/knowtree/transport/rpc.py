@@ -17,7 +17,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Reply = TypeVar("Reply", bound=Message)
 Query = TypeVar("Query", bound=BaseModel)
 
-_NESTED = {"answered_at", "judged_at", "graded_at", "enrolled_at", "response", "settings"}
+_NESTED = {"at", "answered_at", "judged_at", "graded_at", "enrolled_at", "response", "settings"}
 
 
 def fields_of(message: Message) -> dict[str, Any]:

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -30,6 +31,7 @@ class ProfileRequest(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     after: _builtins.int
@@ -42,6 +44,10 @@ class ProfileRequest(_message.Message):
     """Only this node and those beneath it."""
     items: _builtins.bool
     """True if not given."""
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """As at this time, and not at the student's latest answer. Later answers are left out."""
+
     def __init__(
         self,
         *,
@@ -53,10 +59,11 @@ class ProfileRequest(_message.Message):
         position: _builtins.int | None = ...,
         node: _builtins.str = ...,
         items: _builtins.bool | None = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_items", b"_items", "_parameter_version", b"_parameter_version", "_position", b"_position", "course_version", b"course_version", "items", b"items", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_items", b"_items", "_parameter_version", b"_parameter_version", "_position", b"_position", "at", b"at", "course_version", b"course_version", "items", b"items", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_items", b"_items", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "course", b"course", "course_version", b"course_version", "items", b"items", "node", b"node", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_items", b"_items", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "at", b"at", "course", b"course", "course_version", b"course_version", "items", b"items", "node", b"node", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__course_version: _TypeAlias = _typing.Literal["course_version"]  # noqa: Y015
     _WhichOneofArgType__course_version: _TypeAlias = _typing.Literal["_course_version", b"_course_version"]  # noqa: Y015
@@ -190,6 +197,7 @@ class PredictionRequest(_message.Message):
     PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     ITEM_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     after: _builtins.int
@@ -197,6 +205,10 @@ class PredictionRequest(_message.Message):
     parameter_version: _builtins.int
     position: _builtins.int
     item: _builtins.str
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """As at this time, and not at the student's latest answer. Later answers are left out."""
+
     def __init__(
         self,
         *,
@@ -207,10 +219,11 @@ class PredictionRequest(_message.Message):
         parameter_version: _builtins.int | None = ...,
         position: _builtins.int | None = ...,
         item: _builtins.str = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_parameter_version", b"_parameter_version", "_position", b"_position", "course_version", b"course_version", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_parameter_version", b"_parameter_version", "_position", b"_position", "at", b"at", "course_version", b"course_version", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "course", b"course", "course_version", b"course_version", "item", b"item", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "at", b"at", "course", b"course", "course_version", b"course_version", "item", b"item", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__course_version: _TypeAlias = _typing.Literal["course_version"]  # noqa: Y015
     _WhichOneofArgType__course_version: _TypeAlias = _typing.Literal["_course_version", b"_course_version"]  # noqa: Y015
@@ -282,6 +295,7 @@ class NextItemRequest(_message.Message):
     EXPOSURE_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
     AMONG_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     after: _builtins.int
@@ -291,7 +305,7 @@ class NextItemRequest(_message.Message):
     beneath: _builtins.bool
     """Also decide each topic and competency under them. True if not given."""
     attempt: _builtins.str
-    """`budget` and `cover` count only its answers."""
+    """The test is this attempt's answers alone."""
     budget: _builtins.int
     """Stop after so many items."""
     cover: _builtins.int
@@ -310,6 +324,10 @@ class NextItemRequest(_message.Message):
     def among(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Choose only among these items, if there are any."""
 
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """As at this time, and not at the student's latest answer. Later answers are left out."""
+
     def __init__(
         self,
         *,
@@ -327,10 +345,11 @@ class NextItemRequest(_message.Message):
         exposure: _builtins.float | None = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
         among: _abc.Iterable[_builtins.str] | None = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "at", b"at", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "at", b"at", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beneath: _TypeAlias = _typing.Literal["beneath"]  # noqa: Y015
     _WhichOneofArgType__beneath: _TypeAlias = _typing.Literal["_beneath", b"_beneath"]  # noqa: Y015
@@ -430,6 +449,7 @@ class AdviceRequest(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     after: _builtins.int
@@ -440,6 +460,10 @@ class AdviceRequest(_message.Message):
     """By default, the whole course."""
     limit: _builtins.int
     """10 by default."""
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """As at this time, and not at the student's latest answer. Later answers are left out."""
+
     def __init__(
         self,
         *,
@@ -451,10 +475,11 @@ class AdviceRequest(_message.Message):
         position: _builtins.int | None = ...,
         node: _builtins.str = ...,
         limit: _builtins.int | None = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "course_version", b"course_version", "limit", b"limit", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "at", b"at", "course_version", b"course_version", "limit", b"limit", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "course", b"course", "course_version", b"course_version", "limit", b"limit", "node", b"node", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_course_version", b"_course_version", "_limit", b"_limit", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "at", b"at", "course", b"course", "course_version", b"course_version", "limit", b"limit", "node", b"node", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__course_version: _TypeAlias = _typing.Literal["course_version"]  # noqa: Y015
     _WhichOneofArgType__course_version: _TypeAlias = _typing.Literal["_course_version", b"_course_version"]  # noqa: Y015
@@ -693,6 +718,8 @@ class Recommendations(_message.Message):
     UNTESTED_FIELD_NUMBER: _builtins.int
     TOTAL_GAPS_FIELD_NUMBER: _builtins.int
     TOTAL_UNTESTED_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    TOTAL_REVIEW_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     course_version: _builtins.int
@@ -700,6 +727,7 @@ class Recommendations(_message.Message):
     position: _builtins.int
     total_gaps: _builtins.int
     total_untested: _builtins.int
+    total_review: _builtins.int
     @_builtins.property
     def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
         """Lowest probability first."""
@@ -707,6 +735,10 @@ class Recommendations(_message.Message):
     @_builtins.property
     def untested(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
         """These have no evidence, and are no finding about the student."""
+
+    @_builtins.property
+    def review(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
+        """These were mastered, but long ago."""
 
     def __init__(
         self,
@@ -720,10 +752,12 @@ class Recommendations(_message.Message):
         untested: _abc.Iterable[Global___Gap] | None = ...,
         total_gaps: _builtins.int = ...,
         total_untested: _builtins.int = ...,
+        review: _abc.Iterable[Global___Gap] | None = ...,
+        total_review: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "course_version", b"course_version", "gaps", b"gaps", "parameter_version", b"parameter_version", "position", b"position", "student", b"student", "total_gaps", b"total_gaps", "total_untested", b"total_untested", "untested", b"untested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "course_version", b"course_version", "gaps", b"gaps", "parameter_version", b"parameter_version", "position", b"position", "review", b"review", "student", b"student", "total_gaps", b"total_gaps", "total_review", b"total_review", "total_untested", b"total_untested", "untested", b"untested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from knowtree.v1 import scoring_pb2 as _scoring_pb2
 import builtins as _builtins
@@ -107,6 +108,7 @@ class ClassRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     FIRST_COLUMN_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     group: _builtins.str
     student: _builtins.str
@@ -123,6 +125,10 @@ class ClassRequest(_message.Message):
     first_column: _builtins.int
     columns: _builtins.int
     """24 by default."""
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """As at this time, and not at the student's latest answer. Later answers are left out."""
+
     def __init__(
         self,
         *,
@@ -136,10 +142,11 @@ class ClassRequest(_message.Message):
         limit: _builtins.int | None = ...,
         first_column: _builtins.int = ...,
         columns: _builtins.int | None = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_columns", b"_columns", "_limit", b"_limit", "columns", b"columns", "limit", b"limit"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_columns", b"_columns", "_limit", b"_limit", "at", b"at", "columns", b"columns", "limit", b"limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_columns", b"_columns", "_limit", b"_limit", "columns", b"columns", "course", b"course", "first_column", b"first_column", "group", b"group", "limit", b"limit", "node", b"node", "offset", b"offset", "search", b"search", "sort", b"sort", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_columns", b"_columns", "_limit", b"_limit", "at", b"at", "columns", b"columns", "course", b"course", "first_column", b"first_column", "group", b"group", "limit", b"limit", "node", b"node", "offset", b"offset", "search", b"search", "sort", b"sort", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__columns: _TypeAlias = _typing.Literal["columns"]  # noqa: Y015
     _WhichOneofArgType__columns: _TypeAlias = _typing.Literal["_columns", b"_columns"]  # noqa: Y015
@@ -323,6 +330,73 @@ class Column(_message.Message):
 Global___Column: _TypeAlias = Column  # noqa: Y015
 
 @_typing.final
+class PassMark(_message.Message):
+    """The verdicts under one pass mark."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASS_MARK_FIELD_NUMBER: _builtins.int
+    ABOVE_FIELD_NUMBER: _builtins.int
+    MASTERED_FIELD_NUMBER: _builtins.int
+    UNCERTAIN_FIELD_NUMBER: _builtins.int
+    NOT_MASTERED_FIELD_NUMBER: _builtins.int
+    pass_mark: _builtins.float
+    above: _builtins.int
+    """How many students are likelier than not to have mastered the node."""
+    mastered: _builtins.int
+    uncertain: _builtins.int
+    not_mastered: _builtins.int
+    def __init__(
+        self,
+        *,
+        pass_mark: _builtins.float = ...,
+        above: _builtins.int = ...,
+        mastered: _builtins.int = ...,
+        uncertain: _builtins.int = ...,
+        not_mastered: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["above", b"above", "mastered", b"mastered", "not_mastered", b"not_mastered", "pass_mark", b"pass_mark", "uncertain", b"uncertain"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PassMark: _TypeAlias = PassMark  # noqa: Y015
+
+@_typing.final
+class Lopsided(_message.Message):
+    """The pass mark puts nearly all of the tested students on one side."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASS_MARK_FIELD_NUMBER: _builtins.int
+    STUDENTS_FIELD_NUMBER: _builtins.int
+    ABOVE_FIELD_NUMBER: _builtins.int
+    PASS_MARKS_FIELD_NUMBER: _builtins.int
+    pass_mark: _builtins.float
+    students: _builtins.int
+    above: _builtins.int
+    @_builtins.property
+    def pass_marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassMark]:
+        """What it and others would give, lowest first."""
+
+    def __init__(
+        self,
+        *,
+        pass_mark: _builtins.float = ...,
+        students: _builtins.int = ...,
+        above: _builtins.int = ...,
+        pass_marks: _abc.Iterable[Global___PassMark] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["above", b"above", "pass_mark", b"pass_mark", "pass_marks", b"pass_marks", "students", b"students"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lopsided: _TypeAlias = Lopsided  # noqa: Y015
+
+@_typing.final
 class ClassView(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -337,6 +411,7 @@ class ClassView(_message.Message):
     CHILDREN_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    LOPSIDED_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     group: _builtins.str
     course_version: _builtins.int
@@ -353,6 +428,8 @@ class ClassView(_message.Message):
 
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]: ...
+    @_builtins.property
+    def lopsided(self) -> Global___Lopsided: ...
     def __init__(
         self,
         *,
@@ -367,10 +444,11 @@ class ClassView(_message.Message):
         children: _builtins.int = ...,
         columns: _abc.Iterable[Global___Column] | None = ...,
         rows: _abc.Iterable[Global___Row] | None = ...,
+        lopsided: Global___Lopsided | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group", "lopsided", b"lopsided"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "children", b"children", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "matching", b"matching", "parameter_version", b"parameter_version", "path", b"path", "rows", b"rows", "students", b"students"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "children", b"children", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "lopsided", b"lopsided", "matching", b"matching", "parameter_version", b"parameter_version", "path", b"path", "rows", b"rows", "students", b"students"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
     _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015

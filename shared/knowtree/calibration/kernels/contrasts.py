@@ -1,12 +1,12 @@
 """What the tree expects of some competencies, and what their own answers say."""
 
 from knowtree.compiled import Array, kernel
+from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import contrast
 from knowtree.network.kernels.layout import LIKELIHOOD, Histories, Network, State
-from knowtree.network.kernels.places import lookup, reset, row_of
+from knowtree.network.kernels.places import lookup, row_of
 from knowtree.network.kernels.queries import send_all_down
-from knowtree.network.kernels.updates import load
 
 
 @kernel
@@ -21,9 +21,7 @@ def contrast_each(
 ) -> None:
     """For each of the P competencies asked: two vectors [P, K], and pull and weight [P, 2]."""
     for s in range(len(asked.first) - 1):
-        own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
-        reset(state, len(own) + asked.first[s + 1] - asked.first[s])
-        load(network, state, own, histories.hints[:0])
+        load_student(network, state, histories, s, asked.first[s + 1] - asked.first[s])
         for p in range(asked.first[s], asked.first[s + 1]):
             row_of(network, state, asked.values[p])
         send_all_down(network, state)

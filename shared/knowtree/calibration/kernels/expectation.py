@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from knowtree.compiled import Array, kernel
+from knowtree.compiled import Array, inner, kernel
+from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import (
     BELOW,
     ENTRIES,
@@ -13,13 +14,13 @@ from knowtree.network.kernels.layout import (
     POSTERIOR,
     PRODUCT,
     ROWS,
+    TRIES,
     Histories,
     Network,
     State,
 )
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.network.kernels.places import entry_of, reset, row_of
-from knowtree.network.kernels.updates import admit_all
 
 # An observation's outcome is one of these, or else the pattern of an answer's elements.
 UNANSWERED, WRONG, RIGHT = -3, -2, -1
@@ -37,59 +38,76 @@ class Sample(NamedTuple):
     weight: Array  # [observations]
 
 
+class Observations(NamedTuple):
+    """What, with its node, gives each observation its kind. They have no length in a dry run."""
+
+    outcome: Array
+    label: Array  # 1 or -1, or 0 for none
+
+
 @kernel
 def lay_out(
-    network: Network,
-    state: State,
-    histories: Histories,
-    sample: Sample,
-    outcome: Array,
-    label: Array,
-    write: bool,
+    network: Network, state: State, histories: Histories, sample: Sample, found: Observations
 ) -> None:
-    """Fill the sample's offsets and, if `write`, the rest, with nodes in place of kinds.
-
-    A label is 1 or -1, or 0 for none.
-    """
+    """Fill the sample's offsets and, unless this is a dry run, the rest, with nodes as kinds."""
     rows = seen = 0
     for s in range(len(histories.first_answer) - 1):
         answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
         hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
         reset(state, len(answers) + len(hints))
-        admit_all(network, state, answers)
+        for a in range(len(answers)):
+            admit(network, state, answers[a])
         for h in range(len(hints)):
-            node, sign = hints[h].node, math.copysign(1, hints[h].log_ratio)
+            node, label = hints[h].node, math.copysign(1, hints[h].log_ratio)
             if node >= len(network.transition):
-                state.entries[entry_of(network, state, node)].log_ratio = sign
-                continue
-            r = row_of(network, state, node)
-            if write:
-                sample.row[seen], sample.kind[seen], sample.weight[seen] = r, node, 1.0
-                outcome[seen], label[seen] = UNANSWERED, sign
-            seen += 1
+                state.entries[entry_of(network, state, node)].log_ratio = label
+            else:
+                r = row_of(network, state, node)
+                seen = _put(sample, found, seen, r, node, UNANSWERED, label, 1.0)
         for e in range(state.used[ENTRIES]):
             entry = state.entries[e]
-            whole = entry.answered and entry.pattern < 0
-            for part in range(2):
-                if whole:
-                    result, weight = WRONG + part, entry.score if part else 1 - entry.score
-                else:
-                    result, weight = entry.pattern if entry.answered else UNANSWERED, float(part)
-                if weight > 0 and write:
-                    sample.row[seen], sample.kind[seen] = entry.row, entry.item
-                    sample.weight[seen], outcome[seen], label[seen] = (
-                        weight,
-                        result,
-                        entry.log_ratio,
-                    )
-                seen += weight > 0
-        for r in range(state.used[ROWS] if write else 0):
-            sample.node[rows + r], sample.parent[rows + r] = (
-                state.rows[r].node,
-                state.rows[r].parent,
-            )
+            if entry.last < 0:
+                label = entry.log_ratio
+                seen = _put(sample, found, seen, entry.row, entry.item, UNANSWERED, label, 1.0)
+        for t in range(state.used[TRIES]):
+            seen = _put_try(state, t, sample, found, seen)
+        for r in range(state.used[ROWS] if len(found.outcome) else 0):
+            sample.node[rows + r] = state.rows[r].node
+            sample.parent[rows + r] = state.rows[r].parent
         rows += state.used[ROWS]
         sample.first_row[s + 1], sample.first_observation[s + 1] = rows, seen
+
+
+@inner
+def _put_try(state: State, t: int, sample: Sample, found: Observations, seen: int) -> int:
+    """A label on an item goes with its latest try."""
+    tried = state.tries[t]
+    entry = state.entries[tried.entry]
+    r, item, label = entry.row, entry.item, entry.log_ratio if entry.last == t else 0.0
+    if tried.pattern >= 0:
+        return _put(sample, found, seen, r, item, tried.pattern, label, 1.0)
+    seen = _put(sample, found, seen, r, item, WRONG, label, 1 - tried.score)
+    return _put(sample, found, seen, r, item, RIGHT, label, tried.score)
+
+
+@inner
+def _put(
+    sample: Sample,
+    found: Observations,
+    seen: int,
+    r: int,
+    node: int,
+    outcome: int,
+    label: float,
+    weight: float,
+) -> int:
+    """Add an observation, unless it has no weight, and return how many there then are."""
+    if weight <= 0:
+        return seen
+    if len(found.outcome):
+        sample.row[seen], sample.kind[seen], sample.weight[seen] = r, node, weight
+        found.outcome[seen], found.label[seen] = outcome, label
+    return seen + 1
 
 
 @kernel

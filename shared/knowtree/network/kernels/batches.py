@@ -4,7 +4,7 @@ from knowtree.compiled import Array, inner, kernel
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.places import reset
 from knowtree.network.kernels.queries import chance, read_path, read_profile, read_reached
-from knowtree.network.kernels.updates import load, observe
+from knowtree.network.kernels.updates import load, move_to, observe
 
 
 @inner
@@ -17,17 +17,16 @@ def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
 @inner
 def load_student(network: Network, state: State, histories: Histories, s: int, more: int) -> None:
     """With room to read so many `more` nodes."""
-    own = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
+    answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
     hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
-    reset(state, len(own) + len(hints) + more)
-    load(network, state, own, hints)
+    load(network, state, answers, hints, histories.at, more)
 
 
 @kernel
 def predict_each(
     network: Network, state: State, histories: Histories, strictly: bool, out: Array
 ) -> None:
-    """Predict each answer from those before it; if `strictly`, not from any of the same instant.
+    """Predict each answer, at its time, from those before it; if `strictly`, only earlier ones.
 
     `out` is [answers, 1], or [answers, 1 + TERMS] to get each prediction's context after it.
     """
@@ -38,6 +37,7 @@ def predict_each(
             while seen < a and not (strictly and answers[seen].time == answers[a].time):
                 observe(network, state, answers[seen])
                 seen += 1
+            move_to(network, state, answers[a].time)
             out[a, 0] = chance(network, state, answers[a].item)
             for term in range(1, out.shape[1]):
                 out[a, term] = state.terms[term - 1]
@@ -63,12 +63,12 @@ def profile_each(
     levels: Array,
     mastery: Array,
     answers: Array,
-    tested: Array,
+    support: Array,
 ) -> None:
     """Fill a row of the last three outputs for each student from the `first`."""
     for row in range(len(mastery)):
         load_student(network, state, histories, first + row, 0)
-        read_profile(network, state, levels, mastery[row], answers[row], tested[row])
+        read_profile(network, state, levels, mastery[row], answers[row], support[row])
 
 
 @kernel
@@ -79,10 +79,10 @@ def reach_each(
     first: Array,
     node: Array,
     mastery: Array,
-    tested: Array,
+    support: Array,
 ) -> None:
     """Write the nodes that each student's evidence reaches, from `first[student]` on."""
     for s in range(len(first) - 1):
         load_student(network, state, histories, s, 0)
         at = first[s]
-        first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], tested[at:])
+        first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], support[at:])

@@ -2,37 +2,97 @@
 
     logit P(right) = logit P(right | posterior) + weights . terms
 
-The terms are: 1; whether this is the first answer in the competency; by how much each of the last
-three answers there beat its present chance; and the item's own counted score, and 1 minus that.
-Mastery never depends on them.
+Mastery never depends on the terms, and no term depends on the order of answers within an instant.
 """
+
+import math
+from typing import Any
 
 from knowtree.compiled import inner
 from knowtree.network.kernels.layout import POSTERIOR, Network, State
 
-_FIRST, _RECENT, _REPEAT = 1, 2, 5
+_CONSTANT = 0
+_FIRST = 1  # whether this is the first answer in the competency
+_RECENT = 2  # three: by how much each of the last three tries there beat its present chance
+_LAST_SCORE = 5  # two: the item's latest score, and 1 minus that
+_FORM = 7  # two: how far the student's answers to any item beat a typical one's, lately and long
+_ITEM_COUNTS = 9  # two: log(1 + right tries) and log(1 + wrong tries) at the item
+_COMPETENCY_COUNTS = 11  # the same in the competency
+_COURSE_COUNTS = 13  # the same in the course
+_SINCE_ITEM = 15  # 1 / sqrt(1 + instants since the item was tried), or 0
+_SINCE_COMPETENCY = 16  # the same for the competency
+
+_FORM_KEPT = (0.75, 0.96)
+"""The share of each moving average that an answer leaves in place."""
 
 
 @inner
-def set_terms(network: Network, state: State, r: int, own: int) -> None:
-    """Fill `state.terms` for the competency in row r, whose posterior is set, and entry `own`."""
-    terms, entries, e = state.terms, state.entries, state.rows[r].last
+def note_form(network: Network, state: State, answer: Any) -> None:
+    """Add a counted answer to the student's form, before the clock moves to it."""
+    student = state.student[0]
+    if answer.time > student.last_time:
+        for speed in range(2):
+            student.form[speed] = _form(state, speed)
+        student.surplus, student.at_once = 0.0, 0
+    student.surplus += answer.score - network.typical[answer.item - len(network.transition)]
+    student.at_once += 1
+
+
+@inner
+def _form(state: State, speed: int) -> float:
+    student = state.student[0]
+    if not student.at_once:
+        return 0.0
+    kept = _FORM_KEPT[speed] ** student.at_once
+    return float(kept * student.form[speed] + (1 - kept) * student.surplus / student.at_once)
+
+
+@inner
+def set_terms(network: Network, state: State, r: int, e: int) -> None:
+    """Fill `state.terms` for the competency in row r, whose posterior is set, and the item with
+    entry e, which is -1 if the student has not met it."""
+    terms, row, student = state.terms, state.rows[r], state.student[0]
     for term in range(len(terms)):
-        terms[term] = term == 0
-    terms[_FIRST] = e < 0
-    for term in range(_RECENT, _REPEAT):
+        terms[term] = 0.0
+    terms[_CONSTANT] = 1.0
+    terms[_FIRST] = row.last < 0
+    terms[_FORM], terms[_FORM + 1] = _form(state, 0), _form(state, 1)
+    _set_counts(state, _COURSE_COUNTS, student)
+    if row.last >= 0:
+        _set_recent(network, state, r)
+        _set_counts(state, _COMPETENCY_COUNTS, row)
+        terms[_SINCE_COMPETENCY] = _nearness(state, row.last)
+    if e >= 0 and state.entries[e].last >= 0:
+        entry = state.entries[e]
+        score = state.tries[entry.last].score
+        terms[_LAST_SCORE], terms[_LAST_SCORE + 1] = score, 1 - score
+        _set_counts(state, _ITEM_COUNTS, entry)
+        terms[_SINCE_ITEM] = _nearness(state, entry.last)
+
+
+@inner
+def _set_recent(network: Network, state: State, r: int) -> None:
+    tries, t = state.tries, state.rows[r].last
+    for term in range(_RECENT, _LAST_SCORE):
         # Of answers given at one instant, none is the last.
-        if e < 0 or (
-            entries[e].previous >= 0 and entries[entries[e].previous].time == entries[e].time
-        ):
+        if t < 0 or (tries[t].previous >= 0 and tries[tries[t].previous].time == tries[t].time):
             break
-        can = 0.0
+        item, can = state.entries[tries[t].entry].item, 0.0
         for k in range(state.vectors.shape[2]):
-            can += state.vectors[r, POSTERIOR, k] * network.mastery[entries[e].item, k]
-        terms[term] = entries[e].score - wholly_right(network, entries[e].item, can)
-        e = entries[e].previous
-    if own >= 0 and entries[own].answered:
-        terms[_REPEAT], terms[_REPEAT + 1] = entries[own].score, 1 - entries[own].score
+            can += state.vectors[r, POSTERIOR, k] * network.mastery[item, k]
+        state.terms[term] = tries[t].score - wholly_right(network, item, can)
+        t = tries[t].previous
+
+
+@inner
+def _set_counts(state: State, term: int, counts: Any) -> None:
+    state.terms[term] = math.log1p(counts.score)
+    state.terms[term + 1] = math.log1p(counts.tries - counts.score)
+
+
+@inner
+def _nearness(state: State, t: int) -> float:
+    return 1 / math.sqrt(1 + state.student[0].instant - state.tries[t].instant)
 
 
 @inner

@@ -1,96 +1,153 @@
-"""Weighs a competency's counted answers.
+"""Keeps a competency's weighted sums current as answers come, in O(K) each.
 
-Answer j fades answer i if it is strictly later and they do not name the same exam attempt.
-With s the scores of the answers that fade i, the exponents on i's likelihood are
+`reweighing` defines the weights. A *round* is a set of tries that do not fade each other: one exam
+attempt within a sitting, or else the answers of one instant. While each round ends before the next
+begins, all earlier tries fade by a common factor, so three sums a side are enough:
 
-    wrong part: exp(-fade[0] * sum(s))        right part: exp(-fade[1] * sum(1 - s))
+    OPEN    the latest round
+    SHOWN   the closed rounds, as they weigh now
+    AGED    the closed rounds, as they will weigh once a try opposes the side
 
-`reweigh` computes this from all the answers. `extend` gets the same sums from the newest alone.
+Where rounds overlap, or a try in a closed round is replaced, the row is marked stale instead.
 """
 
 import math
+from typing import Any
 
 from knowtree.compiled import inner, routine
-from knowtree.network.kernels.items import add_answer, answer_ratio, mixed, updated
-from knowtree.network.kernels.layout import BELOW, CLOSED, NEVER, OPEN, VECTORS, Network, State
-
-
-@inner
-def extend(network: Network, state: State, e: int) -> bool:
-    """Add a first answer to an item in O(K). False: sittings overlap, and nothing was done."""
-    entry = state.entries[e]
-    r = entry.row
-    row = state.rows[r]
-    levels = network.mastery.shape[1]
-    if entry.time > row.last_time and (entry.attempt == 0 or entry.attempt > row.top_attempt):
-        for side in range(2):
-            for k in range(levels):
-                state.vectors[r, CLOSED + side, k] += state.vectors[r, OPEN + side, k]
-                state.vectors[r, OPEN + side, k] = 0.0
-        row.closed_time, row.open_attempt = row.last_time, entry.attempt
-        row.top_attempt = max(row.top_attempt, entry.attempt)
-    elif entry.attempt != row.open_attempt or entry.time <= row.closed_time:
-        return False
-    row.last_time = entry.time
-    for side in range(2):
-        rate = network.fade[side] * (1 - entry.score if side else entry.score)
-        if rate > 0:
-            kept = math.exp(-rate)
-            for k in range(levels):
-                state.vectors[r, CLOSED + side, k] *= kept
-    add_answer(network, state, entry, OPEN, 1.0, 1.0)
-    return True
+from knowtree.network.kernels.context import note_form
+from knowtree.network.kernels.items import add_try, is_template
+from knowtree.network.kernels.layout import AGED, LIKELIHOOD, OPEN, SHOWN, Network, State
+from knowtree.network.kernels.places import entry_of, met_before
+from knowtree.network.kernels.repeats import exam_attempt, is_retry, link, replaced_by, unlink
+from knowtree.network.kernels.reweighing import add_closed
+from knowtree.network.kernels.sittings import advance
 
 
 @routine
-def reweigh(network: Network, state: State, r: int) -> None:
-    """Recompute a competency's sums from its counted answers and its items' hints."""
-    row = state.rows[r]
-    for k in range(network.mastery.shape[1]):
-        state.vectors[r, BELOW, k] = 0.0
-        for vector in range(CLOSED, VECTORS):
-            state.vectors[r, vector, k] = 0.0
-    row.last_time = row.closed_time = NEVER
-    row.open_attempt = row.top_attempt = 0
-    if row.last >= 0:
-        _add_answers(network, state, r)
-    e = row.hinted
-    while e >= 0:
-        entry = state.entries[e]
-        answer, hint = answer_ratio(network, entry), math.exp(entry.log_ratio)
-        for k in range(network.mastery.shape[1]):
-            can = updated(network.mastery[entry.item, k], answer)
-            state.vectors[r, BELOW, k] += math.log(mixed(can, hint))
-        e = entry.next_hinted
+def admit(network: Network, state: State, answer: Any) -> int:
+    """Take an answer that is no earlier than any other. Return its entry, or -1 if it does not
+    count. The row's sums are then current, unless it is stale."""
+    if math.isnan(answer.score):
+        return -1
+    e = entry_of(network, state, answer.item)
+    if is_retry(network, state, e, answer):
+        return -1
+    note_form(network, state, answer)
+    advance(network, state, answer.time)
+    r = state.entries[e].row
+    _enter_round(network, state, r, answer)
+    replaced = replaced_by(network, state, e, answer)
+    if replaced >= 0:
+        state.rows[r].is_stale |= state.tries[replaced].is_closed
+        _count_in_round(network, state, replaced, -1)
+        unlink(state, replaced)
+    elif not is_template(network, answer.item):
+        _demote(network, state, e)
+    _count_in_round(network, state, link(network, state, e, answer, replaced), 1)
+    return e
 
 
 @inner
-def _add_answers(network: Network, state: State, r: int) -> None:
-    """Walk back in time. `later[a]` sums the later scores of attempt a; `later[0]`, of all."""
-    row, entries, later = state.rows[r], state.entries, state.later
-    e = summed = row.last
-    row.last_time, row.open_attempt = entries[e].time, entries[e].attempt
-    while e >= 0:
-        entry = entries[e]
-        while entries[summed].time > entry.time:
-            score, attempt = entries[summed].score, entries[summed].attempt
-            later[0, 0] += score
-            later[0, 1] += 1 - score
-            if attempt:
-                later[attempt, 0] += score
-                later[attempt, 1] += 1 - score
-            summed = entries[summed].previous
-        named = entry.attempt > 0
-        wrong = math.exp(-network.fade[0] * (later[0, 0] - named * later[entry.attempt, 0]))
-        right = math.exp(-network.fade[1] * (later[0, 1] - named * later[entry.attempt, 1]))
-        is_open = entry.attempt == row.open_attempt and (named or entry.time == row.last_time)
-        add_answer(network, state, entry, OPEN if is_open else CLOSED, wrong, right)
-        if not is_open:
-            row.closed_time = max(row.closed_time, entry.time)
-        row.top_attempt = max(row.top_attempt, entry.attempt)
-        e = entry.previous
-    later[0, 0] = later[0, 1] = 0.0
-    e = row.last if row.top_attempt else -1
-    while e >= 0:
-        later[entries[e].attempt, 0] = later[entries[e].attempt, 1] = 0.0
-        e = entries[e].previous
+def _enter_round(network: Network, state: State, r: int, answer: Any) -> None:
+    """Leave the answer's round open, or else mark the row stale."""
+    row, student, attempt = state.rows[r], state.student[0], exam_attempt(answer)
+    is_later = answer.time > row.last_time
+    nothing_fades = network.ageing == network.fade[0] == network.fade[1] == 0
+    is_same_round = nothing_fades or (attempt == row.open_attempt and (attempt or not is_later))
+    goes_on = row.is_open and row.sitting == student.sitting and is_same_round
+    row.last_time, row.sitting = answer.time, student.sitting
+    if goes_on and not row.is_stale:
+        return
+    resumes = attempt > 0 and met_before(state, attempt, row.node, student.sitting)
+    row.is_stale |= not nothing_fades and (resumes or not is_later)
+    if not row.is_stale:
+        _close_round(network, state, r)
+        row.is_open, row.open_attempt = True, attempt
+
+
+@inner
+def _close_round(network: Network, state: State, r: int) -> None:
+    """Fade the closed sums by the open round, add it to them, and bring them to this sitting."""
+    row, vectors, decayed = state.rows[r], state.vectors, state.student[0].decayed
+    left = math.exp(row.decayed - decayed) if decayed > row.decayed else 1.0
+    row.decayed = decayed
+    if row.last < 0:
+        return
+    news = row.opposed[0] + row.opposed[1]
+    for side in range(2):
+        source, due = _closed_sum(network, state, r, side)
+        lost = network.fade[side] * row.opposed[side] + network.ageing * news
+        kept = math.exp(-lost)
+        kept_now = kept if due == lost else _left_after(due)
+        for k in range(vectors.shape[2]):
+            latest = vectors[r, OPEN + side, k]
+            vectors[r, SHOWN + side, k] = left * (kept_now * vectors[r, source, k] + latest)
+            vectors[r, AGED + side, k] = left * (kept * vectors[r, AGED + side, k] + latest)
+            vectors[r, OPEN + side, k] = 0.0
+        if row.opposers[side]:
+            row.shown[side] = row.aged[side] + due
+        row.aged[side] += lost
+        row.opposed[side], row.opposers[side] = 0.0, 0
+    t = row.last
+    while t >= 0 and not state.tries[t].is_closed:
+        tried = state.tries[t]
+        tried.is_closed = True
+        for side in range(2):
+            tried.stamp[side], tried.lost[side] = row.aged[side], 0.0
+        t = tried.previous
+
+
+@inner
+def _closed_sum(network: Network, state: State, r: int, side: int) -> tuple[int, float]:
+    """The vector that holds a side's closed rounds, and the log weight that the open one takes."""
+    row = state.rows[r]
+    if row.opposers[side]:
+        return AGED + side, (network.fade[side] + network.ageing) * row.opposed[side]
+    return SHOWN + side, 0.0
+
+
+@inner
+def _left_after(lost: float) -> float:
+    return math.exp(-lost) if lost else 1.0
+
+
+@inner
+def _count_in_round(network: Network, state: State, t: int, sign: int) -> None:
+    """Add an item's latest try to the open round, or with a `sign` of -1 take it out."""
+    tried = state.tries[t]
+    row = state.rows[state.entries[tried.entry].row]
+    if row.is_stale:
+        return
+    add_try(network, state, t, OPEN, sign * network.repeats[0], sign * network.repeats[0])
+    for side in range(2):
+        row.opposed[side] += sign * tried.opposes[side]
+        row.opposers[side] += sign * (tried.opposes[side] > 0)
+
+
+@inner
+def _demote(network: Network, state: State, e: int) -> None:
+    """Move each of a fixed item's tries one place down in `repeats`, to make way for a new one."""
+    t, is_stale = state.entries[e].last, state.rows[state.entries[e].row].is_stale
+    while t >= 0 and state.tries[t].rank < len(network.repeats) - 1:
+        tried = state.tries[t]
+        change = network.repeats[tried.rank + 1] - network.repeats[tried.rank]
+        tried.rank += 1
+        if tried.is_closed and not is_stale:
+            add_closed(network, state, t, change)
+        elif not is_stale:
+            add_try(network, state, t, OPEN, change, change)
+        t = tried.earlier
+
+
+@inner
+def add_log_likelihood(network: Network, state: State, r: int) -> None:
+    """Add the weighted log likelihood of a competency's tries to its LIKELIHOOD vector."""
+    vectors = state.vectors
+    left = _left_after(state.student[0].decayed_now - state.rows[r].decayed)
+    for side in range(2):
+        source, due = _closed_sum(network, state, r, side)
+        kept = _left_after(due)
+        for k in range(vectors.shape[2]):
+            closed = kept * vectors[r, source, k]
+            vectors[r, LIKELIHOOD, k] += left * (closed + vectors[r, OPEN + side, k])

@@ -8,7 +8,6 @@ A whole score s is a right answer with weight s and a wrong one with weight 1 - 
 """
 
 import math
-from typing import Any
 
 from knowtree.compiled import inner, routine
 from knowtree.network.kernels.layout import WHOLE, Network, State
@@ -27,38 +26,47 @@ def pattern_likelihood(network: Network, index: int, pattern: int) -> tuple[floa
 
 
 @inner
-def add_answer(
-    network: Network, state: State, entry: Any, into: int, wrong: float, right: float
-) -> None:
+def add_try(network: Network, state: State, t: int, into: int, wrong: float, right: float) -> None:
     """Add log L to the sums at `into`, with these weights on its falling and its rising part."""
+    tried = state.tries[t]
+    entry = state.entries[tried.entry]
     index, r = entry.item - len(network.transition), entry.row
-    if entry.pattern == WHOLE:
-        wrong, right = wrong * (1 - entry.score), right * entry.score
+    if tried.pattern == WHOLE:
+        wrong, right = wrong * (1 - tried.score), right * tried.score
         for k in range(network.mastery.shape[1]):
             state.vectors[r, into, k] += wrong * network.log_outcome[index, 0, k]
             state.vectors[r, into + 1, k] += right * network.log_outcome[index, 1, k]
         return
-    cannot, can = pattern_likelihood(network, index, entry.pattern)
+    cannot, can = pattern_likelihood(network, index, tried.pattern)
     side, weight = (into + 1, right) if can > cannot else (into, wrong)
     for k in range(network.mastery.shape[1]):
         likelihood = mixed(network.mastery[entry.item, k], can / cannot)
         state.vectors[r, side, k] += weight * math.log(likelihood)
 
 
-@routine
-def answer_ratio(network: Network, entry: Any) -> float:
-    """l1 / l0 of the entry's counted answer, or 1 with none."""
-    if not entry.answered:
+@inner
+def is_template(network: Network, item: int) -> bool:
+    return bool(network.template[item - len(network.transition)])
+
+
+@inner
+def answer_ratio(network: Network, state: State, e: int) -> float:
+    """l1 / l0 of the entry's latest try.
+
+    It is 1 with no try, and for a template, whose next question is not the one that was answered.
+    """
+    entry = state.entries[e]
+    if entry.last < 0 or entry.muted or is_template(network, entry.item):
         return 1.0
-    index = entry.item - len(network.transition)
-    if entry.pattern != WHOLE:
-        cannot, can = pattern_likelihood(network, index, entry.pattern)
+    index, tried = entry.item - len(network.transition), state.tries[entry.last]
+    if tried.pattern != WHOLE:
+        cannot, can = pattern_likelihood(network, index, tried.pattern)
         return can / cannot
     cannot, can = network.whole[index, 0], network.whole[index, 1]
     right, wrong = can / cannot, (1 - can) / (1 - cannot)
-    if entry.score in (0.0, 1.0):
-        return float(right if entry.score else wrong)
-    return float(right**entry.score * wrong ** (1 - entry.score))
+    if tried.score in (0.0, 1.0):
+        return float(right if tried.score else wrong)
+    return float(right**tried.score * wrong ** (1 - tried.score))
 
 
 @inner

@@ -21,14 +21,24 @@ class Network(NamedTuple):
     element: Array  # [E, 2], P(right | cannot), P(right | can)
     whole: Array  # [N - B, 2], the same for all of an item's elements being right
     log_outcome: Array  # [N - B, 2, K], log P(wrong | level), log P(right | level)
-    fade: Array  # [2], how fast wrong answers fade, and right ones
+    typical: Array  # [N - B], P(right) for a student of whom nothing is known
+    template: Array  # [N - B], whether each answer to the item is to a fresh question
+    repeats: Array  # [R + 1], the weights of a fixed item's R latest attempts, and then 0
+    ageing: float  # what an answer loses in log weight for each later one; see `fading`
+    fade: Array  # [2], what a wrong answer also loses for each later right one, and the reverse
+    decay: float  # what all answers lose in log weight for each microsecond between sittings
     context: Array  # [TERMS], the weights of a try's context in its chance
     factors: Array  # [B, 1 + F] or [0, 0]: 0, INFORMS or APPLIED, then collaborative factors
+    least_questions: Array  # [B], how many distinct ones a verdict on the branch needs
+    least_answers: int  # how many a verdict needs in its competency; 0 if it needs no support
 
 
-TERMS = 7
+TERMS = 17
 INFORMS, APPLIED = 1, 2
 WHOLE = -1  # the `pattern` of an answer that is scored as a whole
+NEVER = -(2**62)  # a time before all others
+LATEST = 2**62  # as the time of a query: that of the student's latest answer
+WRONG_SIDE, RIGHT_SIDE = range(2)
 
 ANSWER = np.dtype(
     [
@@ -53,84 +63,136 @@ class Histories(NamedTuple):
     first_answer: Array  # [S + 1]
     hints: Array
     first_hint: Array  # [S + 1]
+    at: int = LATEST  # the time at which beliefs are read; later answers are left out
 
 
-# A student has a row for each branch with evidence beneath it, and an entry for each item met.
+# A student has a row for each branch with evidence beneath it, an entry for each item met, and a
+# try for each answer that counts. A field of two values has one for each side, wrong and right.
 ROW = np.dtype(
     [
         ("log_ratio", "f8"),
-        ("last_time", "i8"),  # of the latest counted answer
-        ("closed_time", "i8"),  # of the latest one outside the open sitting
+        ("last_time", "i8"),  # of the latest try
+        ("decayed", "f8"),  # the student's decay when the row's sums were last scaled
+        ("aged", "f8", 2),  # the log weight that AGED has lost, over all closed rounds
+        ("shown", "f8", 2),  # the same for SHOWN
+        ("opposed", "f8", 2),  # the sum of `opposes` over the open round
+        ("score", "f8"),  # the sum over the tries
+        ("opposers", "i4", 2),  # how many tries of the open round oppose the side at all
+        ("tries", "i4"),
         ("node", "i4"),
         ("parent", "i4"),  # row number
-        ("last", "i4"),  # entry with the latest counted answer, or -1
+        ("last", "i4"),  # the latest try, or -1
         ("hinted", "i4"),  # first entry with a hint, or -1
-        ("open_attempt", "i4"),
-        ("top_attempt", "i4"),  # no counted answer names a higher one
-        ("generation", "i4"),  # how many times the answers were forgotten
+        ("sitting", "i4"),  # of the latest try
+        ("open_attempt", "i4"),  # of the open round
+        ("is_open", "?"),  # whether there is an open round
+        ("is_stale", "?"),  # whether the sums wait for `reweigh`
         ("labelled", "?"),
     ],
     align=True,
 )
 ENTRY = np.dtype(
     [
-        ("time", "i8"),
-        ("score", "f8"),
-        ("pattern", "i8"),
-        ("practised", "i8"),  # time of the latest practice try that named no attempt
+        ("practised", "i8"),  # time of the latest practice answer that named no attempt
         ("log_ratio", "f8"),
+        ("score", "f8"),  # the sum over the tries
+        ("tries", "i4"),
         ("item", "i4"),
-        ("attempt", "i4"),  # 0 unless an exam attempt is named
         ("row", "i4"),
-        ("previous", "i4"),  # the competency's counted answers are linked in time order
-        ("next", "i4"),
+        ("last", "i4"),  # the latest try, or -1
         ("next_hinted", "i4"),
-        ("answered", "?"),
         ("hinted", "?"),
         ("labelled", "?"),
+        ("muted", "?"),  # its tries are left out, to show what they weigh
     ],
     align=True,
 )
-NEVER = -(2**62)
+TRY = np.dtype(
+    [
+        ("time", "i8"),
+        ("score", "f8"),
+        ("pattern", "i8"),
+        ("decayed", "f8"),  # the student's decay when it was given
+        ("opposes", "f8", 2),  # how much it newly says against each side
+        ("stamp", "f8", 2),  # once closed, its log weight in AGED is this less the row's `aged`
+        ("lost", "f8", 2),  # the log weight that it had lost in SHOWN when it was closed
+        ("entry", "i4"),
+        ("attempt", "i4"),  # 0 unless an exam attempt is named
+        ("sitting", "i4"),
+        ("instant", "i4"),
+        ("rank", "i4"),  # its index into `repeats`
+        ("earlier", "i4"),  # the try before it at its item, or -1
+        ("previous", "i4"),  # the competency's tries are linked in time order
+        ("next", "i4"),
+        ("is_closed", "?"),
+        ("is_opposed", "u1", 2),  # scratch for `reweigh`: whether a try after it opposes the side
+    ],
+    align=True,
+)
+STUDENT = np.dtype(
+    [
+        ("last_time", "i8"),  # of the latest try
+        ("decayed", "f8"),  # the log weight that time has taken from the first sitting
+        ("decayed_now", "f8"),  # the same, at the time for which the messages hold
+        ("score", "f8"),  # the sum over the tries
+        ("form", "f8", 2),  # two moving averages of score less `typical`, before this instant
+        ("surplus", "f8"),  # the sum of the same over this instant's answers
+        ("at_once", "i4"),  # how many those are
+        ("tries", "i4"),
+        ("sitting", "i4"),  # the number of the latest
+        ("instant", "i4"),  # the number of the latest
+    ],
+    align=True,
+)
 
-# The vectors over levels that each row has.
+# The vectors over levels that each row has. The last three are each a pair, one for each side.
 BELOW = 0  # log likelihood from hints on items, and what has been moved out of PRODUCT
 PRODUCT = 1  # of the messages from child branches
 LIKELIHOOD = 2  # of everything beneath and at the node, scaled to a maximum near 1
 MESSAGE = 3  # that likelihood as a function of the parent's level
 OUTSIDE = 4  # the parent's posterior, with this row's own message divided out
 POSTERIOR = 5
-CLOSED = 6  # weighted log likelihood of wrong answers; of right ones at CLOSED + 1
-OPEN = 8  # the same for the latest sitting, whose answers do not fade each other
-VECTORS = 10
+SHOWN = 6  # the weighted log likelihood of the tries in closed rounds
+AGED = 8  # the same, as it will be once a later try opposes the side
+OPEN = 10  # the same for the open round, whose tries do not fade each other
+VECTORS = 12
 
-ROWS, ENTRIES, MASK = range(3)
+ROWS, ENTRIES, TRIES, MASK = range(4)
 
 
 class State(NamedTuple):
     """One student's cached messages."""
 
+    student: Array  # one record
     rows: Array
     vectors: Array  # [rows, VECTORS, K]
     entries: Array
+    tries: Array
     table: Array  # [slots, 2], an open-addressing hash table of (key, value)
-    used: Array  # indexed by ROWS, ENTRIES, MASK
-    later: Array  # [attempts + 1, 2], scratch: zero between calls
+    used: Array  # indexed by ROWS, ENTRIES, TRIES, MASK
+    tallies: Array  # [rows, TALLIES], scratch for `support`
+    later: Array  # [attempts + 1, 3, 2], scratch for `reweigh`: zero between calls
     path: Array  # scratch: rows from a node up to the root
     terms: Array  # the context of the latest prediction
     traits: Array  # scratch for collaborative filtering
+
+
+TALLIES = 6
 
 
 def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
     """Room for `rows` branches, `facts` answers and hints, and attempts numbered to `attempts`."""
     slots = 1 << (2 * (rows + 2 * facts)).bit_length()
     return State(
+        np.zeros(1, STUDENT),
         np.empty(rows, ROW),
         np.empty((rows, VECTORS, network.mastery.shape[1])),
         np.empty(min(facts, len(network.whole)), ENTRY),
+        np.empty(facts, TRY),
         np.full((slots, 2), -1, np.int64),
-        np.array([0, 0, slots - 1], np.int64),
-        np.zeros((attempts + 1, 2)),
+        np.array([0, 0, 0, slots - 1], np.int64),
+        np.empty((rows, TALLIES)),
+        np.zeros((attempts + 1, 3, 2)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
         np.empty(TERMS),
         np.empty((3, max(network.factors.shape[1], network.mastery.shape[1]))),

@@ -9,6 +9,7 @@ from knowtree.network.kernels.layout import (
     NEVER,
     PRODUCT,
     ROWS,
+    TRIES,
     VECTORS,
     Network,
     State,
@@ -38,6 +39,16 @@ def lookup(state: State, node: int) -> int:
     return place
 
 
+@inner
+def met_before(state: State, attempt: int, node: int, mark: int) -> bool:
+    """Whether the last call with this named attempt and node had the same `mark`."""
+    key = (attempt << 32) + node
+    slot = slot_of(state, key)
+    is_same = bool(state.table[slot, 1] == mark)
+    store(state, slot, key, mark)
+    return is_same
+
+
 @routine
 def reset(state: State, facts: int) -> None:
     """Empty the state for a student with so many answers and hints, in time of that order."""
@@ -47,8 +58,13 @@ def reset(state: State, facts: int) -> None:
     slots = min(slots, len(state.table))
     for slot in range(slots):
         state.table[slot, 0] = state.table[slot, 1] = -1
-    state.used[ROWS] = state.used[ENTRIES] = 0
+    state.used[ROWS] = state.used[ENTRIES] = state.used[TRIES] = 0
     state.used[MASK] = slots - 1
+    student = state.student[0]
+    student.last_time = NEVER
+    student.decayed = student.decayed_now = student.score = student.surplus = 0.0
+    student.form[0] = student.form[1] = 0.0
+    student.at_once = student.tries = student.sitting = student.instant = 0
 
 
 @routine
@@ -74,9 +90,13 @@ def _new_row(state: State, node: int, parent: int) -> int:
     store(state, slot_of(state, node), node, r)
     row = state.rows[r]
     row.node, row.parent, row.last, row.hinted = node, parent, -1, -1
-    row.last_time = row.closed_time = NEVER
-    row.open_attempt = row.top_attempt = row.generation = 0
-    row.log_ratio, row.labelled = 0.0, False
+    row.last_time = NEVER
+    row.log_ratio = row.decayed = row.score = 0.0
+    row.tries = row.sitting = row.open_attempt = 0
+    row.labelled = row.is_open = row.is_stale = False
+    for side in range(2):
+        row.aged[side] = row.shown[side] = row.opposed[side] = 0.0
+        row.opposers[side] = 0
     for vector in range(VECTORS):
         for k in range(state.vectors.shape[2]):
             state.vectors[r, vector, k] = vector in (PRODUCT, LIKELIHOOD, MESSAGE)
@@ -92,6 +112,8 @@ def entry_of(network: Network, state: State, item: int) -> int:
         state.used[ENTRIES] += 1
         store(state, slot_of(state, item), item, e)
         entry = state.entries[e]
-        entry.item, entry.row, entry.practised, entry.log_ratio = item, r, NEVER, 0.0
-        entry.answered = entry.hinted = entry.labelled = False
+        entry.item, entry.row, entry.practised = item, r, NEVER
+        entry.last, entry.tries = -1, 0
+        entry.log_ratio = entry.score = 0.0
+        entry.hinted = entry.labelled = entry.muted = False
     return e

@@ -9,6 +9,7 @@ from knowtree.network.kernels.items import answer_ratio, updated
 from knowtree.network.kernels.layout import APPLIED, ENTRIES, POSTERIOR, ROWS, Network, State
 from knowtree.network.kernels.messages import send_down
 from knowtree.network.kernels.places import lookup, row_of
+from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_of_row, tally
 
 
 @inner
@@ -59,7 +60,7 @@ def _of_row(network: Network, state: State, r: int) -> float:
 @inner
 def _of_entry(network: Network, state: State, e: int) -> float:
     entry = state.entries[e]
-    ratio = answer_ratio(network, entry) * _ratio(entry.log_ratio)
+    ratio = answer_ratio(network, state, e) * _ratio(entry.log_ratio)
     return _mastery(network, entry.item, state.vectors[entry.row, POSTERIOR], ratio)
 
 
@@ -100,47 +101,42 @@ def read_path(network: Network, state: State, branch: int, mastery: Array) -> in
 
 @kernel
 def read_profile(
-    network: Network, state: State, levels: Array, mastery: Array, answers: Array, tested: Array
+    network: Network, state: State, levels: Array, mastery: Array, answers: Array, support: Array
 ) -> None:
     """Write each branch's posterior to `levels` [B, K], and the other outputs [N] for each node."""
     _read_levels(network, state, levels)
+    tally(network, state)
     branches = len(network.transition)
     for node in range(len(network.parent)):
         branch = node if node < branches else network.parent[node]
         mastery[node] = _mastery(network, node, levels[branch], 1.0)
-        answers[node], tested[node] = 0, False
+        answers[node] = support[node] = 0
     for r in range(state.used[ROWS]):
-        row = state.rows[r]
-        mastery[row.node] = _of_row(network, state, r)
-        tested[row.node] = row.labelled
+        node = state.rows[r].node
+        mastery[node] = _of_row(network, state, r)
+        answers[node], support[node] = state.tallies[r, ANSWERS], support_of_row(network, state, r)
     for e in range(state.used[ENTRIES]):
-        entry = state.entries[e]
-        mastery[entry.item] = _of_entry(network, state, e)
-        answers[entry.item], tested[entry.item] = entry.answered, entry.answered or entry.labelled
-    for node in range(len(network.parent) - 1, 0, -1):
-        answers[network.parent[node]] += answers[node]
-        tested[network.parent[node]] |= tested[node]
+        node = state.entries[e].item
+        mastery[node] = _of_entry(network, state, e)
+        answers[node], support[node] = state.entries[e].tries, support_of_entry(network, state, e)
 
 
 @routine
-def read_reached(network: Network, state: State, node: Array, mastery: Array, tested: Array) -> int:
+def read_reached(
+    network: Network, state: State, node: Array, mastery: Array, support: Array
+) -> int:
     """Write only the nodes with evidence at or beneath them, parents first, and count them."""
     rows: int = state.used[ROWS]
+    tally(network, state)
+    send_all_down(network, state)
     if len(network.factors):
-        send_all_down(network, state)
         fold_in(network, state)
     for r in range(rows):
-        row = state.rows[r]
-        if not len(network.factors):
-            send_down(network.transition, row.node, state.vectors, r, row.parent)
-        node[r], mastery[r], tested[r] = row.node, _of_row(network, state, r), row.labelled
+        node[r], mastery[r] = state.rows[r].node, _of_row(network, state, r)
+        support[r] = support_of_row(network, state, r)
     for e in range(state.used[ENTRIES]):
-        entry = state.entries[e]
-        node[rows + e], mastery[rows + e] = entry.item, _of_entry(network, state, e)
-        tested[rows + e] = entry.answered or entry.labelled
-        tested[entry.row] |= tested[rows + e]
-    for r in range(rows - 1, 0, -1):
-        tested[state.rows[r].parent] |= tested[r]
+        node[rows + e], mastery[rows + e] = state.entries[e].item, _of_entry(network, state, e)
+        support[rows + e] = support_of_entry(network, state, e)
     return rows + int(state.used[ENTRIES])
 
 

@@ -1,87 +1,87 @@
 """Reads what teachers look at: a few nodes of many students, and each answer's part in one."""
 
-import math
-
-from knowtree.compiled import Array, kernel
+from knowtree.compiled import Array, kernel, routine
+from knowtree.network.kernels import support
 from knowtree.network.kernels.batches import load_student
-from knowtree.network.kernels.layout import ENTRIES, ROWS, Histories, Network, State
-from knowtree.network.kernels.places import entry_of, lookup, reset
+from knowtree.network.kernels.fading import admit
+from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Histories, Network, State
+from knowtree.network.kernels.places import lookup, reset
 from knowtree.network.kernels.queries import read_node
-from knowtree.network.kernels.repeats import admit
-from knowtree.network.kernels.updates import correct
+from knowtree.network.kernels.reweighing import reweigh, weigh_hints
+from knowtree.network.kernels.updates import propagate
 
-ANSWERS, SCORE, TESTED, MASTERY = range(4)
+ANSWERS, SCORE, SUPPORT, MASTERY = range(4)
 
 
 @kernel
 def view_each(
-    network: Network, state: State, histories: Histories, nodes: Array, sums: Array, out: Array
+    network: Network, state: State, histories: Histories, nodes: Array, out: Array, levels: Array
 ) -> None:
-    """Write `out` [4, students, nodes]. `sums` [rows, 3] is scratch."""
+    """Write `out` [4, students, nodes] and `levels` [students, nodes, K], which start at zero."""
     for s in range(out.shape[1]):
         load_student(network, state, histories, s, len(nodes))
-        rows = state.used[ROWS]
-        for r in range(rows):
-            sums[r, ANSWERS], sums[r, SCORE], sums[r, TESTED] = 0, 0, state.rows[r].labelled
-        for e in range(state.used[ENTRIES]):
-            entry = state.entries[e]
-            sums[entry.row, TESTED] += entry.answered or entry.labelled
-            if entry.answered:
-                sums[entry.row, ANSWERS] += 1
-                sums[entry.row, SCORE] += entry.score
-        for r in range(rows - 1, 0, -1):
-            for part in range(MASTERY):
-                sums[state.rows[r].parent, part] += sums[r, part]
+        support.tally(network, state)
+        tallied = state.used[ROWS]
         for column in range(len(nodes)):
+            out[MASTERY, s, column] = read_node(network, state, nodes[column])
             at = lookup(state, nodes[column])
             is_item = nodes[column] >= len(network.transition)
-            for part in range(MASTERY):
-                out[part, s, column] = sums[at, part] if 0 <= at < rows and not is_item else 0
             if is_item and at >= 0:
-                entry = state.entries[at]
-                out[ANSWERS, s, column] = entry.answered
-                out[SCORE, s, column] = entry.score if entry.answered else 0
-                out[TESTED, s, column] = entry.answered or entry.labelled
-            out[MASTERY, s, column] = read_node(network, state, nodes[column])
+                out[ANSWERS, s, column] = state.entries[at].tries
+                out[SCORE, s, column] = state.entries[at].score
+                out[SUPPORT, s, column] = support.support_of_entry(network, state, at)
+            elif 0 <= at < tallied:
+                out[ANSWERS, s, column] = state.tallies[at, support.ANSWERS]
+                out[SCORE, s, column] = state.tallies[at, support.SCORE]
+                out[SUPPORT, s, column] = support.support_of_row(network, state, at)
+            for k in range(0 if is_item else levels.shape[2]):
+                levels[s, column, k] = state.vectors[state.path[0], POSTERIOR, k]
 
 
 @kernel
 def count_each(
     network: Network, state: State, histories: Histories, latest: Array, counts: Array
 ) -> None:
-    """Set `counts` for the one try at each item that counts. `latest` [entries] is scratch."""
+    """Set `counts` for the latest try at each item. `latest` [entries] is scratch."""
     answers = histories.answers
     for s in range(len(histories.first_answer) - 1):
         first, end = histories.first_answer[s], histories.first_answer[s + 1]
         reset(state, end - first)
         for a in range(first, end):
-            e = entry_of(network, state, answers[a].item)
-            if admit(state, e, answers[a]):
+            e = admit(network, state, answers[a])
+            if e >= 0:
                 latest[e] = a
         for e in range(state.used[ENTRIES]):
             counts[latest[e]] = True
 
 
 @kernel
-def leave_each_out(
-    network: Network,
-    state: State,
-    node: int,
-    answers: Array,
-    scores: Array,
-    spans: Array,
-    out: Array,
-) -> None:
-    """The node's mastery with no try at one item, for each row of `spans`.
+def read_without(network: Network, state: State, node: int, items: Array) -> float:
+    """The node's mastery with no try at these items, which the student has met.
 
-    A row has the item, and where its competency starts and ends in `answers`, which have `scores`.
+    The time between the student's sittings stays as it is, and so does the state.
     """
-    for row in range(len(spans)):
-        item, first, end = spans[row, 0], spans[row, 1], spans[row, 2]
-        for a in range(first, end):
-            answers[a].score = math.nan if answers[a].item == item else scores[a]
-        correct(network, state, network.parent[item], answers[first:end])
-        out[row] = read_node(network, state, node)
-        for a in range(first, end):
-            answers[a].score = scores[a]
-        correct(network, state, network.parent[item], answers[first:end])
+    _mute(network, state, items, True)
+    mastery = read_node(network, state, node)
+    _mute(network, state, items, False)
+    return mastery
+
+
+@kernel
+def leave_each_out(network: Network, state: State, node: int, items: Array, out: Array) -> None:
+    """Write the node's mastery without each of these items in turn."""
+    for place in range(len(items)):
+        out[place] = read_without(network, state, node, items[place : place + 1])
+
+
+@routine
+def _mute(network: Network, state: State, items: Array, muted: bool) -> None:
+    for place in range(len(items)):
+        entry = state.entries[lookup(state, items[place])]
+        entry.muted, state.rows[entry.row].is_stale = muted, True
+    for place in range(len(items)):
+        r = state.entries[lookup(state, items[place])].row
+        if state.rows[r].is_stale:
+            reweigh(network, state, r)
+            weigh_hints(network, state, r)
+            propagate(network, state, r)

@@ -4,34 +4,33 @@ import math
 from typing import Any
 
 from knowtree.compiled import Array, inner, kernel, routine
-from knowtree.network.kernels.fading import extend, reweigh
-from knowtree.network.kernels.items import add_answer, mixed
-from knowtree.network.kernels.layout import BELOW, CLOSED, LIKELIHOOD, OPEN, ROWS, Network, State
+from knowtree.network.kernels.fading import add_log_likelihood, admit
+from knowtree.network.kernels.items import mixed
+from knowtree.network.kernels.layout import BELOW, LATEST, LIKELIHOOD, ROWS, Network, State
 from knowtree.network.kernels.messages import exponentiate, send_up
-from knowtree.network.kernels.places import entry_of, row_of
-from knowtree.network.kernels.repeats import admit, forget
+from knowtree.network.kernels.places import entry_of, reset, row_of
+from knowtree.network.kernels.reweighing import reweigh, weigh_hints
+from knowtree.network.kernels.sittings import decayed_at
 
 
-@routine
+@inner
 def observe(network: Network, state: State, answer: Any) -> None:
-    """Add an answer that is no earlier than any other in its competency: O(depth).
+    """Add an answer that is no earlier than any other: O(depth).
 
-    Where answers fade, a repeat also undoes the fading that the item's earlier answer caused, and
-    so costs a pass over the competency's counted answers.
+    The first answer of a sitting fades all earlier ones, and so costs a pass over the rows.
     """
-    if math.isnan(answer.score):
+    e = admit(network, state, answer)
+    if e < 0:
         return
-    e = entry_of(network, state, answer.item)
-    entry = state.entries[e]
-    first = not (entry.answered or entry.hinted)
-    if network.fade[0] == network.fade[1] == 0 and not entry.hinted:
-        if entry.answered:
-            add_answer(network, state, entry, OPEN, -1.0, -1.0)
-        admit(state, e, answer)
-        add_answer(network, state, entry, OPEN, 1.0, 1.0)
-    elif admit(state, e, answer) and not (first and extend(network, state, e)):
-        reweigh(network, state, entry.row)
-    _propagate(network, state, entry.row)
+    r, student = state.entries[e].row, state.student[0]
+    if state.rows[r].is_stale:
+        reweigh(network, state, r)
+    if state.entries[e].hinted:
+        weigh_hints(network, state, r)
+    if student.decayed_now == student.decayed:
+        propagate(network, state, r)
+    else:
+        refresh_all(network, state, student.decayed)
 
 
 @kernel
@@ -41,13 +40,11 @@ def observe_all(network: Network, state: State, answers: Array) -> None:
 
 
 @kernel
-def correct(network: Network, state: State, competency: int, answers: Array) -> None:
-    """Replace all of a competency's answers with these, which are in time order."""
-    r = row_of(network, state, competency)
-    forget(state, r)
-    admit_all(network, state, answers)
-    reweigh(network, state, r)
-    _propagate(network, state, r)
+def move_to(network: Network, state: State, time: int) -> None:
+    """Make the messages hold at LATEST, or at a time no earlier than the latest answer."""
+    decayed = _decayed(network, state, time)
+    if decayed != state.student[0].decayed_now:
+        refresh_all(network, state, decayed)
 
 
 @kernel
@@ -55,28 +52,34 @@ def replace_hints(network: Network, state: State, hints: Array) -> None:
     for h in range(len(hints)):
         r = _set_hint(network, state, hints[h])
         if hints[h].node >= len(network.transition):
-            reweigh(network, state, r)
-        _propagate(network, state, r)
+            weigh_hints(network, state, r)
+        propagate(network, state, r)
 
 
 @kernel
-def load(network: Network, state: State, answers: Array, hints: Array) -> None:
-    """Fill an empty state from a whole history, passing each message once."""
+def load(network: Network, state: State, answers: Array, hints: Array, at: int, more: int) -> None:
+    """Fill the state from a whole history as it stood `at` a time, passing each message once.
+
+    Room is left for so many `more` answers, hints or nodes to read.
+    """
+    reset(state, len(answers) + len(hints) + more)
     row_of(network, state, 0)
-    admit_all(network, state, answers)
+    for a in range(len(answers)):
+        if answers[a].time <= at:
+            admit(network, state, answers[a])
     for h in range(len(hints)):
         _set_hint(network, state, hints[h])
-    for r in range(state.used[ROWS] - 1, -1, -1):
-        if state.rows[r].last >= 0 or state.rows[r].hinted >= 0:
+    for r in range(state.used[ROWS]):
+        if state.rows[r].is_stale:
             reweigh(network, state, r)
-        _refresh(network, state, r)
+        if state.rows[r].hinted >= 0:
+            weigh_hints(network, state, r)
+    refresh_all(network, state, _decayed(network, state, at))
 
 
-@routine
-def admit_all(network: Network, state: State, answers: Array) -> None:
-    for a in range(len(answers)):
-        if not math.isnan(answers[a].score):
-            admit(state, entry_of(network, state, answers[a].item), answers[a])
+@inner
+def _decayed(network: Network, state: State, time: int) -> float:
+    return decayed_at(network, state, state.student[0].last_time if time == LATEST else time)
 
 
 @routine
@@ -96,10 +99,19 @@ def _set_hint(network: Network, state: State, hint: Any) -> int:
 
 
 @inner
-def _propagate(network: Network, state: State, r: int) -> None:
+def propagate(network: Network, state: State, r: int) -> None:
+    """Pass on a change in row r, up to the root."""
     while r >= 0:
         _refresh(network, state, r)
         r = state.rows[r].parent
+
+
+@kernel
+def refresh_all(network: Network, state: State, decayed: float) -> None:
+    """Pass every message again, for when the first sitting has lost this log weight."""
+    state.student[0].decayed_now = decayed
+    for r in range(state.used[ROWS] - 1, -1, -1):
+        _refresh(network, state, r)
 
 
 @inner
@@ -107,9 +119,8 @@ def _refresh(network: Network, state: State, r: int) -> None:
     row, vectors = state.rows[r], state.vectors
     for k in range(vectors.shape[2]):
         vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
-        if row.last >= 0:
-            closed = vectors[r, CLOSED, k] + vectors[r, CLOSED + 1, k]
-            vectors[r, LIKELIHOOD, k] += closed + vectors[r, OPEN, k] + vectors[r, OPEN + 1, k]
+    if row.last >= 0:
+        add_log_likelihood(network, state, r)
     exponentiate(vectors, r)
     if row.log_ratio != 0:
         ratio = math.exp(row.log_ratio)
