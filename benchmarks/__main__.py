@@ -7,6 +7,7 @@ PARTS = (
     "updates",
     "growth",
     "agreement",
+    "school_year",
     "server",
     "stream",
     "services",

@@ -1,7 +1,8 @@
 """`make accuracy DATA=DIR`: each test answer predicted from that student's earlier ones.
 
 Each folder under DIR with course.csv, train.csv and test.csv is a data set. So is one with
-preprocessed_data_train.csv and preprocessed_data_test.csv, as ASSISTments 2009 is published.
+preprocessed_data_train.csv and preprocessed_data_test.csv, as ASSISTments 2009 is published. One
+with q_mat.npz is a practice log.
 """
 
 import subprocess
@@ -14,7 +15,7 @@ import polars as pl
 from sklearn.metrics import log_loss, roc_auc_score
 
 import knowtree
-from benchmarks import baselines, trial
+from benchmarks import baselines, held_back, practice, trial
 from knowtree.calibration.measures import measure
 from knowtree.compiled import Array
 from knowtree_cli.display import show_table
@@ -89,15 +90,24 @@ def compare(root: Path, scratch: Path) -> Iterator[tuple[object, ...]]:
 
 
 def main(folder: Path) -> None:
+    accuracies, practised, verdicts = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [
-            (name, *row)
-            for name, root in data_sets(folder, Path(scratch))
-            for row in compare(root, Path(scratch))
-        ]
-    if not rows:
+        for name, root in data_sets(folder, Path(scratch)):
+            accuracies += [(name, *row) for row in compare(root, Path(scratch))]
+            model = knowtree.fit(root / "course.csv", root / "train.csv").model
+            test = pl.read_csv(root / "test.csv", infer_schema=False)
+            verdicts.append(held_back.shares_right(name, model, test))
+    for log in practice.logs(folder):
+        model = knowtree.fit(log.course(), log.part(held_out=False)).model
+        practised.append(practice.compare(log, model))
+        verdicts.append(held_back.shares_right(log.name, model, log.part(held_out=True)))
+    if not verdicts:
         sys.exit(f"There is no data set in {folder}.\n{__doc__}")
-    show_table(["data", "method", "AUC", "log loss", "ECE", "fit, s"], rows, texts=2)
+    if accuracies:
+        show_table(["data", "method", "AUC", "log loss", "ECE", "fit, s"], accuracies, texts=2)
+    if practised:
+        show_table(practice.HEADER, practised)
+    show_table(held_back.HEADER, verdicts)
 
 
 if __name__ == "__main__":

@@ -7,16 +7,16 @@ import knowtree
 from benchmarks import trial
 from knowtree.api import read_cohort
 from knowtree.network import inference
-from knowtree.network.parameters import Parameters
 from knowtree_cli.display import show_table
 
+_DAY = 86_400 * 10**6
 
-def cost(items: int, history: int, fade: tuple[float, float], repeats: bool) -> float:
-    """All in one competency, which is the worst case."""
-    course = knowtree.load(
-        pl.DataFrame({"item": range(items), "path": "topic > competency"})
-    ).course
-    model, rng = knowtree.Model(course, Parameters(fade=fade)), np.random.default_rng(0)
+
+def cost(items: int, history: int, repeats: bool, per_sitting: int, competencies: int) -> float:
+    """One competency is the worst case for an answer, and many for a new sitting."""
+    paths = [f"topic > competency {item % competencies}" for item in range(items)]
+    model = knowtree.load(pl.DataFrame({"item": range(items), "path": paths}))
+    course, rng = model.course, np.random.default_rng(0)
     students = 100_000 // history
     asked = [rng.choice(items, history, replace=repeats) for _ in range(students)]
     answers = pl.DataFrame(
@@ -27,6 +27,8 @@ def cost(items: int, history: int, fade: tuple[float, float], repeats: bool) -> 
         }
     )
     histories = read_cohort(course, answers).histories
+    turn = np.tile(np.arange(history), students)
+    histories.answers["time"] = turn + turn // per_sitting * _DAY
     return (
         trial.seconds(lambda: inference.trace(model.network, histories, model.depth, 1))
         / len(answers)
@@ -42,9 +44,12 @@ def main() -> None:
             "repeated" if repeats else "new",
             f"{items:,}",
             f"{history:,}",
-            *(cost(items, history, fade, repeats) for fade in ((0.0, 0.0), (0.2, 0.1))),
+            cost(items, history, repeats, history, 1),
+            cost(items, history, repeats, 20, 1),
+            cost(items, history, repeats, 20, min(items, 100)),
         )
         for repeats, sizes in ((False, new), (True, repeated))
         for items, history in sizes
     ]
-    show_table(["items are", "bank", "history", "no fading", "fading"], rows)
+    header = ["items are", "bank", "history", "one sitting", "20 a day", "in 100 competencies"]
+    show_table(header, rows)

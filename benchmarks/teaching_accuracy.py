@@ -59,38 +59,44 @@ def moodle(folder: Path) -> None:
         sys.exit("These do not agree with Moodle's.")
 
 
-def replay(model: knowtree.Model, test: pl.DataFrame) -> None:
-    """A third of each student's answers is held back, and predicted from some of the others."""
-    rng, truths, losses, chances = np.random.default_rng(0), [], [], []
+def replay(model: knowtree.Model, test: pl.DataFrame, *, may_stop: bool) -> None:
+    """A third of each student's answers is held back, and predicted from some of the others.
+
+    Both orders get the same number of items: where the adaptive test stops, so do the random ones.
+    """
+    rng, truths, losses, chances, asked = np.random.default_rng(0), [], [], [], []
     for (student,), rows in test.partition_by("student", as_dict=True).items():
         outcomes = dict(rows.select("item", "correct").rows())
         items = rng.permutation(list(outcomes)).tolist()
         held, pool = items[: len(items) // 3], items[len(items) // 3 :]
         if len(pool) <= max(_LENGTHS):
             continue
-        orders = [None, *(rng.permutation(pool).tolist() for _ in range(_RANDOM_ORDERS))]
-        plan, truth = knowtree.Plan(among=pool), np.array([float(outcomes[item]) for item in held])
-        own = np.array(
-            [
-                [
-                    list(map(belief.predict, held))
-                    for belief in sit(model, outcomes, order, _LENGTHS, student, plan)
-                ]
-                for order in orders
-            ]
-        )
+        plan = knowtree.Plan(among=pool, cover=1 if may_stop else len(pool))
+        lengths, adaptive = [], []
+        for belief in sit(model, outcomes, None, _LENGTHS, student, plan):
+            lengths.append(belief.profile(items=False)[0]["answers"])
+            adaptive.append(list(map(belief.predict, held)))
+        orders = [rng.permutation(pool).tolist() for _ in range(_RANDOM_ORDERS)]
+        random = [
+            [list(map(belief.predict, held)) for belief in sit(model, outcomes, order, lengths)]
+            for order in orders
+        ]
+        own, truth = np.array([adaptive, *random]), np.array([float(outcomes[i]) for i in held])
+        asked.append(lengths)
         truths.append(truth), chances.append(own)
         losses.append(-np.where(truth, np.log(own), np.log1p(-own)).mean(axis=2))
     truth, chance, loss = np.concatenate(truths), np.concatenate(chances, axis=2), np.array(losses)
     rows = []
-    for n, length in enumerate(_LENGTHS):
+    for n, length in enumerate(np.mean(asked, axis=0)):
         found = np.array([measure(truth, own[n])[:2] for own in chance])
         gain = loss[:, 1:, n].mean(axis=1) - loss[:, 0, n]
         figures = [f"{found[0, m]:.4f} / {found[1:, m].mean():.4f}" for m in (0, 1)]
         rows.append(
-            (str(length), *figures, f"{gain.mean():.4f} ± {gain.std() / len(gain) ** 0.5:.4f}")
+            (f"{length:.1f}", *figures, f"{gain.mean():.4f} ± {gain.std() / len(gain) ** 0.5:.4f}")
         )
-    print(f"{len(losses):,} students, adaptive / random")
+    print(
+        f"{len(losses):,} students, adaptive / random, {'stopping' if may_stop else 'full length'}"
+    )
     show_table(["items asked", "AUC", "log loss", "gain a student, ± standard error"], rows)
 
 
@@ -106,7 +112,8 @@ def main(folder: Path) -> None:
             ]
             flagged = sum(own["wrong_key"] is not None for own in items)
             print(f"\n{name}: {flagged} of {len(items)} keys are flagged in the training answers")
-            replay(model, pl.read_csv(root / "test.csv", infer_schema=False))
+            for may_stop in (False, True):
+                replay(model, pl.read_csv(root / "test.csv", infer_schema=False), may_stop=may_stop)
 
 
 if __name__ == "__main__":

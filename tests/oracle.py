@@ -42,7 +42,7 @@ class Weights:
         times = sorted({a.time for a in answers} | ({at} if at else set()))
         gaps = [(end, end - start) for start, end in pairwise(times) if end - start >= HOURS_12]
         self.gaps = gaps if self.parameters.half_life else []
-        self.by_item = {}
+        self.admitted, self.by_item = answers, {}
         for answer in answers:
             earlier = self.by_item.setdefault(answer.item, [])
             if earlier and self._replaces(answer, earlier[-1]):
@@ -63,7 +63,14 @@ class Weights:
 
         def is_one_round(later):
             one_sitting = not any(answer.time < end <= later.time for end, _ in self.gaps)
-            return one_sitting and exam_of(later) == exam_of(answer) is not None
+            between = [
+                other
+                for other in self.admitted
+                if competency(other) == competency(answer) and answer.time < other.time < later.time
+            ]
+            its_times = {other.time for other in between if exam_of(other) == exam_of(answer)}
+            is_unbroken = self.parameters.attempts_resume or its_times == {a.time for a in between}
+            return one_sitting and is_unbroken and exam_of(later) == exam_of(answer) is not None
 
         return [
             later

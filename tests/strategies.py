@@ -16,6 +16,7 @@ RULES = {
     "fade": [(0, 0), (0, 0), (0.4, 0.1), (1.0, 0.7)],
     "half_life": [None, 0.5, 90],
     "repeats": [(), (0.6,), (0.5, 0.25, 0.125)],
+    "attempts_resume": [False, False, True],
     "tail": [None, 1, 3],
     "joins_only_child": [False, True],
 }

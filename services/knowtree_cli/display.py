@@ -100,10 +100,14 @@ def show_fit(fit: "Fit", out: Path) -> None:
 
 
 def _show_rates(parameters: "Parameters") -> None:
+    from knowtree.network.parameters import Parameters
+
+    learn = parameters.ageing > Parameters().ageing
     answers = math.log(2) / (parameters.ageing + parameters.fade[0])
     say(
-        f"An answer's weight halves with every {answers:.0f} later answers in its competency that "
-        f"go the other way, and with every {parameters.half_life:.0f} days between sittings. "
+        f"{'Students learn or forget as they go.' if learn else 'The answers show no learning.'} "
+        f"An answer's weight halves with every {answers:.0f} later ones in its competency that go "
+        f"the other way, and with every {parameters.half_life:.0f} days between sittings. "
         f"An attempt at an item weighs {parameters.repeats[0]:.0%} of the next."
     )
 

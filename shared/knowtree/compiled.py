@@ -14,6 +14,10 @@ import platformdirs
 Array = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Casts for arguments, since a function is compiled again for each literal and width of integer.
+int64 = cast(Callable[[Any], int], numba.int64)
+boolean = cast(Callable[[Any], bool], numba.boolean)
+
 
 def _cache_folder() -> str:
     """numba checks only a function's own file for changes, so the folder is named for them all."""

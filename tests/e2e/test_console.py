@@ -117,6 +117,39 @@ def test_editing_the_tree_an_item_and_the_thresholds(page, served):
     ]
 
 
+def test_templates_review_and_a_lopsided_pass_mark(page, served):
+    def templates():
+        return parse_model(served.client.model_file("aged"), "").course.templates
+
+    served.client.publish_course("aged", EXAMPLE.read_bytes())
+    served.client.submit(
+        answer(f"{skill}-{n}", n, course="aged", student=f"s{student}", correct=skill == "bis")
+        for student in range(12)
+        for skill in (("bis", "rk", "gauss") if student else ("bis",))
+        for n in range(1, 7)
+    )
+    page.goto("class?course=aged")
+    expect(page.locator("#pass-marks")).to_contain_text("11 of the 12 tested students")
+    page.goto("student?course=aged&student=s0")
+    expect(page.locator("#study h3").first).to_have_text("Due for review: 1 skill")
+
+    page.goto("item?course=aged&item=bis-1")
+    page.get_by_label("A template").check()
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_have_text("Saved.")
+    assert templates() == {"bis-1"}
+    for version, table, expected in (
+        (3, "item,path\nbis-1,A\nbis-2,A\n", {"bis-1"}),
+        (4, "item,path,template\nbis-1,A,no\nbis-2,A,yes\n", {"bis-2"}),
+    ):
+        page.goto("course?course=aged")
+        choose(page, "A new version", "next.csv", table)
+        press(page, "Replace the course")
+        expect(page.locator("h1")).to_contain_text(f"version {version}")
+        assert templates() == expected
+    assert [row[-1] for row in exported(page, "CSV")] == ["template", "no", "yes"]
+
+
 def test_a_new_question_a_passage_and_forecasts(page, served, difficulty_file, points_file):
     client, bank = served.client, TEXTBOOK.with_name("bank.csv")
     client.publish_course("text", bank.read_bytes(), format="csv")

@@ -103,6 +103,22 @@ def test_a_model_of_format_2_and_bundles_of_format_1_give_the_same_results():
             assert result == stored | near
 
 
+@pytest.mark.parametrize("folder", ["format-3", "format-6"])
+def test_a_model_gives_the_beliefs_that_it_gave_as_answers_faded(folder, tmp_path):
+    """The answers have repeats, overlapping attempts, practice, ties and long gaps."""
+    stored = json.loads((STORED.with_name(folder) / "fading-replies.json").read_text())
+    model = knowtree.load(STORED.with_name(folder) / "fading-model.json")
+    knowtree.save(model, tmp_path / "again.json")
+    assert knowtree.load(tmp_path / "again.json") == model
+    belief = knowtree.Belief(model)
+    for fields in stored["answers"]:
+        belief.add(knowtree.Answer(course="course", student="s", **fields))
+        belief.profile()
+    assert belief.profile() == [pytest.approx(node, abs=1e-12) for node in stored["profile"]]
+    predictions = {item: belief.predict(item) for item in model.course.items}
+    assert predictions == pytest.approx(stored["predictions"], abs=1e-12)
+
+
 def trained_replies(belief, forecaster, training):
     """From factors, both grade networks, logged grades, the registry and a job."""
     versions, [job] = training.versions(), training.jobs()

@@ -10,7 +10,7 @@ import knowtree
 from knowtree import Verdicts
 from knowtree.backends import entries
 from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.kafka.progress import Progress
+from knowtree.backends.kafka.progress import Progress, parse
 from knowtree.backends.redis.partitions import Partitions, State
 from knowtree.backends.sqlite import SqliteBackend
 from knowtree.catalog import Catalog
@@ -107,6 +107,18 @@ def test_a_sweep_resumes_from_its_cursor_and_outlasts_other_changes(steps):
     assert (first, steps.sweep(), steps.sweep(), steps.lease.progress.swept) == (500, 200, 0, 2)
     assert (steps.sweep(), steps.lease.progress.swept) == (0, 3)
     assert all(map(steps.is_right, students[::50]))
+
+
+def test_verdicts_from_an_earlier_releases_priors_are_published_again(steps):
+    steps.apply(late_bloomer("s") + late_bloomer("t"))
+    for standing in steps.fold.standings().values():
+        standing.verdicts["competency", "T > A"] = "mastered"
+    note = '{"published":24,"bound":24,"swept":1,"toward":0,"cursor":"","version":1}'
+    steps.lease.progress = parse(24, note)
+    steps.apply([answer("B0", 20)])
+    assert steps.is_right("s") and not steps.is_right("t")
+    assert (steps.sweep(), steps.sweep()) == (2, 0) and steps.is_right("t")
+    assert not parse(24, steps.lease.progress.note()).owes_sweep(1)
 
 
 def test_a_worker_that_has_lost_its_partition_can_neither_write_nor_sweep(steps):

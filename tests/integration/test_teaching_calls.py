@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict
 
 import knowtree
 from knowtree import Classroom, Client, Enrolment, Plan
-from knowtree.errors import NotFoundError
+from knowtree.errors import KnowtreeError, NotFoundError
 from knowtree.v1 import (
     belief_pb2,
     belief_pb2_grpc,
@@ -18,6 +18,7 @@ from knowtree.v1 import (
     ingest_pb2_grpc,
 )
 from tests.builders import EXAMPLE, START, believing, log
+from tests.builders import answer as answer_to
 
 DRAWN = knowtree.simulate(EXAMPLE, 30, answers=25, responses=True)
 ROSTER = log(
@@ -98,6 +99,53 @@ def test_a_students_next_item_and_advice(client, call):
             getattr(client, name)(**who, **asked),
             call(name.capitalize(), belief_pb2.AdviceRequest(**who, **asked)),
         )
+
+
+def test_every_query_takes_a_time(client, call, server, course):
+    model, who = knowtree.load(EXAMPLE), {"course": course, "student": "s"}
+    events = [answer_to(f"bis-{n}", n, course=course) for n in range(1, 7)]
+    client.submit(events)
+    belief, at = believing(model, events), START + timedelta(days=400)
+    advice = belief.recommend(at=at)
+    assert [gap["name"] for gap in advice["review"]] == ["Bisection"]
+    for expected, name, rpc, request, fields in (
+        (advice, "recommend", "Recommend", belief_pb2.AdviceRequest, {}),
+        (belief.explain(at=at), "explain", "Explain", belief_pb2.AdviceRequest, {}),
+        (belief.next_item(at=at), "next_item", "ChooseNextItem", belief_pb2.NextItemRequest, {}),
+        ({"nodes": belief.profile(at=at)}, "profile", "GetProfile", belief_pb2.ProfileRequest, {}),
+        (
+            {"probability": belief.predict("bis-1", at=at)},
+            "predict",
+            "PredictItem",
+            belief_pb2.PredictionRequest,
+            {"item": "bis-1"},
+        ),
+    ):
+        asked = {**who, **fields, "at": at}
+        assert_alike(expected, getattr(client, name)(**asked), call(rpc, request(**asked)))
+    for view in (
+        client.class_view(course, at=at),
+        call("GetClass", classes_pb2.ClassRequest(course=course, at=at)),
+    ):
+        shown = view["rows"][0]["cells"][0]["probability"]
+        assert shown == pytest.approx(belief.profile(at=at)[0]["probability"])
+    assert_alike({"nodes": belief.profile()}, client.profile(**who))
+    shown = server.run("profile", "s", "--course", course, "--at", at.isoformat()).stdout
+    assert "uncertain" in shown and " mastered" not in shown
+    with pytest.raises(KnowtreeError, match="at: a time needs a zone"):
+        client.profile(**who, at="2027-01-01T00:00:00")
+
+
+def test_a_lopsided_pass_mark_is_in_the_class_view(client, call, course):
+    wrong = [
+        answer_to(f"bis-{n}", n, course=course, student=f"s{student}", correct=n == 1)
+        for student in range(12)
+        for n in range(1, 7)
+    ]
+    client.submit(wrong)
+    found = client.class_view(course)["lopsided"]
+    assert (found["pass_mark"], found["students"], found["above"]) == (0.7, 12, 0)
+    assert_alike({"lopsided": found}, call("GetClass", classes_pb2.ClassRequest(course=course)))
 
 
 def test_a_groups_views(client, call):

@@ -117,14 +117,15 @@ def test_a_belief_refuses_another_students_event():
         answer("A7", 2500, correct=False),
         answer("A7", 99_000, attempt="resit"),
         answer("A1999", 2500, correct=False, attempt="final"),
+        answer("A2500", 2500, attempt="1"),
     ],
-    ids=["a new item", "a repeat", "a new sitting", "a changed answer"],
+    ids=["a new item", "a repeat", "a new sitting", "a changed answer", "an attempt used before"],
 )
 def test_an_in_order_answer_reads_none_of_the_history(later):
     """The early tries are spoiled in the cached state, and the result does not show it."""
     model = knowtree.load(bank(3000))
     events = [
-        answer(f"A{n}", n, correct=n % 2 > 0, attempt="final" if n >= 1990 else None)
+        answer(f"A{n}", n, correct=n % 2 > 0, attempt="final" if n >= 1990 else str(n % 3))
         for n in range(2000)
     ]
     belief = believing(model, events)

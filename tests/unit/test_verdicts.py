@@ -162,7 +162,7 @@ def test_five_wrong_answers_on_an_easy_competency_overrule_a_perfect_rest(ease, 
 @pytest.mark.parametrize("item", ["A0", "C0"])
 def test_a_students_first_answer_decides_nothing(model, item, correct):
     belief = believing(model, [answer(item, correct=correct)])
-    assert {node["verdict"] for node in belief.profile()} == {"uncertain", "untested"}
+    assert {node["verdict"] for node in belief.profile(items=False)} == {"uncertain", "untested"}
     competency = next(iter(belief.path(item)))
     assert belief.next_item(knowtree.Plan(nodes=[competency]))["item"]
 
@@ -220,7 +220,7 @@ def test_no_verdict_contradicts_the_answers_beneath_it(data):
         assert node["answers"] == len(scores)
         assert node["verdict"] != "mastered" or max(scores) > 0
         assert node["verdict"] != "not_mastered" or min(scores) < 1
-        assert node["verdict"] not in DECIDED or len(counted) > 1
+        assert node["verdict"] not in DECIDED or len(counted) > 1 or node["kind"] == "item"
         if node["kind"] == "topic" and len(course.children[n]) == 1:
             child = by_id[course.nodes[course.children[n][0]].id]
             assert node["probability"] == pytest.approx(child["probability"], abs=1e-12)

@@ -114,6 +114,8 @@ def _changes(old: Course, new: Course) -> list[str]:
         "New questions": [item for item in new.items if item not in old.items],
         "Questions whose answers will stop counting": [i for i in old.items if i not in new.items],
         "Changed keys": [i for i in new.items if i in old.keys and new.keys.get(i) != old.keys[i]],
+        "Becoming templates": sorted(new.templates - old.templates),
+        "No longer templates": sorted(old.templates.intersection(new.items) - new.templates),
     }
     return [f"{what}: {listed(items)}" for what, items in kinds.items() if items]
 

@@ -178,7 +178,7 @@ class Belief:
             self._room = len(ledger.standing) + 32
             facts = len(ledger.standing) + self._room + paths
             rows = min(len(network.transition), facts * self.model.depth)
-            self._state = state = new_state(network, rows, facts, len(ledger.attempts) + self._room)
+            self._state = state = new_state(network, rows, facts)
             answers, hints = packed(ledger.in_order()), ledger.hints_on(ledger.hints)
             updates.load(network, state, answers, hints, LATEST, facts - len(answers) - len(hints))
         else:

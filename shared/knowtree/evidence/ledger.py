@@ -13,23 +13,13 @@ from knowtree.evidence.rules import Version, combined, counted, precedence
 from knowtree.network.kernels.layout import ANSWER, HINT, NEVER
 
 
-class Record(NamedTuple):
-    """The fields of the kernels' ANSWER."""
-
-    time: int
-    score: float
-    pattern: int
-    item: int
-    attempt: int
-    practice: bool
-
-
 class Try(NamedTuple):
     """Sorts into the order in which answers count."""
 
     time: int
     id: str
-    record: Record
+    record: tuple[int, float, int, int, int, bool]
+    """The fields of the kernels' ANSWER."""
 
 
 class Ledger:
@@ -100,7 +90,7 @@ class Ledger:
             self.set_aside[answer.id] = answer.item
             return
         time, attempt = answer.time, self.attempts.setdefault(answer.attempt, len(self.attempts))
-        new = Try(time, answer.id, Record(time, *marks, item, attempt, answer.mode == "practice"))
+        new = Try(time, answer.id, (time, *marks, item, attempt, answer.mode == "practice"))
         self.tries[answer.id] = new
         # Within one instant, order matters only between answers to the same item.
         if time >= self.latest_time and new >= self._latest_at_item.get(item, new):

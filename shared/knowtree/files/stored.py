@@ -16,15 +16,17 @@ from knowtree.network.parameters import Parameters
 VERSION = 4
 """Version 3 had no `templates`, version 2 no `factors` or `basis` either, and version 1 no
 `details`, `measured` or `priors`. They read as if those were empty."""
-_RULES_BEFORE_4 = {
+RULES_BEFORE_4 = {
     "ageing": 0.0,
+    "fade": (0.0, 0.0),
     "half_life": None,
     "repeats": (),
+    "attempts_resume": True,
     "tail": None,
     "joins_only_child": False,
     "needs_support": False,
 }
-"""What parameters of versions 1 to 3 meant, and did not say."""
+"""What parameters of versions 1 to 3 meant where they did not say."""
 Format = Literal["knowtree-model", "knowtree-course", "knowtree-parameters"]
 
 
@@ -88,7 +90,7 @@ def _stored(course: Course) -> _StoredCourse:
 def _parameters(document: dict[str, Any], source: str) -> Parameters:
     fields = document.get("parameters")
     if document["version"] < 4 and isinstance(fields, dict):
-        fields = _RULES_BEFORE_4 | fields
+        fields = RULES_BEFORE_4 | fields
         if isinstance(context := fields.get("context"), list):
             fields["context"] = context + [0.0] * (TERMS - len(context))
     try:

@@ -108,6 +108,7 @@ def _rates(parameters: Parameters) -> dict[str, Any]:
         "ageing": parameters.ageing,
         "fade": np.array(parameters.fade),
         "decay": 0.0 if half_life is None else math.log(2) / (half_life * _DAY),
+        "attempts_resume": parameters.attempts_resume,
         "context": np.array(parameters.context),
     }
 

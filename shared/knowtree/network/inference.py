@@ -56,7 +56,7 @@ def state_for(network: Network, histories: Histories, more: int = 0) -> State:
     sizes = np.diff(histories.first_answer) + np.diff(histories.first_hint)
     facts = int(sizes.max(initial=0)) + more
     rows = min(len(network.transition), 1 + facts * limits.TREE_DEPTH)
-    return new_state(network, rows, facts, int(histories.answers["attempt"].max(initial=0)))
+    return new_state(network, rows, facts)
 
 
 def alone(answers: Array, hints: Array = NO_HINTS, at: int = LATEST) -> Histories:

@@ -94,6 +94,8 @@ class Parameters(BaseModel):
     repeats: tuple[Share, ...] = Field(repeat_weights(0.5), max_length=32)
     """The weights of a fixed item's earlier attempts, latest first. With none, a later attempt
     replaces them."""
+    attempts_resume: bool = False
+    """Whether an exam attempt's answers spare each other even where other answers come between."""
     tail: Annotated[float, Field(ge=0.1, le=100)] | None = 3.0
     """The most that a level's log probability falls, for each unit that it is further from what
     its parent suggests. None: there is no limit, as in a Gaussian."""

@@ -39,6 +39,4 @@ def _scores(course: Course, item: str, versions: Iterable[Version]) -> dict[str,
     ledger, n = Ledger(course), course.find_item(item)
     for version in versions:
         ledger.add(version)
-    return {
-        id_: tried.record.score for id_, tried in ledger.tries.items() if tried.record.item == n
-    }
+    return {id_: score for _, id_, (_, score, _, node, *_) in ledger.tries.values() if node == n}

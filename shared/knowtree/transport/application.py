@@ -122,6 +122,9 @@ async def _problem(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return reply({"error": error.detail}, error.status_code)
     if isinstance(error, RequestValidationError):
-        findings = (f"{finding['loc'][-1]}: {finding['msg']}" for finding in error.errors())
+        findings = (
+            f"{finding['loc'][-1]}: {finding['msg'].removeprefix('Value error, ')}"
+            for finding in error.errors()
+        )
         return reply({"error": "; ".join(findings)}, 422)
     return reply({"error": str(error)}, status_of(error))

@@ -42,10 +42,10 @@ class Progress(msgspec.Struct):
 
 async def read(cluster: Cluster, partitions: Iterable[int]) -> dict[int, Progress]:
     committed = await cluster.committed("belief", "evidence", partitions)
-    return {partition: _parse(*each) for partition, each in committed.items()}
+    return {partition: parse(*each) for partition, each in committed.items()}
 
 
-def _parse(offset: int, note: str) -> Progress:
+def parse(offset: int, note: str) -> Progress:
     """An offset that expired, or was set by hand, has no note.
 
     A note without `owes_priors` is from a release with other priors. Such a release passes over

@@ -1,6 +1,6 @@
 """Runs many students, one after another, through a single state."""
 
-from knowtree.compiled import Array, inner, kernel
+from knowtree.compiled import Array, inner, int64, kernel
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.places import reset
 from knowtree.network.kernels.queries import chance, read_path, read_profile, read_reached
@@ -38,7 +38,7 @@ def predict_each(
                 observe(network, state, answers[seen])
                 seen += 1
             move_to(network, state, answers[a].time)
-            out[a, 0] = chance(network, state, answers[a].item)
+            out[a, 0] = chance(network, state, int64(answers[a].item))
             for term in range(1, out.shape[1]):
                 out[a, term] = state.terms[term - 1]
 
@@ -67,7 +67,7 @@ def profile_each(
 ) -> None:
     """Fill a row of the last three outputs for each student from the `first`."""
     for row in range(len(mastery)):
-        load_student(network, state, histories, first + row, 0)
+        load_student(network, state, histories, first + row, int64(0))
         read_profile(network, state, levels, mastery[row], answers[row], support[row])
 
 
@@ -83,6 +83,6 @@ def reach_each(
 ) -> None:
     """Write the nodes that each student's evidence reaches, from `first[student]` on."""
     for s in range(len(first) - 1):
-        load_student(network, state, histories, s, 0)
+        load_student(network, state, histories, s, int64(0))
         at = first[s]
         first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], support[at:])

@@ -1,8 +1,8 @@
 """Keeps a competency's weighted sums current as answers come, in O(K) each.
 
-`reweighing` defines the weights. A *round* is a set of tries that do not fade each other: one exam
-attempt within a sitting, or else the answers of one instant. While each round ends before the next
-begins, all earlier tries fade by a common factor, so three sums a side are enough:
+`reweighing` defines the weights. A *round* is a set of tries that do not fade each other: a run of
+one exam attempt, or else the answers of one instant. While each round ends before the next begins,
+all earlier tries fade by a common factor, so three sums a side are enough:
 
     OPEN    the latest round
     SHOWN   the closed rounds, as they weigh now
@@ -18,9 +18,10 @@ from knowtree.compiled import inner, routine
 from knowtree.network.kernels.context import note_form
 from knowtree.network.kernels.items import add_try, is_template
 from knowtree.network.kernels.layout import AGED, LIKELIHOOD, OPEN, SHOWN, Network, State
-from knowtree.network.kernels.places import entry_of, met_before
+from knowtree.network.kernels.places import entry_of
 from knowtree.network.kernels.repeats import exam_attempt, is_retry, link, replaced_by, unlink
 from knowtree.network.kernels.reweighing import add_closed
+from knowtree.network.kernels.rounds import round_of
 from knowtree.network.kernels.sittings import advance
 
 
@@ -36,7 +37,7 @@ def admit(network: Network, state: State, answer: Any) -> int:
     note_form(network, state, answer)
     advance(network, state, answer.time)
     r = state.entries[e].row
-    _enter_round(network, state, r, answer)
+    round_number = _enter_round(network, state, r, answer)
     replaced = replaced_by(network, state, e, answer)
     if replaced >= 0:
         state.rows[r].is_stale |= state.tries[replaced].is_closed
@@ -44,26 +45,31 @@ def admit(network: Network, state: State, answer: Any) -> int:
         unlink(state, replaced)
     elif not is_template(network, answer.item):
         _demote(network, state, e)
-    _count_in_round(network, state, link(network, state, e, answer, replaced), 1)
+    t = link(network, state, e, answer, replaced)
+    state.tries[t].round = round_number
+    _count_in_round(network, state, t, 1)
     return e
 
 
 @inner
-def _enter_round(network: Network, state: State, r: int, answer: Any) -> None:
-    """Leave the answer's round open, or else mark the row stale."""
-    row, student, attempt = state.rows[r], state.student[0], exam_attempt(answer)
-    is_later = answer.time > row.last_time
+def _enter_round(network: Network, state: State, r: int, answer: Any) -> int:
+    """Return the answer's round. Leave that open, or else mark the row stale."""
+    row, sitting = state.rows[r], state.student[0].sitting
+    is_later, is_same_sitting = answer.time > row.last_time, row.sitting == sitting
+    if is_later:
+        row.time_before, row.last_time, row.sitting = row.last_time, answer.time, sitting
+    number, was_begun = round_of(network, state, r, exam_attempt(answer), answer.time)
+    # Where no answer fades another, a whole sitting can be one round.
     nothing_fades = network.ageing == network.fade[0] == network.fade[1] == 0
-    is_same_round = nothing_fades or (attempt == row.open_attempt and (attempt or not is_later))
-    goes_on = row.is_open and row.sitting == student.sitting and is_same_round
-    row.last_time, row.sitting = answer.time, student.sitting
-    if goes_on and not row.is_stale:
-        return
-    resumes = attempt > 0 and met_before(state, attempt, row.node, student.sitting)
-    row.is_stale |= not nothing_fades and (resumes or not is_later)
+    is_same_round = number == row.open_round and (was_begun or not is_later)
+    if row.is_open and is_same_sitting and (is_same_round or nothing_fades):
+        return number
+    overlaps = was_begun or not is_later
+    row.is_stale |= overlaps and not nothing_fades
     if not row.is_stale:
         _close_round(network, state, r)
-        row.is_open, row.open_attempt = True, attempt
+        row.is_open, row.open_round = True, number
+    return number
 
 
 @inner

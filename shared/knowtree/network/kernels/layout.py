@@ -27,10 +27,11 @@ class Network(NamedTuple):
     ageing: float  # what an answer loses in log weight for each later one; see `fading`
     fade: Array  # [2], what a wrong answer also loses for each later right one, and the reverse
     decay: float  # what all answers lose in log weight for each microsecond between sittings
+    attempts_resume: bool  # whether an exam attempt stays one round when others come between
     context: Array  # [TERMS], the weights of a try's context in its chance
     factors: Array  # [B, 1 + F] or [0, 0]: 0, INFORMS or APPLIED, then collaborative factors
     least_questions: Array  # [B], how many distinct ones a verdict on the branch needs
-    least_answers: int  # how many a verdict needs in its competency; 0 if it needs no support
+    least_answers: int  # how many a verdict on a branch needs; 0 if no verdict needs support
 
 
 TERMS = 17
@@ -72,6 +73,7 @@ ROW = np.dtype(
     [
         ("log_ratio", "f8"),
         ("last_time", "i8"),  # of the latest try
+        ("time_before", "i8"),  # the latest that is earlier than that
         ("decayed", "f8"),  # the student's decay when the row's sums were last scaled
         ("aged", "f8", 2),  # the log weight that AGED has lost, over all closed rounds
         ("shown", "f8", 2),  # the same for SHOWN
@@ -84,7 +86,7 @@ ROW = np.dtype(
         ("last", "i4"),  # the latest try, or -1
         ("hinted", "i4"),  # first entry with a hint, or -1
         ("sitting", "i4"),  # of the latest try
-        ("open_attempt", "i4"),  # of the open round
+        ("open_round", "i4"),
         ("is_open", "?"),  # whether there is an open round
         ("is_stale", "?"),  # whether the sums wait for `reweigh`
         ("labelled", "?"),
@@ -118,7 +120,7 @@ TRY = np.dtype(
         ("lost", "f8", 2),  # the log weight that it had lost in SHOWN when it was closed
         ("entry", "i4"),
         ("attempt", "i4"),  # 0 unless an exam attempt is named
-        ("sitting", "i4"),
+        ("round", "i4"),  # 0 likewise
         ("instant", "i4"),
         ("rank", "i4"),  # its index into `repeats`
         ("earlier", "i4"),  # the try before it at its item, or -1
@@ -126,6 +128,17 @@ TRY = np.dtype(
         ("next", "i4"),
         ("is_closed", "?"),
         ("is_opposed", "u1", 2),  # scratch for `reweigh`: whether a try after it opposes the side
+    ],
+    align=True,
+)
+# The sums are scratch for `reweigh`, over a round's later tries. Round 0 has those of all rounds.
+ROUND = np.dtype(
+    [
+        ("last_time", "i8"),
+        ("lost_now", "f8", 2),
+        ("lost_aged", "f8", 2),
+        ("opposers", "i4", 2),
+        ("sitting", "i4"),
     ],
     align=True,
 )
@@ -157,7 +170,7 @@ AGED = 8  # the same, as it will be once a later try opposes the side
 OPEN = 10  # the same for the open round, whose tries do not fade each other
 VECTORS = 12
 
-ROWS, ENTRIES, TRIES, MASK = range(4)
+ROWS, ENTRIES, TRIES, ROUNDS, MASK = range(5)
 
 
 class State(NamedTuple):
@@ -168,10 +181,10 @@ class State(NamedTuple):
     vectors: Array  # [rows, VECTORS, K]
     entries: Array
     tries: Array
+    rounds: Array
     table: Array  # [slots, 2], an open-addressing hash table of (key, value)
-    used: Array  # indexed by ROWS, ENTRIES, TRIES, MASK
+    used: Array  # indexed by ROWS, ENTRIES, TRIES, ROUNDS, MASK
     tallies: Array  # [rows, TALLIES], scratch for `support`
-    later: Array  # [attempts + 1, 3, 2], scratch for `reweigh`: zero between calls
     path: Array  # scratch: rows from a node up to the root
     terms: Array  # the context of the latest prediction
     traits: Array  # scratch for collaborative filtering
@@ -180,8 +193,8 @@ class State(NamedTuple):
 TALLIES = 6
 
 
-def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
-    """Room for `rows` branches, `facts` answers and hints, and attempts numbered to `attempts`."""
+def new_state(network: Network, rows: int, facts: int) -> State:
+    """Room for `rows` branches, and `facts` answers and hints."""
     slots = 1 << (2 * (rows + 2 * facts)).bit_length()
     return State(
         np.zeros(1, STUDENT),
@@ -189,10 +202,10 @@ def new_state(network: Network, rows: int, facts: int, attempts: int) -> State:
         np.empty((rows, VECTORS, network.mastery.shape[1])),
         np.empty(min(facts, len(network.whole)), ENTRY),
         np.empty(facts, TRY),
+        np.empty(facts + 1, ROUND),
         np.full((slots, 2), -1, np.int64),
-        np.array([0, 0, 0, slots - 1], np.int64),
+        np.array([0, 0, 0, 0, slots - 1], np.int64),
         np.empty((rows, TALLIES)),
-        np.zeros((attempts + 1, 3, 2)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
         np.empty(TERMS),
         np.empty((3, max(network.factors.shape[1], network.mastery.shape[1]))),

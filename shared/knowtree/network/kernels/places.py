@@ -8,6 +8,7 @@ from knowtree.network.kernels.layout import (
     MESSAGE,
     NEVER,
     PRODUCT,
+    ROUNDS,
     ROWS,
     TRIES,
     VECTORS,
@@ -40,13 +41,26 @@ def lookup(state: State, node: int) -> int:
 
 
 @inner
-def met_before(state: State, attempt: int, node: int, mark: int) -> bool:
-    """Whether the last call with this named attempt and node had the same `mark`."""
+def slot_in_attempt(state: State, attempt: int, node: int) -> tuple[int, int]:
+    """The slot and the key for a node within a named attempt."""
     key = (attempt << 32) + node
-    slot = slot_of(state, key)
-    is_same = bool(state.table[slot, 1] == mark)
-    store(state, slot, key, mark)
-    return is_same
+    return slot_of(state, key), key
+
+
+@inner
+def new_round(state: State) -> int:
+    number: int = state.used[ROUNDS]
+    state.used[ROUNDS] += 1
+    clear_round(state, number)
+    return number
+
+
+@inner
+def clear_round(state: State, number: int) -> None:
+    sums = state.rounds[number]
+    for side in range(2):
+        sums.lost_now[side] = sums.lost_aged[side] = 0.0
+        sums.opposers[side] = 0
 
 
 @routine
@@ -58,7 +72,8 @@ def reset(state: State, facts: int) -> None:
     slots = min(slots, len(state.table))
     for slot in range(slots):
         state.table[slot, 0] = state.table[slot, 1] = -1
-    state.used[ROWS] = state.used[ENTRIES] = state.used[TRIES] = 0
+    state.used[ROWS] = state.used[ENTRIES] = state.used[TRIES] = state.used[ROUNDS] = 0
+    new_round(state)
     state.used[MASK] = slots - 1
     student = state.student[0]
     student.last_time = NEVER
@@ -90,9 +105,9 @@ def _new_row(state: State, node: int, parent: int) -> int:
     store(state, slot_of(state, node), node, r)
     row = state.rows[r]
     row.node, row.parent, row.last, row.hinted = node, parent, -1, -1
-    row.last_time = NEVER
+    row.last_time = row.time_before = NEVER
     row.log_ratio = row.decayed = row.score = 0.0
-    row.tries = row.sitting = row.open_attempt = 0
+    row.tries = row.sitting = row.open_round = 0
     row.labelled = row.is_open = row.is_stale = False
     for side in range(2):
         row.aged[side] = row.shown[side] = row.opposed[side] = 0.0

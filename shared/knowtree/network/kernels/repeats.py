@@ -10,7 +10,7 @@ from typing import Any
 from knowtree.compiled import inner
 from knowtree.network.kernels.items import is_template
 from knowtree.network.kernels.layout import RIGHT_SIDE, TRIES, WRONG_SIDE, Network, State
-from knowtree.network.kernels.places import met_before
+from knowtree.network.kernels.places import slot_in_attempt, store
 from knowtree.network.kernels.sittings import SITTING_GAP
 
 
@@ -20,7 +20,10 @@ def is_retry(network: Network, state: State, e: int, answer: Any) -> bool:
     if not answer.practice:
         return False
     if answer.attempt:
-        return met_before(state, answer.attempt, answer.item, 0)
+        slot, key = slot_in_attempt(state, answer.attempt, answer.item)
+        was_met = bool(state.table[slot, 0] == key)
+        store(state, slot, key, 0)
+        return was_met
     entry = state.entries[e]
     is_soon = bool(answer.time - entry.practised < SITTING_GAP)
     entry.practised = answer.time
@@ -72,7 +75,7 @@ def link(network: Network, state: State, e: int, answer: Any, place: int) -> int
     row = state.rows[entry.row]
     tried.time, tried.score, tried.pattern = answer.time, answer.score, answer.pattern
     tried.entry, tried.attempt, tried.rank, tried.is_closed = e, exam_attempt(answer), 0, False
-    tried.decayed, tried.sitting, tried.instant = student.decayed, student.sitting, student.instant
+    tried.decayed, tried.instant = student.decayed, student.instant
     tried.earlier, tried.previous, tried.next = entry.last, row.last, -1
     # A repeat is news only as far as it differs, so drilling one item fades no other's answers.
     tried.opposes[WRONG_SIDE], tried.opposes[RIGHT_SIDE] = answer.score, 1 - answer.score

@@ -1,6 +1,6 @@
 """Reads what teachers look at: a few nodes of many students, and each answer's part in one."""
 
-from knowtree.compiled import Array, kernel, routine
+from knowtree.compiled import Array, boolean, int64, kernel, routine
 from knowtree.network.kernels import support
 from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.fading import admit
@@ -61,9 +61,9 @@ def read_without(network: Network, state: State, node: int, items: Array) -> flo
 
     The time between the student's sittings stays as it is, and so does the state.
     """
-    _mute(network, state, items, True)
+    _mute(network, state, items, boolean(True))
     mastery = read_node(network, state, node)
-    _mute(network, state, items, False)
+    _mute(network, state, items, boolean(False))
     return mastery
 
 
@@ -80,7 +80,7 @@ def _mute(network: Network, state: State, items: Array, muted: bool) -> None:
         entry = state.entries[lookup(state, items[place])]
         entry.muted, state.rows[entry.row].is_stale = muted, True
     for place in range(len(items)):
-        r = state.entries[lookup(state, items[place])].row
+        r = int64(state.entries[lookup(state, items[place])].row)
         if state.rows[r].is_stale:
             reweigh(network, state, r)
             weigh_hints(network, state, r)

@@ -1,8 +1,8 @@
 """The weight of each of a competency's tries, from all of them. `fading` keeps the same up to date.
 
 A weight is an exponent on a try's likelihood. A try has a wrong side and a right side, weighed
-apart. Try j is *after* try i if it is strictly later, unless both are of one exam attempt and one
-sitting. With o[j] how much j opposes the side, i's weight on that side is
+apart. Try j is *after* try i if it is strictly later, unless both are in one of the `rounds`.
+With o[j] how much j opposes the side, i's weight on that side is
 
     repeats[rank] exp(-the decay since i) exp(-sum over j after i of (fade o[j] + ageing n[j]))
 
@@ -13,13 +13,12 @@ mastery, and a steady student's answers keep their true proportions.
 """
 
 import math
+from typing import Any
 
 from knowtree.compiled import inner, routine
 from knowtree.network.kernels.items import add_try, answer_ratio, mixed, updated
 from knowtree.network.kernels.layout import AGED, BELOW, SHOWN, VECTORS, Network, State
-
-# `state.later[a]` has these sums over the later tries of exam attempt a, and `[0]` over all.
-_LOST_NOW, _LOST_AGED, _OPPOSERS = range(3)
+from knowtree.network.kernels.places import clear_round
 
 
 @routine
@@ -37,37 +36,31 @@ def reweigh(network: Network, state: State, r: int) -> None:
     if row.last < 0:
         return
     row.decayed = tries[row.last].decayed
-    t = summed = sitting_end = row.last
+    t = summed = row.last
     while t >= 0:
         while tries[summed].time > tries[t].time:
             _add_to_later(network, state, summed)
             summed = tries[summed].previous
-        if tries[t].sitting != tries[sitting_end].sitting:
-            _clear_attempts(state, sitting_end)
-            sitting_end = t
         _weigh(network, state, t)
         t = tries[t].previous
-    _clear_attempts(state, sitting_end)
-    _clear(state, 0)
-
-
-@inner
-def _after(state: State, attempt: int, what: int, side: int) -> float:
-    """A sum over the tries that are after one of this attempt."""
-    same_attempt = state.later[attempt, what, side] if attempt else 0.0
-    return float(state.later[0, what, side] - same_attempt)
+    clear_round(state, 0)
+    t = row.last
+    while t >= 0:
+        clear_round(state, tries[t].round)
+        t = tries[t].previous
 
 
 @inner
 def _weigh(network: Network, state: State, t: int) -> None:
+    """The tries after t are all the later ones, less those of its round if it has one."""
     tried = state.tries[t]
-    entry = state.entries[tried.entry]
+    later, in_round, has_round = state.rounds[0], state.rounds[tried.round], tried.round > 0
     tried.is_closed = True
     for side in range(2):
-        tried.lost[side] = _after(state, tried.attempt, _LOST_NOW, side)
-        tried.stamp[side] = -_after(state, tried.attempt, _LOST_AGED, side)
-        tried.is_opposed[side] = _after(state, tried.attempt, _OPPOSERS, side) > 0
-    if not entry.muted:
+        tried.lost[side] = later.lost_now[side] - has_round * in_round.lost_now[side]
+        tried.stamp[side] = has_round * in_round.lost_aged[side] - later.lost_aged[side]
+        tried.is_opposed[side] = later.opposers[side] > has_round * in_round.opposers[side]
+    if not state.entries[tried.entry].muted:
         add_closed(network, state, t, network.repeats[tried.rank])
 
 
@@ -95,34 +88,16 @@ def _add_to_later(network: Network, state: State, t: int) -> None:
         opposes = tried.opposes[side]
         aged = network.fade[side] * opposes + network.ageing * news
         now = aged if tried.is_opposed[side] else (network.fade[side] + network.ageing) * opposes
-        _add_to_sums(state, 0, side, now, aged, opposes > 0)
-        if tried.attempt:
-            _add_to_sums(state, tried.attempt, side, now, aged, opposes > 0)
+        _add_to_sums(state.rounds[0], side, now, aged, opposes > 0)
+        if tried.round:
+            _add_to_sums(state.rounds[tried.round], side, now, aged, opposes > 0)
 
 
 @inner
-def _add_to_sums(
-    state: State, attempt: int, side: int, now: float, aged: float, opposes: bool
-) -> None:
-    state.later[attempt, _LOST_NOW, side] += now
-    state.later[attempt, _LOST_AGED, side] += aged
-    state.later[attempt, _OPPOSERS, side] += opposes
-
-
-@inner
-def _clear_attempts(state: State, t: int) -> None:
-    """Zero the sums of the attempts in the sitting that ends with try t."""
-    sitting = state.tries[t].sitting
-    while t >= 0 and state.tries[t].sitting == sitting:
-        if state.tries[t].attempt:
-            _clear(state, state.tries[t].attempt)
-        t = state.tries[t].previous
-
-
-@inner
-def _clear(state: State, attempt: int) -> None:
-    for what in range(3):
-        state.later[attempt, what, 0] = state.later[attempt, what, 1] = 0.0
+def _add_to_sums(sums: Any, side: int, now: float, aged: float, opposes: bool) -> None:
+    sums.lost_now[side] += now
+    sums.lost_aged[side] += aged
+    sums.opposers[side] += opposes
 
 
 @routine

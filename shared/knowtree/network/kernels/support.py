@@ -4,12 +4,12 @@ A node's support is a set of the bits below. With no answer or label at or benea
 A label supports its own side. Answers support `mastered` unless all are wrong, and `not_mastered`
 unless all are right, once
 
-- the student has given two,
+- the student has given two in the course,
 - the node has `least_answers`, and time has left them half of one answer's weight, and
 - if there are several, they are to `least_questions` distinct questions. One question, repeated,
   raises the probability without showing anything of the others.
 
-An item needs only its own answer, with `least_answers` in its competency.
+An item's verdict is about that one question, so its own recent answer is enough.
 """
 
 import math
@@ -68,33 +68,28 @@ def support_of_row(network: Network, state: State, r: int) -> int:
     tallies, answers = state.tallies, state.tallies[r, ANSWERS]
     is_varied = tallies[r, _QUESTIONS] >= network.least_questions[state.rows[r].node]
     is_recent = tallies[r, _WEIGHT] >= _LEAST_WEIGHT
-    is_enough = answers >= network.least_answers and is_recent and (is_varied or answers == 1)
-    by_answers = _of_answers(network, state, answers, tallies[r, SCORE], is_enough)
+    are_several = answers >= network.least_answers and state.student[0].tries > 1
+    is_enough = are_several and is_recent and (is_varied or answers == 1)
+    by_answers = _of_answers(network, answers, tallies[r, SCORE], is_enough)
     return by_answers | _of_labels(network, tallies[r, _LABELS_FOR], tallies[r, _LABELS_AGAINST])
 
 
 @inner
 def support_of_entry(network: Network, state: State, e: int) -> int:
     entry = state.entries[e]
-    is_enough = (
-        entry.last >= 0
-        and state.rows[entry.row].tries >= network.least_answers
-        and _weight(network, state, entry.last) >= _LEAST_WEIGHT
-    )
-    answers = _of_answers(network, state, entry.tries, entry.score, is_enough)
+    is_enough = entry.last >= 0 and _weight(network, state, entry.last) >= _LEAST_WEIGHT
+    answers = _of_answers(network, entry.tries, entry.score, is_enough)
     is_for = entry.labelled and entry.log_ratio > 0
     return answers | _of_labels(network, is_for, entry.labelled and not is_for)
 
 
 @inner
-def _of_answers(
-    network: Network, state: State, answers: float, score: float, is_enough: bool
-) -> int:
+def _of_answers(network: Network, answers: float, score: float, is_enough: bool) -> int:
     if not answers:
         return 0
     if not network.least_answers:
         return TESTED | MAY_PASS | MAY_FAIL
-    if not is_enough or state.student[0].tries < 2:
+    if not is_enough:
         return TESTED
     return TESTED | MAY_PASS * (score > _ROUNDING) | MAY_FAIL * (answers - score > _ROUNDING)
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.compiled import Array, inner, int64, kernel, routine
 from knowtree.network.kernels.fading import add_log_likelihood, admit
 from knowtree.network.kernels.items import mixed
 from knowtree.network.kernels.layout import BELOW, LATEST, LIKELIHOOD, ROWS, Network, State
@@ -22,7 +22,7 @@ def observe(network: Network, state: State, answer: Any) -> None:
     e = admit(network, state, answer)
     if e < 0:
         return
-    r, student = state.entries[e].row, state.student[0]
+    r, student = int64(state.entries[e].row), state.student[0]
     if state.rows[r].is_stale:
         reweigh(network, state, r)
     if state.entries[e].hinted:
