@@ -4,8 +4,8 @@ kind: Kustomization
 namespace: knowtree
 resources: [../base, scaling.yaml, network.yaml]
 images:
-  - {name: knowtree, newName: images.example.org/knowtree, newTag: 0.4.0}
-  - {name: knowtree-training, newName: images.example.org/knowtree-training, newTag: 0.4.0}
+  - {name: knowtree, newName: images.example.org/knowtree, newTag: 0.5.0}
+  - {name: knowtree-training, newName: images.example.org/knowtree-training, newTag: 0.5.0}
 replicas:
   - {name: difficulty, count: 2}
   - {name: scoring, count: 2}

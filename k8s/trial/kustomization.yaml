@@ -4,8 +4,8 @@ kind: Kustomization
 namespace: knowtree
 resources: [../base, kafka.yaml, redis.yaml, artifacts.yaml, network.yaml]
 images:
-  - {name: knowtree, newTag: 0.4.0}
-  - {name: knowtree-training, newTag: 0.4.0}
+  - {name: knowtree, newTag: 0.5.0}
+  - {name: knowtree-training, newTag: 0.5.0}
 replicas:
   - {name: ingest, count: 1}
   - {name: belief, count: 1}

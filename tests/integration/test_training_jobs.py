@@ -9,12 +9,14 @@ import pytest
 
 import knowtree
 from knowtree import Attributes, Client, JobRequest, Question
+from knowtree.calibration.measures import log_loss
 from knowtree.errors import ConflictError, NotFoundError
-from knowtree.files.stored import parse_model
+from knowtree.files.stored import RULES_BEFORE_4, dump_model, parse_model
 from knowtree.files.stored_grades import parse_grades
+from knowtree.network.kernels.layout import TERMS
 from knowtree.v1 import training_pb2, training_pb2_grpc
 from knowtree_training.trainers.task import held_out
-from tests.builders import crossed, event
+from tests.builders import bank, crossed, event, with_rules
 from tests.grade_builders import grade, long, marks
 from tests.item_builders import questions, smooth_rule
 from tests.server import Server
@@ -184,3 +186,25 @@ def test_a_schedule_trains_once_on_the_same_data_and_survives_a_restart(tmp_path
         assert "nothing has changed" in outcomes()[0] and "went live" in outcomes()[-1]
         assert server.get("job", id="cut")["attempts"] == 1
         assert server.get("courses")["courses"][0]["parameter_version"] == 1
+
+
+def test_a_calibration_replaces_older_rules_although_they_predict_better(trainer):
+    client, course = trainer.client, bank(40)
+    client.publish_course("old", course.write_csv().encode(), format="csv")
+    answers = knowtree.simulate(course, 200).answers
+    send(trainer, "old", answers)
+    assert trained(trainer, "calibration", "old").live
+    current = parse_model(client.model_file("old"), "live")
+    older = with_rules(current, **RULES_BEFORE_4 | {"tail": 3.0, "joins_only_child": True})
+    older, current = (with_rules(each, context=[0] * TERMS) for each in (older, current))
+    losses = [
+        log_loss(
+            answers["correct"].to_numpy(), knowtree.predict(m, answers)["probability"].to_numpy()
+        )
+        for m in (older, current)
+    ]
+    assert losses[0] < losses[1]
+    client.publish_model("old", dump_model(older), replaces=1)
+    assert not parse_model(client.model_file("old"), "live").parameters.needs_support
+    assert trained(trainer, "calibration", "old").live
+    assert parse_model(client.model_file("old"), "live").parameters.needs_support

@@ -12,7 +12,7 @@ from knowtree.compiled import Array
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
-from knowtree.files.stored import dump_parameters
+from knowtree.files.stored import RULES_BEFORE_4, dump_parameters
 from knowtree.model import Model
 from knowtree.network import inference
 from knowtree.network.kernels.layout import Histories
@@ -28,7 +28,18 @@ def calibration(task: Task) -> Candidate:
     model = keep_scale(calibrate(live, train, levels, task.progress).model, live)
     if live.parameters.factors:
         model = fit_factors(model, train.histories, task.progress)[0]
-    return _judged(task, model, live, held, {})
+    return _judged(task, model, _rival(live, model), held, {})
+
+
+def _rival(live: Model, candidate: Model) -> Model:
+    """The live model, under the candidate's rules if its own are from before format 4.
+
+    Those can predict a little better, and that is no reason to keep their verdicts.
+    """
+    if live.parameters.needs_support:
+        return live
+    rules = {name: getattr(candidate.parameters, name) for name in (*RULES_BEFORE_4, "context")}
+    return Model(live.course, live.parameters.model_copy(update=rules))
 
 
 def collaborative(task: Task) -> Candidate:
