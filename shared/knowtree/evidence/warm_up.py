@@ -19,12 +19,9 @@ def compile_kernels() -> None:
     """Call before serving, so that no student's request waits for the compiler."""
     belief = Belief(smallest_model())
     belief.profile()
-    answer = Answer(id="a", course="c", student="s", item="i", answered_at=EPOCH, correct=True)
-    belief.add(answer)
+    belief.add(Answer(id="a", course="c", student="s", item="i", answered_at=EPOCH, correct=True))
     belief.add(Label(id="l", course="c", student="s", node="c", mastered=True, judged_at=EPOCH))
     belief.predict("i", at=EPOCH)
-    belief.add(answer.model_copy(update={"id": "b"}))
-    belief.path("i")
     belief.explain()
     Belief(belief.model).next_item()
     network, nobody = belief.model.network, inference.alone(np.empty(0, ANSWER))

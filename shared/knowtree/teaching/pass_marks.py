@@ -4,6 +4,7 @@ import numpy as np
 
 from knowtree.compiled import Array
 from knowtree.contracts.classes import Lopsided, PassMark
+from knowtree.course.tree import Course
 from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, Model
 from knowtree.network import inference
 from knowtree.network.assembly import mastery_curves
@@ -33,6 +34,8 @@ def lopsided(
     parameters, course = model.parameters, model.course
     if node >= len(course.branches):
         return None
+    while parameters.joins_only_child and _has_one_child(course, node):
+        [node] = course.children[node]
     branch = parameters.branches.get(course.nodes[node].id, parameters.new_branch)
     if branch.judged:
         return None
@@ -53,6 +56,10 @@ def lopsided(
         above=present["above"],
         pass_marks=[outcomes[mark] for mark in sorted(outcomes)],
     )
+
+
+def _has_one_child(course: Course, node: int) -> bool:
+    return course.nodes[node].kind == "topic" and len(course.children[node]) == 1
 
 
 def _outcome(model: Model, pass_mark: float, mastery: Array, support: Array) -> PassMark:
