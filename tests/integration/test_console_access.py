@@ -129,6 +129,19 @@ def test_an_upload_is_checked_and_nothing_is_kept(teacher, server, course, name,
     assert server.get("class", course=course)["students"] == 0
 
 
+@pytest.mark.parametrize(("kind", "scope"), [("course", "author"), ("grade", "submit")])
+def test_an_upload_is_not_read_for_a_visitor_who_could_not_keep_it(
+    stranger, server, course, kind, scope
+):
+    token = server.run(
+        "token", "--scope", "read", "--course", course, "--group", "A"
+    ).stdout.strip()
+    page = stranger.post("sign-in", data={"token": token}, follow_redirects=True).text
+    form = {"form_token": re.search(r'form_token" value="(\w+)', page)[1], "kind": kind}
+    reply = stranger.post("upload", data=form, files={"file": ("a.xlsx", b"no workbook")})
+    assert reply.status_code == 403 and f"needs the scope {scope}" in reply.text
+
+
 def test_an_oversize_form_is_refused_unread(stranger):
     assert stranger.post("sign-in", data={"token": "x" * 70_000}).status_code == 413
 

@@ -54,6 +54,24 @@ def test_csv_reads_alike_however_it_is_saved(tmp_path, content):
     assert diagnosed(tmp_path, content).equals(EXPECTED)
 
 
+@pytest.mark.parametrize("sheet", [0, 1])
+def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_and_a_style_there_is_not(
+    tmp_path, sheet
+):
+    def workbook(value):
+        with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+            sheets = [book.add_worksheet(), book.add_worksheet()]
+            for n, row in enumerate([("student", "item", "correct"), *ROWS]):
+                sheets[0].write_row(n, 0, row)
+            sheets[1].write("A1", "Notes")
+            sheets[sheet].write("XFD1048576", value, book.add_format({"bold": True}))
+        return content.getvalue()
+
+    with pytest.raises(LimitError, match="row 1,048,576 and column XFD"):
+        diagnosed(tmp_path, workbook("x"), "a.xlsx")
+    assert diagnosed(tmp_path, workbook(None), "a.xlsx").equals(EXPECTED)
+
+
 def test_a_workbook_with_a_title_on_a_later_sheet(tmp_path):
     with xlsxwriter.Workbook(content := io.BytesIO()) as book:
         book.add_worksheet("Notes").write(0, 0, "Read me")

@@ -65,6 +65,7 @@ def start(visit: Visiting) -> Response:
 def upload(visit: Visiting) -> Response:
     """Nothing is kept until the teacher has seen the check, and confirms."""
     kind, check = visit["kind"], _Check()
+    visit.caller.require("author" if kind == "course" else "submit")
     file = Upload(visit, kind)
     with collected_notes() as notes:
         try:

@@ -19,6 +19,9 @@ def read_workbook(source: Source, wanted: Wanted) -> Grid:
     """Read the first sheet whose header names the most fields."""
     import fastexcel
 
+    from knowtree.tables.extent import check_extent
+
+    check_extent(source)
     try:
         book = fastexcel.read_excel(source.data())
         sheets = [
