@@ -1,7 +1,6 @@
 """The library's front door. Tables are paths or polars data frames."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import polars as pl
 
 from knowtree import diagnosis, simulation
 from knowtree.calibration.fitting import Fit, calibrate
+from knowtree.contracts.events import When
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, listed
 from knowtree.evidence.cohort import Cohort, gather
@@ -96,7 +96,7 @@ def diagnose(
     *,
     labels: TableLike | None = None,
     items: bool = True,
-    at: datetime | str | None = None,
+    at: When = None,
     reading: Reading | None = None,
 ) -> pl.DataFrame:
     """student, node, kind, probability, verdict and answers, for every student and node.
@@ -114,14 +114,13 @@ def diagnose_in_parts(
     *,
     labels: TableLike | None = None,
     items: bool = True,
-    at: datetime | str | None = None,
+    at: When = None,
     student: str | None = None,
     reading: Reading | None = None,
 ) -> Iterator[pl.DataFrame]:
     """As `diagnose`, a few whole students at a time, for results too large to hold."""
     model = load(model, reading=reading)
-    students, rows, judged = read_evidence(model.course, answers, labels, reading)
-    cohort = gather(students, rows, judged, questions=False, at=at)
+    cohort = read_cohort(model.course, answers, labels, reading, at)
     return diagnosis.diagnoses(model, cohort, items=items, student=student)
 
 
@@ -177,8 +176,9 @@ def read_cohort(
     answers: TableLike,
     labels: TableLike | None = None,
     reading: Reading | None = None,
+    at: When = None,
 ) -> Cohort:
-    return gather(*read_evidence(course, answers, labels, reading), questions=False)
+    return gather(*read_evidence(course, answers, labels, reading), questions=False, at=at)
 
 
 def read_evidence(

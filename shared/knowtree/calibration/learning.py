@@ -18,7 +18,7 @@ from knowtree.network.inference import predict, thinned
 from knowtree.network.kernels.layout import Histories, Network
 from knowtree.network.parameters import Parameters, repeat_weights
 
-# Where students are seen to change, eight right answers in a row should end `not_mastered`.
+# Where students are seen to change, eight right in a row should lift them out of `not_mastered`.
 _CHANGING_AGEING = (0.1, 0.15, 0.23)
 _HALF_LIVES = (30.0, 50.0, 180.0)
 _REPEAT_SHARES = (0.7, 0.85)

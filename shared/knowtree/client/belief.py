@@ -7,10 +7,9 @@ from pydantic_core import to_json
 
 from knowtree.client.session import Session
 from knowtree.contracts.classes import Analysis, ClassView, Groups, Judging, Regrading
+from knowtree.contracts.events import When
 from knowtree.contracts.replies import Prediction, Profile
 from knowtree.contracts.tutoring import Explanation, NextItem, Plan, Recommendations
-
-When = datetime | str | None
 
 
 class BeliefCalls(Session):

@@ -56,6 +56,8 @@ Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(va
 Groups = Annotated[
     list[Id], Field(max_length=limits.STUDENT_GROUPS), AfterValidator(lambda own: sorted(set(own)))
 ]
+When = datetime | str | None
+"""The time of a query, with a zone. None is that of the student's latest answer."""
 _TIME = TypeAdapter(Time)
 
 

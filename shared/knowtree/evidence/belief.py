@@ -1,12 +1,11 @@
 """What one student knows, kept current as evidence comes."""
 
 import math
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from knowtree.contracts.events import Event, Indirect
+from knowtree.contracts.events import Event, Indirect, When
 from knowtree.contracts.replies import NodeBelief
 from knowtree.contracts.tutoring import Advice, Choice, Plan, Reasons
 from knowtree.errors import KnowtreeError, quoted
@@ -23,8 +22,6 @@ from knowtree.teaching.recommending import add_passages, lookups, recommend
 
 if TYPE_CHECKING:
     from knowtree.items.difficulty import DifficultyModel
-
-When = datetime | str | None
 
 
 class Belief:

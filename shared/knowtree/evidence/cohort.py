@@ -1,6 +1,5 @@
 """The evidence of many students, from tables, in the kernels' arrays."""
 
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from knowtree import limits
 from knowtree.compiled import Array
+from knowtree.contracts.events import When
 from knowtree.errors import KnowtreeError, LimitError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
 from knowtree.network.inference import moment
@@ -30,7 +30,7 @@ def gather(
     labels: pl.DataFrame | None = None,
     *,
     questions: bool = True,
-    at: datetime | str | None = None,
+    at: When = None,
 ) -> Cohort:
     """Order each student's evidence.
 

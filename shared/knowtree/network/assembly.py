@@ -77,7 +77,7 @@ def tabulate(
     """A network of these tables, with no factors. `parameters` gives only the rules."""
     whole = np.multiply.reduceat(element, tree.first_element[:-1])
     right = whole[:, :1] + mastery[len(transition) :] * (whole[:, 1:] - whole[:, :1])
-    # Until a fit has shown how well competencies go together, neighbours make up for no answer.
+    # Until a fit has shown how well competencies go together, one answer is not enough.
     least_answers = 1 if parameters.items else 2
     return Network(
         parent=tree.parent,

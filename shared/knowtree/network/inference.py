@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from knowtree import limits
 from knowtree.compiled import Array
-from knowtree.contracts.events import microseconds
+from knowtree.contracts.events import When, microseconds
 from knowtree.network.kernels import batches, queries, review, updates
 from knowtree.network.kernels.layout import (
     HINT,
@@ -63,7 +62,7 @@ def alone(answers: Array, hints: Array = NO_HINTS, at: int = LATEST) -> Historie
     return Histories(answers, np.array([0, len(answers)]), hints, np.array([0, len(hints)]), at)
 
 
-def moment(at: datetime | str | None) -> int:
+def moment(at: When) -> int:
     """A query's time, as the kernels take it."""
     return LATEST if at is None else microseconds(at)
 
