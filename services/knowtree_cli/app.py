@@ -61,7 +61,11 @@ class _Notes(logging.Handler):
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
+        if record.levelno == logging.INFO:
+            from knowtree_cli import display
+
+            display.say(record.getMessage())
+        elif (message := record.getMessage()) not in self._said:
             self._said.add(message)
             print(f"note: {message}", file=sys.stderr)
 

@@ -1,12 +1,16 @@
 """The commands that train and use a difficulty model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from knowtree_cli.options import Columns, Encoding, Explain, Out, check_output, needs, reading_of
+from knowtree_cli.options import Explain, Out, check_output, needs
+from knowtree_cli.reading import ANY_TABLE, ENCODING, reads
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
 
 difficulty = typer.Typer(help="Predict how hard a question is from its text.", no_args_is_help=True)
 
@@ -22,6 +26,7 @@ EncoderName = Annotated[str, Option(help="A name on Hugging Face, a folder, auto
 
 
 @difficulty.command()
+@reads(*ANY_TABLE, of="questions")
 def train(
     items: ItemsFile,
     out: Annotated[Path, Option(help="Write the model here.")],
@@ -31,8 +36,8 @@ def train(
     model: Kind = "auto",
     encoder: EncoderName = "auto",
     quantise: Annotated[bool, Option(help="Run the encoder in 8 bits, which is faster.")] = True,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Compare models by cross-validation, and keep the best."""
     from knowtree import difficulty as library
@@ -48,7 +53,7 @@ def train(
             model=model,
             encoder=encoder,
             quantise=quantise,
-            reading=reading_of(column, encoding, of="questions"),
+            reading=reading,
             progress=say,
         )
     library.save(trained.model, out)
@@ -62,20 +67,20 @@ def train(
 
 
 @difficulty.command()
+@reads(*ANY_TABLE, of="questions")
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="From `difficulty train`.")],
     items: ItemsFile,
     out: Out = None,
     explain: Explain = False,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Give each item's share of right answers, with an 80% interval."""
     from knowtree import difficulty as library
     from knowtree_cli import display, results
 
     check_output(out, model, items)
-    reading = reading_of(column, encoding, of="questions")
     with display.progress("Reading") as say:
         rows = library.predict(model, items, reading=reading, progress=say)
     results.note_lists(rows, "notes")
@@ -89,6 +94,7 @@ def predict(
 
 
 @difficulty.command()
+@reads(*ANY_TABLE, of="questions")
 def evaluate(
     items: ItemsFile,
     out: Out = None,
@@ -98,8 +104,8 @@ def evaluate(
     model: Kind = "all",
     encoder: EncoderName = "auto",
     repeats: Annotated[int, Option(min=1, help="Average over so many random splits.")] = 1,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Train each model on 40, 60, 80 and 90% of the items, and measure it on the rest."""
     from knowtree import difficulty as library
@@ -115,7 +121,7 @@ def evaluate(
             model=model,
             encoder=encoder,
             repeats=repeats,
-            reading=reading_of(column, encoding, of="questions"),
+            reading=reading,
             progress=say,
         )
     if not results.is_for_reading(out):
@@ -128,12 +134,14 @@ def evaluate(
 
 
 @difficulty.command()
+@reads(ENCODING)
 def summarise(
     textbook: Annotated[Path, Argument(metavar="TEXTBOOK", help="A folder, or one file.")],
     out: Out = None,
     chapter: Annotated[str, Option(help="Only this one: its file, title or number.")] = "",
     words: Annotated[int, Option(min=1, help="About how long a summary is.")] = 120,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Summarise each chapter of a textbook."""
     import polars as pl
@@ -142,7 +150,6 @@ def summarise(
     from knowtree_cli import display, results
 
     check_output(out, textbook)
-    reading = reading_of(None, encoding)
     with needs("training"), display.progress("Summarising"):
         summaries = library.summarise(textbook, chapter=chapter, words=words, reading=reading)
     if results.is_for_reading(out):

@@ -35,6 +35,12 @@ def note(message: str) -> None:
     print(f"note: {message}", file=sys.stderr)
 
 
+def tell(lines: Iterable[str]) -> None:
+    """What is about to be done. It is kept apart from the result, which scripts read."""
+    for line in lines:
+        print(text(line), file=sys.stderr)
+
+
 @contextmanager
 def progress(first: str) -> Iterator[Callable[[str], None]]:
     """Yield a function that says what is being done now."""

@@ -18,6 +18,7 @@ from knowtree_cli import wiring
 from knowtree_cli.backends import Backends, opened
 from knowtree_cli.resources import Background, Resources
 from knowtree_cli.serving import Endpoint, Front, run_loop
+from knowtree_ingest.held import Holdings
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.stream import AnswerStream
@@ -77,6 +78,7 @@ async def _ingest(backends: Backends, front: Front, _: Resources) -> list[Backgr
         intake := backends.intake(catalog, worker),
         Publishing(catalog, backends.store, worker, reader),
         Privacy(catalog, backends.log, backends.store, worker, reader),
+        Holdings(catalog, backends.log, backends.store, worker, reader),
     )
     return [AnswerStream(backends.cluster, intake)]
 

@@ -22,6 +22,7 @@ from knowtree_cli.folder import DataFolder
 from knowtree_cli.resources import Resources
 from knowtree_cli.serving import Endpoint, Front, run_loop
 from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.held import Holdings
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.records import Intake
@@ -62,6 +63,7 @@ def run(data: Path, endpoint: Endpoint, own_token: str | None, resources: Resour
             Intake(ingest, Standards(ingest, catalog, log, worker, worker)),
             Publishing(catalog, log, worker, worker),
             Privacy(catalog, log, log, worker, worker),
+            Holdings(catalog, log, log, worker, worker),
         )
         place = Place(data=data.absolute(), files=resources.files or data / "files")
         beside = [

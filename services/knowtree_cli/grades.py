@@ -9,21 +9,23 @@ from typer import Argument, Option
 from knowtree.errors import KnowtreeError, quoted
 from knowtree_cli.options import (
     DATA,
-    Columns,
     Data,
-    DateOrder,
-    Encoding,
     Explain,
     ForecastUrl,
     Out,
     Token,
     Url,
     check_output,
-    reading_of,
+)
+from knowtree_cli.reading import (
+    RECORDS,
+    reads,
+    show_how_tables_are_read,
 )
 
 if TYPE_CHECKING:
     from knowtree.grades.fitting import Fitted
+    from knowtree.tables.source import Reading
 
 grades = typer.Typer(help="Forecast a course's grade from those of others.", no_args_is_help=True)
 
@@ -50,6 +52,7 @@ Skip = Annotated[list[str] | None, Option(metavar="NAME", help="A column or cour
 
 
 @grades.command()
+@reads(*RECORDS, of="grades")
 def fit(
     table: Grades,
     out: ModelOut,
@@ -64,9 +67,8 @@ def fit(
         Literal["auto", "two-class", "gaussian"],
         Option("--model", help="auto takes the better one in cross-validation."),
     ] = "auto",
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Learn how grades go together, and report the error on students held out."""
     from knowtree import forecast as library
@@ -74,6 +76,7 @@ def fit(
     from knowtree_cli import display
 
     check_output(out, table)
+    show_how_tables_are_read()
     with display.progress("Loading pgmpy") as say:
         load_pgmpy_without_torch()
         fitted = library.fit(
@@ -84,7 +87,7 @@ def fit(
             skip=skip or (),
             retakes=retakes,
             method=method,
-            reading=reading_of(column, encoding, date_order, of="grades"),
+            reading=reading,
             progress=say,
         )
     library.save(fitted.model, out)
@@ -92,22 +95,21 @@ def fit(
 
 
 @grades.command()
+@reads(*RECORDS, of="grades")
 def forecast(
     model: GradeModel,
     table: Grades,
     out: Out = None,
     course: Annotated[list[str] | None, Option(help="Only this course; may be repeated.")] = None,
     explain: Explain = False,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Give the chance of reaching the threshold, for each grade that a student lacks."""
     from knowtree import forecast as library
     from knowtree_cli import display, results
 
     check_output(out, model, table)
-    reading = reading_of(column, encoding, date_order, of="grades")
     with display.progress("Reading"):
         parts = library.predict_in_parts(
             model, table, courses=course or (), explain=explain, reading=reading

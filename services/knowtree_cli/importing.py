@@ -1,25 +1,30 @@
 """The command that makes a course from other systems' files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from knowtree_cli.options import Columns, Encoding, check_output, reading_of
+from knowtree_cli.options import check_output
+from knowtree_cli.reading import ANY_TABLE, QUIZZES, reads
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
 
 
+@reads(*ANY_TABLE, *QUIZZES)
 def import_(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="Moodle XML, QTI, CASE, Moodle grade reports, courses."),
+        Argument(metavar="FILE...", help="Moodle XML, GIFT, QTI, CASE, quiz reports, courses."),
     ],
     out: Annotated[Path, Option(help="Write the course here, as YAML.")],
     course: Annotated[str | None, Option(help="Its id; by default, that file's name.")] = None,
     numbers: Annotated[
         bool, Option("--numbers", help="Name Moodle's questions by number, as its xAPI does.")
     ] = False,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Make a course from question banks, under a CASE framework if one is given."""
     from knowtree.errors import KnowtreeError
@@ -32,7 +37,7 @@ def import_(
     check_output(out, *files, kind=".yaml")
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise KnowtreeError("the course is written as YAML; name a .yaml file")
-    sources = [Source(file, reading_of(column, encoding)) for file in files]
+    sources = [Source(file, reading) for file in files]
     made, notes = import_course(sources, course or out.stem, numbers=numbers)
     with replacing(out) as file:
         file.write(dump_yaml(made))

@@ -1,28 +1,30 @@
 """The command that lists what is known of a course's items."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from knowtree.errors import KnowtreeError
 from knowtree_cli.options import (
     DATA,
-    Columns,
     CourseId,
     Data,
     DifficultyFile,
-    Encoding,
     Out,
     PointsFile,
     ScoringUrl,
     Token,
     Url,
     check_output,
-    reading_of,
 )
+from knowtree_cli.reading import ANY_TABLE, reads
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
 
 
+@reads(*ANY_TABLE)
 def items(
     model: Annotated[
         Path | None, Argument(metavar="[MODEL]", help="A model or a course; else the server's.")
@@ -35,8 +37,8 @@ def items(
     url: Url = None,
     scoring_url: ScoringUrl = None,
     token: Token = None,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """List each item's difficulty, what that rests on, and its suggested points."""
     from knowtree import api
@@ -48,7 +50,7 @@ def items(
     if model is not None:
         from knowtree import points as scoring
 
-        loaded = api.load(model, difficulty=difficulty, reading=reading_of(column, encoding))
+        loaded = api.load(model, difficulty=difficulty, reading=reading)
         estimates = standing.estimates(loaded, scoring.load(points) if points else None)
     elif difficulty or points:
         raise KnowtreeError("the server uses its own models; name a MODEL file to use these")

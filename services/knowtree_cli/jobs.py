@@ -9,11 +9,8 @@ from knowtree.errors import KnowtreeError, explained
 from knowtree_cli.grades import Order, Scales, Skip, Thresholds, by_course, in_order
 from knowtree_cli.options import (
     DATA,
-    Columns,
     CourseId,
     Data,
-    DateOrder,
-    Encoding,
     Out,
     Token,
     TrainingUrl,
@@ -21,9 +18,11 @@ from knowtree_cli.options import (
     check_output,
     needs,
 )
+from knowtree_cli.reading import MARKS, RECORDS, reads
 
 if TYPE_CHECKING:
     from knowtree.contracts.jobs import Job
+    from knowtree.tables.source import Reading
 
 jobs = Typer(help="Train a model in the background, or as a one-shot job.", no_args_is_help=True)
 
@@ -33,6 +32,7 @@ File = Annotated[str | None, Option(metavar="FILE", rich_help_panel=_TRAINING)]
 
 
 @jobs.command()
+@reads(*RECORDS, *MARKS, of="anything")
 def start(
     kind: Annotated[Kind, Argument(metavar="calibration|collaborative|difficulty|points|forecast")],
     course: CourseId = None,
@@ -62,18 +62,17 @@ def start(
     skip: Skip = None,
     courses: Annotated[list[str] | None, Option(metavar="A,B,C", help="Only these.")] = None,
     retakes: Annotated[Literal["last", "first", "best"] | None, Option()] = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
     data: Data = DATA,
     url: Url = None,
     training_url: TrainingUrl = None,
     token: Token = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Train a model, which goes live if it is no worse than the live one."""
     from pydantic import ValidationError
 
-    from knowtree.contracts.jobs import JobRequest
+    from knowtree.contracts.jobs import READING, JobRequest
     from knowtree_cli import display
     from knowtree_cli.connection import connect
 
@@ -82,8 +81,7 @@ def start(
         **{"encoder": encoder, "levels": levels, "max_events": max_events, "retakes": retakes},
         **{"thresholds": by_course(threshold), "scales": by_course(scale), "skip": skip},
         **{"order": in_order(order), "courses": in_order(courses)},
-        **{"encoding": encoding, "date_order": date_order},
-        "columns": dict(each.partition("=")[::2] for each in column or ()),
+        **{name: getattr(reading, name) for name in READING},
     }
     is_for_course, ids = kind in ("calibration", "collaborative"), [course]
     if every_course and (course or here or id_ or not is_for_course):

@@ -1,28 +1,34 @@
 """The commands that work on files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from knowtree_cli.options import (
     AnswersFile,
     At,
-    Columns,
-    DateOrder,
     DifficultyFile,
-    Encoding,
     Items,
     Labels,
     ModelFile,
     Out,
     check_output,
-    reading_of,
 )
+from knowtree_cli.reading import (
+    ANSWERS,
+    ANY_TABLE,
+    reads,
+    show_how_tables_are_read,
+)
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
 
 Edited = Annotated[Path | None, Option(help="Use the model's parameters with this edited course.")]
 
 
+@reads(*ANSWERS)
 def fit(
     course: Annotated[Path, Argument(metavar="COURSE", help="YAML, or a table item,path.")],
     answers: AnswersFile,
@@ -34,16 +40,15 @@ def fit(
         Option("--collaborative", help="Estimate untested competencies from similar students."),
     ] = False,
     difficulty: DifficultyFile = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Calibrate a course on answers, and report its accuracy on students held out."""
     from knowtree import api
     from knowtree_cli import display
 
     check_output(out, course, answers, labels, difficulty)
-    reading = reading_of(column, encoding, date_order)
+    show_how_tables_are_read()
     with display.progress("Reading") as say:
         start = api.load(course, difficulty=difficulty, reading=reading)
         fitted = api.fit(
@@ -59,6 +64,7 @@ def fit(
     display.show_fit(fitted, out)
 
 
+@reads(*ANSWERS)
 def diagnose(
     model: ModelFile,
     answers: AnswersFile,
@@ -68,16 +74,14 @@ def diagnose(
     items: Items = True,
     at: At = None,
     course: Edited = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Give each student a probability and a verdict on every topic, competency and item."""
     from knowtree import api
     from knowtree_cli import display, results
 
     check_output(out, model, answers, labels, course)
-    reading = reading_of(column, encoding, date_order)
     with display.progress("Reading"):
         loaded = api.load(model, course=course, reading=reading)
         items = items and not results.is_for_reading(out)
@@ -87,21 +91,20 @@ def diagnose(
     results.put_diagnosis(loaded.course, parts, out)
 
 
+@reads(*ANSWERS)
 def predict(
     model: ModelFile,
     answers: AnswersFile,
     out: Out = None,
     course: Edited = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Predict each answer from that student's earlier answers only."""
     from knowtree import api
     from knowtree_cli import display, results
 
     check_output(out, model, answers, course)
-    reading = reading_of(column, encoding, date_order)
     with display.progress("Predicting"):
         rows = api.predict(
             api.load(model, course=course, reading=reading), answers, reading=reading
@@ -109,6 +112,7 @@ def predict(
     results.put_table(rows, out, "predictions")
 
 
+@reads(*ANSWERS)
 def report(
     model: ModelFile,
     answers: AnswersFile,
@@ -118,9 +122,8 @@ def report(
     group: Annotated[str | None, Option(help="Only this group of the roster.")] = None,
     at: At = None,
     course: Edited = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Write the class and each student as one HTML file, which opens offline."""
     from knowtree import api
@@ -130,7 +133,6 @@ def report(
     from knowtree_console.report import report as parts_of
 
     check_output(out, model, answers, labels, roster, course, kind=".html")
-    reading = reading_of(column, encoding, date_order)
     with display.progress("Reading") as say:
         loaded = api.load(model, course=course, reading=reading)
         room = Classroom(loaded, answers, labels=labels, roster=roster, at=at, reading=reading)
@@ -141,6 +143,7 @@ def report(
     display.say(f"Wrote the views of {len(room):,} students to {out}")
 
 
+@reads(*ANY_TABLE)
 def simulate(
     model: ModelFile,
     out: Out = None,
@@ -152,8 +155,8 @@ def simulate(
     responses: Annotated[
         bool, Option("--responses", help="Also make up what was answered.")
     ] = False,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Make up a class and its answers."""
     from knowtree import api
@@ -169,7 +172,7 @@ def simulate(
             learning=learning,
             seed=seed,
             responses=responses,
-            reading=reading_of(column, encoding),
+            reading=reading,
         )
     results.put_table(drawn.answers, out, "simulated answers")
     if labels:

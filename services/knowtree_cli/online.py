@@ -1,7 +1,7 @@
 """The commands that talk to a server."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -10,55 +10,62 @@ from knowtree_cli.options import (
     DATA,
     At,
     BeliefUrl,
-    Columns,
     CourseId,
     Data,
-    DateOrder,
-    Encoding,
     Items,
     Out,
     Token,
     Url,
     check_output,
-    reading_of,
 )
+from knowtree_cli.reading import ANSWERS, ANY_TABLE, SITTING, reads
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
+
+DryRun = Annotated[bool, Option("--dry-run", help="Only show what would be done.")]
 
 
+@reads(*ANY_TABLE)
 def publish(
     file: Annotated[Path, Argument(metavar="FILE", help="A model, or a course.")],
     course: CourseId = None,
     replaces: Annotated[
         int | None, Option(help="The version that this replaces; by default, the current one.")
     ] = None,
+    yes: Annotated[
+        bool, Option("--yes", help="Even if answers stop counting, or a key goes back.")
+    ] = False,
+    dry_run: DryRun = False,
     data: Data = DATA,
     url: Url = None,
     token: Token = None,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Publish a new course, a change to one, or a model's parameters."""
     from knowtree.files.courses import read_model
-    from knowtree.files.stored import dump_model
     from knowtree.tables.source import Source
-    from knowtree_cli import display
+    from knowtree_cli import display, publishing
     from knowtree_cli.connection import connect
 
-    model, fitted, notes = read_model(Source(file, reading_of(column, encoding)))
-    id_ = course or model.course.id
-    with connect(data, url, token) as server:
-        now = server.courses().get(id_)
-        if replaces is None:
-            replaces = now["parameter_version" if fitted else "course_version"] if now else 0
-        put = server.publish_model if fitted else server.publish_course
-        published = put(id_, dump_model(model), replaces=replaces)
-    for note in (*notes, *published["notes"]):
+    imported = read_model(Source(file, reading))
+    display.tell(imported.table.described() if imported.table else [])
+    for note in imported.notes:
         display.note(note)
+    with connect(data, url, token) as server:
+        id_ = course or imported.model.course.id
+        published = publishing.publish(server, id_, imported, replaces, yes=yes, dry_run=dry_run)
+    if published is None:
+        display.say("Nothing was published.")
+        return
     display.say(
         f"Course {id_} is at version {published['course_version']}, "
         f"with parameter version {published['parameter_version']}."
     )
 
 
+@reads(*ANSWERS, SITTING)
 def send(
     file: Annotated[Path, Argument(metavar="FILE", help="Answers, as a table or a matrix.")],
     course: CourseId = None,
@@ -66,12 +73,18 @@ def send(
     grades: Annotated[bool, Option("--grades", help="The file holds courses' grades.")] = False,
     roster: Annotated[bool, Option("--roster", help="The file puts students in groups.")] = False,
     out: Annotated[Path | None, Option(help="Write each row's result here, as CSV.")] = None,
+    corrected: Annotated[
+        bool,
+        Option(
+            "--corrected", help="With a token that cannot read: dated rows replace stored ones."
+        ),
+    ] = False,
+    dry_run: DryRun = False,
     data: Data = DATA,
     url: Url = None,
     token: Token = None,
-    column: Columns = None,
-    encoding: Encoding = None,
-    date_order: DateOrder = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Stream a file to the server. Sending it twice changes nothing."""
     from knowtree.client import sending
@@ -86,13 +99,19 @@ def send(
     if roster and (grades or labels):
         raise KnowtreeError("a roster holds no grades or labels")
     kind = "grade" if grades else "label" if labels else "enrolment" if roster else "answer"
-    source = Source(
-        file, reading_of(column, encoding, date_order, "grades" if grades else "answers")
-    )
-    with connect(data, url, token) as server, display.progress("Reading") as say:
-        receipts = sending.send_table(
-            server, read_table(source, sending.FIELDS[kind]), course, kind, say
-        )
+    with connect(data, url, token) as server:
+        with display.progress("Reading"):
+            table = read_table(Source(file, reading), sending.FIELDS[kind])
+            plan = sending.planned(server, table, course, kind)
+        display.tell(plan.described())
+        if dry_run:
+            table.raise_problems()
+            display.say("Nothing was sent.")
+            return
+        if corrected:
+            plan.replace_stored()
+        with display.progress("Sending") as say:
+            receipts = plan.send(say)
     rejected = receipts.filter(status="rejected")
     for line, _, reason in rejected.head(10).rows():
         display.note(f"{file}, line {line}: {reason}")

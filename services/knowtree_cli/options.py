@@ -3,20 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError
 
-if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
-
-
-DayOrMonth = Literal["dmy", "mdy"]
-
-
-_FILES, _SERVER = "Reading files", "Reaching the server"
+_SERVER = "Reaching the server"
 DATA = Path("knowtree-data")
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a bare course.")]
@@ -37,19 +30,6 @@ DifficultyFile = Annotated[
     Path | None, Option(help="A difficulty model, which gives items that have text their priors.")
 ]
 PointsFile = Annotated[Path | None, Option(help="A points model.")]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        metavar="FIELD=NAME",
-        help="Your name for a column, as in student='Student ID'. Repeat path= for each level.",
-        rich_help_panel=_FILES,
-    ),
-]
-Encoding = Annotated[str | None, Option(help="Such as cp1251 or gbk.", rich_help_panel=_FILES)]
-DateOrder = Annotated[
-    DayOrMonth | None, Option(help="For dates like 03/04/2026.", rich_help_panel=_FILES)
-]
 CourseId = Annotated[str | None, Option(help="The course's id on the server.")]
 Data = Annotated[
     Path,
@@ -117,43 +97,6 @@ def needs(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         message = f"this command needs {error.name}: install knowtree with its extra, '.[{extra}]'"
         raise KnowtreeError(message) from error
-
-
-def reading_of(
-    columns: list[str] | None,
-    encoding: str | None,
-    order: DayOrMonth | None = None,
-    of: Literal["answers", "questions", "attributes", "grades"] = "answers",
-) -> "Reading":
-    from knowtree.files import answer_rows, course_table, labels, rosters
-    from knowtree.tables.source import Reading
-
-    own = [
-        *answer_rows.FIELDS,
-        *course_table.FIELDS,
-        *labels.FIELDS,
-        *rosters.FIELDS,
-        *course_table.DETAIL_FIELDS,
-    ]
-    if of == "grades":
-        from knowtree.files import transcripts
-
-        own = list(transcripts.FIELDS)
-    elif of != "answers":
-        from knowtree.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
-
-        own = [*QUESTION_FIELDS, *own] if of == "questions" else POINTS_FIELDS
-    fields = dict.fromkeys(own)
-    mapped: dict[str, list[str]] = {}
-    for column in columns or []:
-        field, _, name = column.partition("=")
-        if field.strip() not in fields or not name:
-            shown = ", ".join(f for f in fields if not f.startswith("option_") or f < "option_c")
-            raise KnowtreeError(
-                f"--column {quoted(column)} is not FIELD=NAME; the fields are {shown}"
-            )
-        mapped.setdefault(field.strip(), []).append(name)
-    return Reading(mapped, encoding, order)
 
 
 def check_output(out: Path | None, *inputs: Path | None, kind: str = ".csv") -> None:

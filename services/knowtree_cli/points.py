@@ -1,12 +1,16 @@
 """The commands that train and use a points model."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from knowtree_cli.options import Columns, Encoding, Explain, Out, check_output, needs, reading_of
+from knowtree_cli.options import Explain, Out, check_output, needs
+from knowtree_cli.reading import ANY_TABLE, reads
+
+if TYPE_CHECKING:
+    from knowtree.tables.source import Reading
 
 points = typer.Typer(help="Suggest what an item should be worth.", no_args_is_help=True)
 
@@ -14,21 +18,21 @@ Attributes = Annotated[Path, Argument(metavar="TABLE", help="A table of items' a
 
 
 @points.command()
+@reads(*ANY_TABLE, of="attributes")
 def train(
     table: Attributes,
     out: Annotated[Path, Option(help="Write the model here.")],
     model: Annotated[
         Literal["auto", "network"], Option(help="auto keeps the baseline unless it is beaten.")
     ] = "auto",
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Learn from items whose points are known, and report the error on items held out."""
     from knowtree import points as library
     from knowtree_cli import display
 
     check_output(out, table)
-    reading = reading_of(column, encoding, of="attributes")
     with needs("training"), display.progress("Reading") as say:
         trained = library.train(table, model=model, reading=reading, progress=say)
     library.save(trained.model, out)
@@ -42,21 +46,21 @@ def train(
 
 
 @points.command()
+@reads(*ANY_TABLE, of="attributes")
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="From `points train`.")],
     table: Attributes,
     out: Out = None,
     total: Annotated[float | None, Option(help="Share out so many points among the items.")] = None,
     explain: Explain = False,
-    column: Columns = None,
-    encoding: Encoding = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Give each item's points, in half points."""
     from knowtree import points as library
     from knowtree_cli import results
 
     check_output(out, model, table)
-    reading = reading_of(column, encoding, of="attributes")
     rows = library.predict(model, table, total=total, reading=reading)
     results.note_lists(rows, "flags")
     results.put_table(rows if explain else rows.select("item", "points"), out, "suggestions")

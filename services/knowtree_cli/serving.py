@@ -39,6 +39,7 @@ from knowtree_forecast.forecasting import Forecaster
 from knowtree_forecast.http import forecast_routes
 from knowtree_ingest import http as ingest_http
 from knowtree_ingest import rpc as ingest_rpc
+from knowtree_ingest.held import Holdings
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import Publishing
 from knowtree_ingest.records import Intake
@@ -103,11 +104,14 @@ class Front:
         token, ca = self._credentials.token, self._security.tls_ca
         return Client(url, token, urls=urls, proxies=False, ca=ca)
 
-    def add_ingest(self, intake: Intake, publishing: Publishing, privacy: Privacy) -> None:
+    def add_ingest(
+        self, intake: Intake, publishing: Publishing, privacy: Privacy, holdings: Holdings
+    ) -> None:
         ingest, standards = intake
         self._services += ingest_rpc.add_servicers(self._rpc, ingest, publishing, privacy)
         self._routers += [
             ingest_http.evidence_routes(ingest),
+            ingest_http.held_routes(holdings),
             standard_routes(standards),
             ingest_http.catalog_routes(publishing),
             ingest_http.privacy_routes(privacy),
@@ -150,10 +154,10 @@ class Front:
     ) -> None:
         pages, schemas = self._console(listener), ingest_http.event_schemas()
         stalled = partial(pulse.stalled, self._endpoint.stall_seconds)
-        certificate = self._certificate
+        certificate, origins = self._certificate, self._security.origins
         # No access log: query strings hold students' ids.
         config = uvicorn.Config(
-            application(self._routers, self._credentials, schemas, stalled, pages),
+            application(self._routers, self._credentials, schemas, stalled, pages, origins),
             lifespan="off",
             ws="none",
             access_log=False,

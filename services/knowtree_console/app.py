@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowtree import limits
 from knowtree.client import Client
-from knowtree.errors import KnowtreeError, explained
+from knowtree.errors import ConsentError, KnowtreeError, explained
 from knowtree.settings import Security
 from knowtree.telemetry import tracing
 from knowtree.transport.credentials import Credentials
@@ -95,7 +95,10 @@ async def _problem(request: Request, error: Exception) -> Response:
     elif isinstance(error, ValidationError):
         message = explained(error)
     if "x-fragment" in request.headers:
-        return HTMLResponse(templates.get_template("refusal.html").render(message=message), status)
+        refusal = templates.get_template("refusal.html")
+        return HTMLResponse(
+            refusal.render(message=message, asks=isinstance(error, ConsentError)), status
+        )
     if status == 401 and isinstance(error, HTTPException):
         return RedirectResponse("sign-in", 303)
     return HTMLResponse(

@@ -23,6 +23,18 @@ _OF_COMMANDS = {
     r"Rename the column, or map it with --column .*": "Set “Answer id” to “not in this file”",
     r"(name its encoding with|use) --encoding": "choose its encoding here",
     r"say which with --date-order .*": "choose the order of dates here",
+    r"say which with --cells .*": "choose what “Cells hold” here",
+    r"Say what marks are out of with --out-of.*": "Set “Marks are out of” or “Codes for a blank”",
+    r"give --out-of": "fill in “Marks are out of”",
+    r"--out-of must": "“Marks are out of” must",
+    r"with --missing": "under “Codes for a blank”",
+    r"with --ignore NAME": "under “Columns to pass over”",
+    r"so --date is": "so the date here is",
+    r"with --quiz NAME": "under “Quiz”",
+    r"Match them with --by-position, or each with --match \S+ITEM": "Match them here",
+    r"with --(by-position|within NAME)": "under “In the order of”",
+    r"name it with --sitting": "give it a name under “Sitting”",
+    r"\. To publish all the same, set confirm": "",
 }
 
 

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple, cast
 
 from starlette.datastructures import UploadFile
 
-from knowtree.errors import KnowtreeError
+from knowtree.course.elements import as_number
+from knowtree.errors import KnowtreeError, quoted
 from knowtree.tables.header import plain, usual_names
 from knowtree.tables.reader import read_table
-from knowtree.tables.source import Reading, Source
+from knowtree.tables.source import Reading, Source, with_parts
 from knowtree_console.visit import Visit
 
 ENCODINGS = {
@@ -39,9 +40,13 @@ _STUDENT = Field(
     "pupil pupil_id learner learner_id user user_id email_address username candidate id_number",
 )
 _ITEM = Field("item", "Question", "question question_id problem problem_id task")
+_PART = Field("item2", "Its part or step")
+OPTIONS = ("encoding", "date_order", "ignore", "missing", "cells", "out_of", "sitting", "date")
+LEFT_OUT = "(leave out)"
 FIELDS = {
     "course": (
         _ITEM,
+        _PART,
         Field("path", "Topic, or the whole path", "topic chapter unit category"),
         Field("path2", "Subtopic", "subtopic section"),
         Field("path3", "Skill", "skill skill_id competency objective"),
@@ -53,12 +58,15 @@ FIELDS = {
     "answer": (
         _STUDENT,
         _ITEM,
+        _PART,
         Field("correct", "Right or wrong", "result right is_correct"),
-        Field("score", "Score from 0 to 1"),
+        Field("score", "Score"),
+        Field("max_score", "Out of"),
         Field("response", "Answer given", "answer choice"),
         Field("answered_at", "When", "date timestamp submitted"),
         Field("duration", "Seconds taken", "seconds"),
         Field("attempt", "Attempt"),
+        Field("sequence", "Order"),
         Field("id", "Answer id"),
     ),
     "enrolment": (
@@ -69,7 +77,8 @@ FIELDS = {
     ),
     "grade": (
         _STUDENT,
-        Field("course", "Course", "subject module"),
+        Field("course", "Course", "module"),
+        Field("course2", "Course number"),
         Field("grade", "Grade", "mark result"),
         Field("graded_at", "When", "date"),
     ),
@@ -85,6 +94,7 @@ class Upload:
         self._path, self._content = Path(PurePosixPath(file.filename).name), file.file.read()
         self.header: list[str] = []
         self.chosen: dict[str, str] = {}
+        self._guessed: dict[str, str] = {}
 
     def match(self) -> None:
         """Take the teacher's choice of columns, or else a guess."""
@@ -92,11 +102,16 @@ class Upload:
         known = [name for own in spellings.values() for name in own]
         self.header = list(filter(None, read_table(self.source(), known).header))
         free = {plain(name): name for name in self.header}
-        for field, own in spellings.items():
-            if (key := f"column_{field}") in self._visit.form:
-                self.chosen[field] = self._visit[key]
-            else:
-                self.chosen[field] = next((free.pop(name) for name in own if name in free), "")
+        for field, names in spellings.items():
+            self._guessed[field] = next((free.pop(name) for name in names if name in free), "")
+            key = f"column_{field}"
+            self.chosen[field] = (
+                self._visit[key] if key in self._visit.form else self._guessed[field]
+            )
+
+    @property
+    def has_options(self) -> bool:
+        return any(self._visit[name] for name in OPTIONS)
 
     def reworded(self, refusal: str) -> str:
         """One that asks for a command's option asks for the teacher's choice."""
@@ -104,13 +119,50 @@ class Upload:
         return next((f"choose the column for “{own.label}”" for own in lacking), refusal)
 
     def source(self) -> Source:
-        columns: dict[str, list[str]] = {}
-        for field, name in self.chosen.items():
-            columns.setdefault(field.rstrip("23"), []).extend([name] if name else [])
-        encoding, order = self._visit["encoding"], self._visit["date_order"]
+        visit = self._visit
+        encoding, order, cells = visit["encoding"], visit["date_order"], visit["cells"]
         reading = Reading(
-            columns,
+            self._columns(),
             encoding if encoding and encoding in ENCODINGS else None,
             cast(Literal["dmy", "mdy"], order) if order in ("dmy", "mdy") else None,
+            ignore=with_parts([visit["ignore"]]),
+            missing=with_parts([visit["missing"]]),
+            cells=cast(Literal["marks", "responses"], cells)
+            if cells in ("marks", "responses")
+            else None,
+            out_of=self._out_of(),
+            sitting=visit["sitting"].strip() or None,
+            date=visit["date"] or None,
+            quiz=visit["quiz"].strip() or None,
+            match=self._matches(),
+            by_position=visit["by_position"] or None,
         )
         return Source(self._path, reading, self._content)
+
+    def _columns(self) -> dict[str, list[str]]:
+        """A field whose column has its usual name, or is absent, is left for the reader."""
+        columns: dict[str, list[str]] = {}
+        stated = set()
+        for control, name in self.chosen.items():
+            field = control.rstrip("23")
+            columns.setdefault(field, []).extend([name] if name else [])
+            is_usual = not name or plain(name) in usual_names(control)
+            if not is_usual or name != self._guessed[control]:
+                stated.add(field)
+        return {field: names for field, names in columns.items() if field in stated}
+
+    def _out_of(self) -> float | None:
+        text = self._visit["out_of"].strip()
+        if (number := as_number(text)) is None and text:
+            raise KnowtreeError(f"“Marks are out of” must be a number, not {quoted(text)}")
+        return None if number is None else float(number)
+
+    def _matches(self) -> dict[str, str]:
+        given = {
+            key: self._visit[key].strip() for key in self._visit.form if key.startswith("match_")
+        }
+        return {
+            key.removeprefix("match_"): "" if item == LEFT_OUT else item
+            for key, item in given.items()
+            if item
+        }

@@ -104,10 +104,16 @@ class Visit:
         return _tree(self.owner, self.course, self.published["course_version"])
 
     def publish(self, course: Course) -> Publication:
+        """The teacher consents to a loss with the button that comes with the warning of it."""
         if self.number("replaces") != self.published["course_version"]:
             raise ConflictError("the course has changed since this page was shown; reload it")
         file = stored.dump_model(Model(course))
-        return self.server.publish_course(course.id, file, replaces=self.number("replaces"))
+        return self.server.publish_course(
+            course.id,
+            file,
+            replaces=self.number("replaces"),
+            confirm=bool(self["consent"] or self["remove"]),
+        )
 
     def url(self, page: str, **query: object) -> str:
         """Relative, so that the console works under any prefix. The course and group carry over."""
@@ -145,7 +151,7 @@ class Visit:
 
 @lru_cache(8)
 def _tree(server: Client, course: str, version: int) -> Course:
-    return stored.parse_model(server.model_file(course, parameters=False), "the course").course
+    return server.course(course)
 
 
 def _current(request: Request) -> Visit:

@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -16,12 +16,14 @@ from knowtree import limits
 from knowtree.access import Caller, caller
 from knowtree.backends.interfaces import Log, Store, groups_of
 from knowtree.catalog import Catalog
-from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Label
+from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Enrolment, Event, Grade, Label
 from knowtree.contracts.replies import Receipt
 from knowtree.errors import ForbiddenError, KnowtreeError, LimitError, UnavailableError, explained
 from knowtree.evidence.rules import Version, checked
 from knowtree.telemetry import metrics, tracing
 from knowtree.transport.worker import Worker
+
+_USUAL_SKEW = timedelta(minutes=1)
 
 
 class _Request(NamedTuple):
@@ -87,6 +89,8 @@ class Ingest:
             raise KnowtreeError(f"{event.time_field} is in the future")
         if type(event) is Grade:
             return Version(event)
+        if type(event) is Enrolment or type(event) is Label:
+            event = _not_ahead(event, came)
         catalog = self._catalog
         course = catalog.model(event.course).course
         is_late = came is not None and came < catalog.last_time
@@ -169,6 +173,14 @@ class Ingest:
             # Or a teacher could move anyone into their own group, and then read them.
             raise ForbiddenError("a credential that reads only some groups cannot change them")
         return who.require_course(course, "submit")
+
+
+def _not_ahead(event: Enrolment | Label, came: int | None) -> Event:
+    """The latest of these counts, so one that is dated ahead would beat all until its time."""
+    now = datetime.now(UTC) if came is None else EPOCH + 1000 * came * MICROSECOND
+    if getattr(event, event.time_field) <= now + _USUAL_SKEW:
+        return event
+    return event.model_copy(update={event.time_field: now, "undated": True})
 
 
 def check_count(events: int) -> None:

@@ -13,23 +13,28 @@ from pydantic_core import to_json
 from knowtree import limits
 from knowtree.access import caller
 from knowtree.contracts.events import KINDS, Answer, Enrolment, Event, Grade, Indirect, Label
+from knowtree.contracts.queries import HeldQuery
 from knowtree.contracts.replies import (
     Courses,
     Erasure,
     Export,
+    Held,
+    Preview,
     Publication,
     Receipt,
     Receipts,
     SetAsideAnswers,
 )
-from knowtree.transport.http import TAKES_FILE, body, json_body, reply, takes
+from knowtree.transport.http import TAKES_FILE, body, json_body, one_item, reply, takes, takes_one
 from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.held import Holdings
 from knowtree_ingest.privacy import Privacy
 from knowtree_ingest.publishing import FORMATS, Publishing
 
 _SCHEMAS = "#/components/schemas/{model}"
 _LINES = "application/x-ndjson"
 _CHUNK = 1000
+Format = Annotated[str, Query(alias="format", description=", ".join(FORMATS))]
 Replaces = Annotated[int, Query(description="The current version; 0 where there is none.")]
 
 
@@ -109,6 +114,18 @@ def _drained(spool: IO[bytes]) -> Iterator[bytes]:
             yield block
 
 
+def held_routes(holdings: Holdings) -> APIRouter:
+    router = APIRouter(tags=["evidence"])
+
+    @router.post("/held", response_model=Held, openapi_extra=takes_one(HeldQuery))
+    async def list_held(request: Request) -> Response:
+        """The standing events of those of these students whom the sender may also read."""
+        caller().require("submit", "teach")
+        return reply(await holdings.held(await one_item(request, HeldQuery)))
+
+    return router
+
+
 def privacy_routes(privacy: Privacy) -> APIRouter:
     router = APIRouter(tags=["privacy"])
 
@@ -133,12 +150,20 @@ def catalog_routes(publishing: Publishing) -> APIRouter:
         request: Request,
         course: str,
         replaces: Replaces = 0,
-        format_: Annotated[str, Query(alias="format", description=", ".join(FORMATS))] = "yaml",
+        format_: Format = "yaml",
+        confirm: Annotated[bool, Query(description="Even if answers stop counting.")] = False,
     ) -> Publication:
         """Publish a course file. Its parameters stay as they are."""
         caller().require_course(course, "author")
         file = await body(request, limits.MODEL_BYTES)
-        return await publishing.publish_course(course, file, format_, replaces)
+        return await publishing.publish_course(course, file, format_, replaces, confirm)
+
+    @router.post("/course/preview", openapi_extra=TAKES_FILE)
+    async def preview_course(request: Request, course: str, format_: Format = "yaml") -> Preview:
+        """What publishing this file would do. It changes nothing."""
+        caller().require_course(course, "author")
+        file = await body(request, limits.MODEL_BYTES)
+        return await publishing.preview_course(course, file, format_)
 
     @router.put("/model", openapi_extra=TAKES_FILE)
     async def publish_model(

@@ -1,27 +1,40 @@
 """The handler for courses and models."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from knowtree import limits
 from knowtree.access import ANY_SCOPE, caller
 from knowtree.backends.interfaces import Store
 from knowtree.catalog import Catalog
-from knowtree.contracts.replies import Courses, Publication, SetAsideAnswer, SetAsideAnswers
-from knowtree.course.revision import Revision, revise
+from knowtree.contracts.replies import Courses, Preview, Publication, SetAsideAnswers
+from knowtree.course import changes
+from knowtree.course.revision import revise
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, UnavailableError, quoted
-from knowtree.evidence.ledger import Ledger
+from knowtree.errors import ConsentError, KnowtreeError, quoted
 from knowtree.files import stored
 from knowtree.files.courses import read_model
 from knowtree.model import Model
-from knowtree.tables.source import Source
+from knowtree.tables.source import Source, collected_notes
 from knowtree.transport.worker import Result, Worker
+from knowtree_ingest import losses
 
-FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip")
+FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip", "gift", "txt")
+_REMEMBERED = 200
+"""How many of a course's earlier versions a preview compares a key with."""
+
+
+class _Current(NamedTuple):
+    model: Model
+    version: int
+
+    @property
+    def course(self) -> Course:
+        return self.model.course
 
 
 class Publishing:
@@ -32,20 +45,35 @@ class Publishing:
         self._catalog, self._store, self._worker, self._reader = catalog, store, worker, reader
 
     async def publish_course(
-        self, id_: str, file: bytes, format_: str, replaces: int
+        self, id_: str, file: bytes, format_: str, replaces: int, confirm: bool = False
     ) -> Publication:
-        caller().require_course(id_, "author")
-        if format_ not in FORMATS:
-            raise KnowtreeError(
-                f"the format must be one of {', '.join(FORMATS)}, not {quoted(format_)}"
-            )
-        source = Source(Path(f"course.{format_}"), content=file)
-        model, _, notes = await asyncio.to_thread(read_model, source)
-        course = _named(model.course, id_)
-        published, revision = await self._run(lambda: self._course(course, replaces, notes))
-        if revision.corrected:
-            published["notes"] += await self._regrading(revision)
-        return published
+        """A table or a bank is merged into the course. Without `confirm`, a change that stops
+        answers counting is refused."""
+        old, new, notes = await self._drafted(id_, file, format_)
+        if old is None:
+            await self._run(lambda: self._create(new, replaces))
+        elif new != old.course:
+            # The merge and the count hold only for the version that they were made on.
+            for version in (replaces, old.version):
+                await self._worker.run(self._catalog.check_change, id_, version)
+            lost = await self._reader.run(losses.losses, self._store, old.course, new)
+            if lost and not confirm:
+                raise ConsentError(f"{'; '.join(lost)}. To publish all the same, set confirm")
+            await self._run(lambda: self._catalog.change_course(new, replaces))
+            notes += lost
+        return await self._worker.run(self._publication, id_, notes)
+
+    async def preview_course(self, id_: str, file: bytes, format_: str) -> Preview:
+        old, new, notes = await self._drafted(id_, file, format_)
+        if old is None:
+            return {"course_version": 0, "notes": notes, "losses": [], "undone": []}
+        earlier = islice(await self._worker.run(self._catalog.earlier_courses, id_), _REMEMBERED)
+        return {
+            "course_version": old.version,
+            "notes": notes,
+            "losses": await self._reader.run(losses.losses, self._store, old.course, new),
+            "undone": await asyncio.to_thread(changes.undone_keys, old.course, new, earlier),
+        }
 
     async def publish_model(self, id_: str, file: bytes, replaces: int) -> Publication:
         caller().require("author")
@@ -88,39 +116,37 @@ class Publishing:
         caller().require_group(course, None, "teach")
         tree = (await self._run(lambda: self._catalog.model(course))).course
         tree.find_item(item)
-        return {"answers": await self._reader.run(self._set_aside, tree, [item])}
+        return {"answers": await self._reader.run(losses.set_aside, self._store, tree, item)}
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         """Another replica may have changed the catalog."""
         await self._worker.run(self._catalog.refresh)
         return await self._worker.run(call)
 
-    def _course(
-        self, course: Course, replaces: int, notes: list[str]
-    ) -> tuple[Publication, Revision]:
-        if course.id not in self._catalog:
-            self._catalog.create(course, None, replaces)
-            return self._publication(course.id, notes), Revision(course, {}, [])
-        old = self._catalog.model(course.id)
-        course, renamed, _ = revision = revise(old.course, course)
-        self._catalog.change_course(course, replaces)
-        notes += old.ignored_changes(course)
-        notes += [f"{quoted(path)} keeps the id {quoted(id_)}" for id_, path in renamed.items()]
-        return self._publication(course.id, notes), revision
+    async def _drafted(
+        self, id_: str, file: bytes, format_: str
+    ) -> tuple[_Current | None, Course, list[str]]:
+        """The course as it is, the version that the file makes of it, and notes on both."""
+        caller().require_course(id_, "author")
+        if format_ not in FORMATS:
+            raise KnowtreeError(
+                f"the format must be one of {', '.join(FORMATS)}, not {quoted(format_)}"
+            )
+        old = await self._run(lambda: self._current(id_))
+        source = Source(Path(f"course.{format_}"), content=file)
+        return old, *await asyncio.to_thread(_draft, source, id_, old.model if old else None)
 
-    async def _regrading(self, revision: Revision) -> list[str]:
-        """The change is already made, so a store that is away costs only the count."""
-        try:
-            answers = await self._reader.run(self._set_aside, revision.course, revision.corrected)
-            aside = Counter(answer["item"] for answer in answers)
-        except UnavailableError:
-            aside = None
-        return [
-            f"the key of item {quoted(item)} changed, and its responses are regraded; answers with "
-            "no response, set aside until they are sent again: "
-            + ("not counted yet" if aside is None else f"{aside[item]:,}")
-            for item in revision.corrected
-        ]
+    def _current(self, id_: str) -> _Current | None:
+        if id_ not in self._catalog:
+            return None
+        return _Current(self._catalog.model(id_), self._catalog.pointer(id_).course_version)
+
+    def _create(self, course: Course, replaces: int) -> None:
+        """A retry may find that the first try has just made it."""
+        if course.id in self._catalog:
+            self._catalog.change_course(course, 0)
+        else:
+            self._catalog.create(course, None, replaces)
 
     def _model(self, model: Model, replaces: int) -> Publication:
         id_, notes = model.course.id, []
@@ -131,22 +157,12 @@ class Publishing:
         new = Model(course, model.parameters_for(course))
         parameters = new.with_priors(old.priors, new.parameters.priors).parameters
         self._catalog.change_parameters(id_, parameters, replaces)
-        if revise(course, model.course).course != course:
+        if revise(course, model.course) != course:
             notes.append(
                 "the model was fitted to another version of the course, and only its parameters "
                 "were taken; publish the course to change the tree, keys or thresholds"
             )
         return self._publication(id_, notes)
-
-    def _set_aside(self, course: Course, items: list[str]) -> list[SetAsideAnswer]:
-        answers: list[SetAsideAnswer] = []
-        for own in self._store.answers_to(course.id, items):
-            ledger, student = Ledger(course), own[0].event.student
-            for version in own:
-                ledger.add(version)
-            aside = sorted(ledger.set_aside.items())
-            answers += [{"student": student, "id": id_, "item": item} for id_, item in aside]
-        return sorted(answers, key=lambda answer: answer["student"])
 
     def _publication(self, course: str, notes: list[str]) -> Publication:
         pointer = self._catalog.pointer(course)
@@ -157,6 +173,16 @@ class Publishing:
             "pinned": pointer.pinned,
             "notes": notes,
         }
+
+
+def _draft(source: Source, id_: str, old: Model | None) -> tuple[Course, list[str]]:
+    with collected_notes() as notes:
+        imported = read_model(source)
+    notes += imported.notes
+    if old is None:
+        return _named(imported.model.course, id_), notes
+    new = revise(old.course, _named(imported.onto(old.course), id_))
+    return new, [*notes, *changes.described(old.course, new), *old.ignored_changes(new)]
 
 
 def _named(course: Course, id_: str) -> Course:

@@ -105,9 +105,21 @@ class _Catalog(catalog_pb2_grpc.CatalogServicer):
         self, request: catalog_pb2.PublishCourseRequest, context: Context
     ) -> catalog_pb2.Publication:
         change = self._publishing.publish_course(
-            request.course, request.file, request.format or "yaml", request.replaces
+            request.course,
+            request.file,
+            request.format or "yaml",
+            request.replaces,
+            request.confirm,
         )
         return filled(catalog_pb2.Publication, await change)
+
+    async def PreviewCourse(
+        self, request: catalog_pb2.PreviewCourseRequest, context: Context
+    ) -> catalog_pb2.Preview:
+        preview = self._publishing.preview_course(
+            request.course, request.file, request.format or "yaml"
+        )
+        return filled(catalog_pb2.Preview, await preview)
 
     async def PublishModel(
         self, request: catalog_pb2.PublishModelRequest, context: Context

@@ -31,6 +31,7 @@ from knowtree_ingest.claims import Claim, Claims
 from knowtree_ingest.evidence import Ingest, check_count
 
 Standard = Literal["xapi", "caliper"]
+Mode = Literal["exam", "practice"]
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Incoming:
     came: int | None = None
     """When it joined a queue, in milliseconds."""
     trace: bytes = b""
+    mode: Mode | None = None
+    """If not given, it is practice only where the statement shows that."""
     id: str = ""
     said: Reported | Void | None = None
     item: Node | None = None
@@ -103,10 +106,14 @@ class Standards:
     def _read(self, each: Incoming, course_of: Callable[..., str], came: datetime) -> None:
         is_statement = each.standard == "xapi"
         keyed = self._ingest.erasures.digest
-        said = xapi.read(each.document, keyed) if is_statement else caliper.read(each.document)
+        said = (
+            xapi.read(each.document, keyed, came) if is_statement else caliper.read(each.document)
+        )
         each.id = said.id
         if isinstance(said, Other):
             return each.end("passed_over", said.reason)
+        if isinstance(said, Reported) and each.mode:
+            said = said._replace(is_practice=each.mode == "practice")
         each.said = said
         if isinstance(said, Void):
             each.claim = Claim(said.target.encode())
@@ -121,7 +128,7 @@ class Standards:
             said.digest, course.id, said.student, time, not said.time, bears_out(said, each.item)
         )
         if (answer := _answer(said, each.item, claim)) is None:
-            return each.end("passed_over", "it cannot be marked here, so its grade will count")
+            return each.end("passed_over", "it has no score, and its item has no key to mark it by")
         self._ingest.check(answer)
         each.answer, each.claim = answer, claim if is_statement else None
         return None
@@ -173,6 +180,7 @@ def _answer(said: Reported, item: Node, claim: Claim) -> Answer | None:
         item=item.id,
         revision=said.revision,
         attempt=said.attempt,
+        mode="practice" if said.is_practice else "exam",
         duration=seconds if seconds >= 0 else None,
         undated=claim.undated,
     )

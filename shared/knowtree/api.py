@@ -16,7 +16,7 @@ from knowtree.evidence.cohort import Cohort, gather
 from knowtree.files import answer_rows
 from knowtree.files import answers as answer_files
 from knowtree.files import labels as label_files
-from knowtree.files.courses import read_model
+from knowtree.files.courses import Import, read_model
 from knowtree.files.stored import dump_model
 from knowtree.files.versions import settle
 from knowtree.model import Model
@@ -48,16 +48,21 @@ def load(
 
         return with_priors(difficulty, load(model, course=course, reading=reading))
     if course is not None:
-        old, edited = load(model, reading=reading), load(course, reading=reading).course
+        old = load(model, reading=reading)
+        edited = _imported(course, reading).onto(old.course)
         for note in old.ignored_changes(edited):
             notes.warning("%s", note)
         return old.with_course(edited)
+    return _imported(model, reading).model
+
+
+def _imported(model: ModelLike, reading: Reading | None) -> Import:
     if isinstance(model, Model):
-        return model
+        return Import(model, True, [])
     imported = read_model(source_of(model, reading), reading)
     for note in imported.notes:
         notes.warning("%s", note)
-    return imported.model
+    return imported
 
 
 def save(model: Model, path: str | PathLike[str]) -> None:
@@ -168,7 +173,12 @@ def _answers(course: Course, answers: TableLike, reading: Reading | None) -> ans
     table.raise_problems()
     if students.is_empty():
         raise KnowtreeError(f"{table.source} has no rows")
-    return answer_files.Answers(students, settle(rows, course))
+    rows = settle(rows, course)
+    counting = rows["marks"].count()
+    skipped = table.skipped + len(rows) - counting
+    for line in (*table.described(), f"Answers: {counting:,} count, {skipped:,} skipped"):
+        notes.info("%s", line)
+    return answer_files.Answers(students, rows)
 
 
 def read_cohort(

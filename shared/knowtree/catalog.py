@@ -1,7 +1,7 @@
 """The published versions of every course and of its parameters."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
@@ -78,6 +78,17 @@ class Catalog:
         if then.course_version == self.pointer(course).course_version:
             return self.model(course).course
         return self._past(then.course_artifact, "").course
+
+    def earlier_courses(self, course: str) -> Iterator[Course]:
+        """Versions before the present one, newest first. Any thread may go through them."""
+        pointers = [change.pointer for change in self._changes[course]]
+        artifacts = list({p.course_version: p.course_artifact for p in pointers}.values())
+        return map(self._course, reversed(artifacts[:-1]))
+
+    def check_change(self, course: str, replaces: int) -> None:
+        """Raises if the course is pinned, or is not at the version that a change `replaces`."""
+        now = self.pointer(course)
+        _check(now, "course", now.course_version, replaces)
 
     def changes_to(self, course: str) -> int:
         return len(self._changes[course])

@@ -7,9 +7,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_SHOWN_ROWS = 20
+
 
 class KnowtreeError(Exception):
     """Input that knowtree refuses. Nothing has been changed."""
+
+
+class RowsError(KnowtreeError):
+    """A table with bad rows. `problems` has every one's line and reason."""
+
+    def __init__(self, source: str, problems: Iterable[tuple[int, str]]) -> None:
+        self.source, self.problems = source, sorted(problems)
+        shown = [f"{source}, line {line}: {why}" for line, why in self.problems[:_SHOWN_ROWS]]
+        rest = len(self.problems) - len(shown)
+        super().__init__("\n".join([*shown, f"and {rest:,} more"] if rest else shown))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return RowsError, (self.source, self.problems)
 
 
 class NotFoundError(KnowtreeError):
@@ -18,6 +33,10 @@ class NotFoundError(KnowtreeError):
 
 class ConflictError(KnowtreeError):
     """A change to a course that is pinned, or that names a stale version."""
+
+
+class ConsentError(ConflictError):
+    """A change that would stop answers counting, and that its sender has not confirmed."""
 
 
 class UnauthenticatedError(KnowtreeError):

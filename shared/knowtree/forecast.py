@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 Place = str | PathLike[str]
 _CELLS_A_PART = 2_000_000
+_IF_A_CODE = "; if it stands for no grade, say so with --missing"
+_ADVICE = f"; give its --scale, or --skip the column{_IF_A_CODE}"
 
 
 def load(model: GradeModel | Place) -> GradeModel:
@@ -92,7 +94,7 @@ def predict_in_parts(
         if Scale.guessed(s, read.rows.filter(course=s)["grade"].drop_nulls())
     )
     transcripts = model.tabulate(read.students, read.rows)
-    _refuse_unread(source, transcripts, "")
+    _refuse_unread(source, transcripts, _IF_A_CODE)
     if len(blank := read.students.filter(np.isfinite(transcripts.values).sum(axis=1) == 0)):
         notes.warning("students with no grade to go by: %s", listed(blank))
     usual = [course for course in (*read.courses, *model.courses) if course in model.courses]
@@ -125,6 +127,11 @@ def read_rows(table: TableLike, reading: Reading | None) -> tuple[Table, GradeRo
     source.raise_problems()
     if read.students.is_empty():
         raise KnowtreeError(f"{source.source} has no rows")
+    for line in (
+        *source.described(),
+        f"Grades: {len(read.rows):,} read, {source.skipped:,} skipped",
+    ):
+        notes.info("%s", line)
     return source, read
 
 
@@ -132,7 +139,7 @@ def read_prepared(table: TableLike, choices: Choices, reading: Reading | None) -
     source, read = read_rows(table, reading)
     read = respelled(read, choices.named())
     prepared = prepare(read.students, standing(read.rows), choices, read.courses, {})
-    _refuse_unread(source, prepared.transcripts, "; give its --scale, or --skip the column")
+    _refuse_unread(source, prepared.transcripts, _ADVICE)
     for note in prepared.notes:
         notes.warning("%s", note)
     return prepared

@@ -8,8 +8,12 @@ EVENT_BYTES = 64 * 1024
 REQUEST_EVENTS = 10_000
 REQUEST_BYTES = 16 * 1024 * 1024
 MODEL_BYTES = 128 * 1024 * 1024
-SHEET_AREA = 5_000_000
-SHEET_AREA_A_CELL = 200
+TABLE_CELLS = 20_000_000
+TABLE_CELLS_A_BYTE = 100
+TABLE_COLUMNS = 100_000
+WORKBOOK_BYTES = 512 * 1024 * 1024
+WORKBOOK_MEMORY = 512 * 1024 * 1024
+WORKBOOK_MEMORY_A_BYTE = 6
 XML_TAGS = 10_000_000
 XML_DEPTH = 200
 ID_LENGTH = 256
@@ -31,6 +35,7 @@ UPLOAD_BYTES = 1024**3
 JOB_BYTES = 256 * 1024
 WAITING_JOBS = 10_000
 TRAINING_EVENTS = 5_000_000
+HELD_STUDENTS = 5000
 CLASS_STUDENTS = 10_000
 CLASS_ANSWERS = 5_000_000
 CLASS_COLUMNS = 200
@@ -44,6 +49,17 @@ CLOCK_SKEW = timedelta(days=1)
 def check_event(content: bytes) -> None:
     if len(content) > EVENT_BYTES:
         raise LimitError(f"the event is over {EVENT_BYTES:,} bytes")
+
+
+def check_table(source: object, rows: int, columns: int, size: int) -> None:
+    """Refuse a table whose rectangle is out of all proportion to its file's `size` in bytes."""
+    if columns > TABLE_COLUMNS:
+        raise LimitError(f"{source} has over {TABLE_COLUMNS:,} columns")
+    if rows * columns > max(TABLE_CELLS, TABLE_CELLS_A_BYTE * size):
+        raise LimitError(
+            f"{source} spans {rows:,} rows by {columns:,} columns, which is too many cells for a "
+            "file of its size; save it as CSV with a row for each value"
+        )
 
 
 def check_id(id_: str, kind: str) -> None:

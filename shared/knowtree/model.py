@@ -49,7 +49,7 @@ class Model:
 
     def with_course(self, course: Course) -> "Model":
         """These parameters under an edited course. Renamed and moved nodes keep their own."""
-        return replace(self, course=revise(self.course, course).course)
+        return replace(self, course=revise(self.course, course))
 
     def with_priors(self, *sources: Mapping[str, TextPrior]) -> "Model":
         """Each item takes the last of these priors that was predicted from its present text."""
@@ -69,9 +69,7 @@ class Model:
 
     def parameters_for(self, course: Course) -> Parameters:
         """These parameters, under the node ids of another version of the course."""
-        ids = dict(
-            zip(self.course.branches, revise(course, self.course).course.branches, strict=True)
-        )
+        ids = dict(zip(self.course.branches, revise(course, self.course).branches, strict=True))
         branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
         factors = {ids.get(id_, id_): own for id_, own in self.parameters.factors.items()}
         return self.parameters.model_copy(update={"branches": branches, "factors": factors})

@@ -48,12 +48,23 @@ class Security(_Variables):
     oidc_scopes: str = "openid"
     console_url: str | None = None
 
+    cors_origins: str = ""
+
+    @property
+    def origins(self) -> list[str]:
+        """As a browser spells them."""
+        return [
+            origin.rstrip("/") for origin in self.cors_origins.lower().replace(",", " ").split()
+        ]
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.tls_certificate is None) != (self.tls_key is None):
             raise ValueError("give both KNOWTREE_TLS_CERTIFICATE and KNOWTREE_TLS_KEY")
         if self.issuer is None and (self.jwks or self.oidc_client):
             raise ValueError("set KNOWTREE_ISSUER to the `iss` of the platform's tokens")
+        if not all(re.fullmatch(r"\*|https?://[^/*]+", origin) for origin in self.origins):
+            raise ValueError("KNOWTREE_CORS_ORIGINS lists origins such as https://lms.example.org")
         if self.oidc_client and not self.console_url:
             raise ValueError("signing in needs KNOWTREE_CONSOLE_URL, the address that browsers use")
         return self

@@ -105,8 +105,8 @@ def test_editing_the_tree_an_item_and_the_thresholds(page, served):
 
     page.goto("course?course=edited")
     choose(page, "A new version", "next.csv", "item,path,key\nerr-1,Errors,7\n")
-    expect(page.locator(".upload .reply")).to_contain_text("will stop counting: 'err-2'")
-    expect(page.locator(".upload .reply")).to_contain_text("Changed keys: 'err-1'")
+    expect(page.locator(".upload .reply")).to_contain_text("Items that are removed: 'err-2'")
+    expect(page.locator(".upload .reply")).to_contain_text("Items whose key changes: 'err-1'")
     save("Replace the course", 8)
     assert exported(page, "CSV")[1][:5] == [
         "err-1",
@@ -215,3 +215,65 @@ def test_the_report_opens_offline(browser, tmp_path, is_packed):
         page.locator(".heat").get_by_role("link", name=MARKUP).click()
         expect(page.locator("h1")).to_contain_text(MARKUP)
         expect(page.locator(".tree tbody tr")).to_have_count(len(course.branches) + len(padding))
+
+
+def test_a_loss_is_shown_and_needs_consent_and_an_export_comes_back_unchanged(page, served):
+    served.client.publish_course("kept", EXAMPLE.read_bytes())
+    served.client.submit([answer(item, course="kept") for item in ("bis-2", "rk-1")])
+    page.goto("item?course=kept&item=bis-2")
+    page.get_by_role("textbox", name="Right answer").fill("9")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("set aside until they are sent again: 1")
+    assert served.client.courses()["kept"]["course_version"] == 1
+    press(page, "Save anyway")
+    page.wait_for_url("**/regraded*")
+
+    page.goto("course?course=kept")
+    with page.expect_download() as download:
+        page.locator(".exports").get_by_text("CSV").click()
+    choose(page, "A new version", "course.csv", download.value.path().read_text("utf-8"))
+    expect(page.locator(".upload .reply")).to_contain_text("No question or topic changes")
+    choose(page, "A new version", "other.csv", "item,path\nx,A >\ny,> B\n")
+    expect(page.locator(".problems tbody tr")).to_have_count(2)
+    choose(page, "A new version", "other.csv", "item,path\nx,A\n")
+    expect(page.get_by_role("alert")).to_contain_text("their item is removed: 1, on 'rk-1'")
+    press(page, "Replace the course anyway")
+    expect(page.locator("h1")).to_contain_text("version 3")
+
+
+def test_a_files_reading_is_shown_and_its_doubts_are_settled_on_the_page(page, served):
+    def settle(label, value):
+        page.locator("#answers").get_by_label(label, exact=True).fill(value)
+        page.keyboard.press("Tab")
+        expect(page.locator("form[aria-busy]")).to_have_count(0)
+
+    served.client.publish_course("read", b"item,path\nleaf,A\nroot,A\nstem,B", format="csv")
+    page.goto("start?course=read")
+    choose(page, "Answers file", "marks.csv", "student,leaf,root,extra\ns,3,9,1\nt,4,2,0\n")
+    expect(page.get_by_role("alert")).to_contain_text("under “Columns to pass over”")
+    settle("Columns to pass over", "extra")
+    expect(page.get_by_role("alert")).to_contain_text("Set “Marks are out of”")
+    settle("Codes for a blank", "9")
+    settle("Marks are out of", "4")
+    expect(page.locator(".read")).to_contain_text("a matrix, with a column for each of 2 items")
+    expect(page.locator(".read")).to_contain_text("marks out of 4")
+    expect(page.locator(".read")).to_contain_text("3 new, 0 already there")
+    page.get_by_label("Calibrate on them").uncheck()
+    press(page, "Add 3 answers")
+    expect(page.get_by_role("status")).to_contain_text("Added 3 answers.")
+
+    report = (
+        "Email address,State,Completed,Q. 1 /1.00,Q. 2 /1.00\n{}@x.example,Finished,2026-01-14,1,0"
+    )
+    page.goto("start?course=read")
+    choose(page, "Answers file", "Quiz 1-grades.csv", report.format("u"))
+    expect(page.get_by_role("alert")).to_contain_text("Match them here")
+    settle("Question 1", "stem")
+    settle("Question 2", "leaf")
+    page.get_by_label("Calibrate on them").uncheck()
+    press(page, "Add 2 answers")
+    expect(page.get_by_role("status")).to_have_text("Added 2 answers.")
+    page.goto("start?course=read")
+    choose(page, "Answers file", "Quiz 1-grades (1).csv", report.format("v"))
+    expect(page.get_by_label("Question 1")).to_have_attribute("placeholder", "stem")
+    expect(page.locator(".reply .good")).to_contain_text("Ready: 2 answers")

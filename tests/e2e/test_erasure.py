@@ -96,7 +96,9 @@ def test_on_kafka_and_redis(servers, tmp_path):
 
             # A replay, a redrive, a stalled ingest's late write, and a restore.
             platform.produce([*sent, sent[0][:-9]])
-            client.publish_course("one", EXAMPLE.read_bytes().replace(b"rk-6", b"late"), replaces=1)
+            client.publish_course(
+                "one", EXAMPLE.read_bytes().replace(b"rk-6", b"late"), replaces=1, confirm=True
+            )
             assert GONE not in deployment.run("rejected", "list").stdout
             assert "0 still rejected" in deployment.run("rejected", "redrive").stdout
             for record in logged[:3]:

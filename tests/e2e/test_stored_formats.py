@@ -226,3 +226,9 @@ def test_a_kafka_backup_of_format_5_opens_whole(servers, tmp_path):
         done = deployment.run("topics", "restore", file, deployment.settings["prefix"])
         assert "Restored 1 events" in done.stdout
         asyncio.run(check())
+
+
+def test_a_model_of_format_7_remembers_its_quizzes():
+    course = knowtree.load(STORED.with_name("format-7") / "model.json").course
+    assert course.quizzes == {"quiz 1": {"1": "A1", "2": "", "3": "B0"}}
+    assert list(course.items) == ["A0", "A1", "B0", "B1"]

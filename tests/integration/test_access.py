@@ -45,6 +45,7 @@ CALLS = [
     events("indirect", "SubmitIndirect", INDIRECT),
     events("grades", "SubmitGrades", GRADE),
     events("enrolments", "SubmitEnrolments", SEAT),
+    case("POST /v1/held", "", "submit teach", "", {}, {"kind": "grade", "students": ["s"]}),
     case("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
     case(
         "PUT /v1/xapi/statements",
@@ -58,6 +59,9 @@ CALLS = [
     case("GET /v1/student", "Privacy.ExportStudent", "admin", "courses", {"student": "s"}),
     case("DELETE /v1/student", "Privacy.EraseStudent", "admin", "courses", {"student": "access-x"}),
     case("PUT /v1/course", "Catalog.PublishCourse", "author", "course", STALE),
+    case(
+        "POST /v1/course/preview", "Catalog.PreviewCourse", "author", "course", {"course": COURSE}
+    ),
     case("PUT /v1/model", "Catalog.PublishModel", "author", "course", STALE, MODEL),
     case("GET /v1/model", "Catalog.GetModel", "teach author", "course", {"course": COURSE}),
     case("POST /v1/reset-mastery", "Catalog.ResetMastery", "author", "course", STALE),
@@ -169,7 +173,7 @@ def doors(server):
 def test_the_walk_leaves_out_no_route_and_no_rpc(server):
     paths = server.http.get(f"{server.address['http']}/openapi.json").json()["paths"]
     routes = {f"{method.upper()} {path}" for path, own in paths.items() for method in own}
-    assert routes - {"GET /healthz"} == {call.route for call, *_ in CALLS}
+    assert routes - {"GET /healthz", "GET /v1/xapi/about"} == {call.route for call, *_ in CALLS}
     assert set(RPCS) == {call.rpc for call, *_ in CALLS} - {""}
 
 

@@ -112,7 +112,7 @@ def test_bad_input_gets_a_page_that_says_why(teacher, value):
     [
         ("a.csv", b"", "is empty"),
         ("a.xlsx", b"no workbook", "a.xlsx"),
-        ("a.csv", b"student,item,correct\n", "No row of this file"),
+        ("a.csv", b"student,item,correct\n", "has no rows"),
         (
             "a.csv",
             b"student,item,correct,date\ns,bis-1,1,03/04/2026\n",
@@ -146,7 +146,7 @@ def test_an_oversize_form_is_refused_unread(stranger):
     assert stranger.post("sign-in", data={"token": "x" * 70_000}).status_code == 413
 
 
-def test_a_second_upload_mends_a_roster_and_reports_a_changed_answer(teacher, server, course):
+def test_a_second_upload_mends_a_roster_and_corrects_an_answer(teacher, server, course):
     own = teacher()
 
     def upload(kind, text):
@@ -161,4 +161,8 @@ def test_a_second_upload_mends_a_roster_and_reports_a_changed_answer(teacher, se
     rows = "student,item,correct,answered_at\ns,bis-1,{},2026-01-14"
     assert "Added 1 answer." in upload("answer", rows.format(1))
     assert "1 was here already" in upload("answer", rows.format(1))
-    assert "came before with other content" in upload("answer", rows.format(0))
+    assert "Corrected 1." in upload("answer", rows.format(0))
+    assert server.get("explanation", course=course, student="s")["answers"][0]["score"] == 0
+    assert "1 is older than what is here" in upload(
+        "enrolment", "student,group,enrolled_at\ns,C,2026-01-13"
+    )

@@ -56,8 +56,9 @@ def test_a_key_corrected_after_the_exam_regrades_everyone(server, course, answer
     students = ["old", "new", "manual", "blank", "marked"]
     assert [can_do(server, course, s) for s in students] == [True, False, True, False, True]
 
-    notes = server.put("course", CORRECTED, course=course, replaces=1).json()["notes"]
-    assert "'bis-2'" in notes[0] and notes[0].endswith(": 1")
+    assert server.put("course", CORRECTED, course=course, replaces=1).status_code == 428
+    notes = server.put("course", CORRECTED, course=course, replaces=1, confirm=True).json()["notes"]
+    assert notes[0] == "items whose key changes: 'bis-2'" and notes[1].endswith(": 1, on 'bis-2'")
     assert "only its parameters" in server.put("model", model, course=course).json()["notes"][0]
     assert [can_do(server, course, s) for s in students] == [False, True, True, False, None]
     assert server.get("set-aside", course=course, item="bis-2")["answers"] == [
@@ -76,14 +77,15 @@ def test_giving_an_item_its_first_key_is_not_a_correction(server, course, answer
     def publish(replaces, key):
         table = f"item,path,key\nbis-2,A,{key}\n"
         server.put(
-            "course", table, course=course, replaces=replaces, format="csv"
+            "course", table, course=course, replaces=replaces, format="csv", confirm=key == "b"
         ).raise_for_status()
 
-    publish(1, "")
-    server.submit([answer("bis-2")])
-    publish(2, "a")
+    course += " anew"
+    publish(0, "")
+    server.submit([answer("bis-2", course=course)])
+    publish(1, "a")
     assert can_do(server, course, "s") is True
-    publish(3, "b")
+    publish(2, "b")
     assert can_do(server, course, "s") is None
 
 
@@ -125,7 +127,7 @@ def test_a_rename_keeps_labels_and_parameters(server, course, answer, model):
 
 def test_a_removed_item_keeps_its_answers_inert(server, course, answer):
     server.submit([answer("bis-2")])
-    server.put("course", TEXT.replace("bis-2", "bis-9"), course=course, replaces=1)
+    server.put("course", TEXT.replace("bis-2", "bis-9"), course=course, replaces=1, confirm=True)
     assert server.profile(course)["(course)"]["answers"] == 0
     server.put("course", TEXT, course=course, replaces=2)
     assert can_do(server, course, "s") is True

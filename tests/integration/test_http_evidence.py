@@ -19,7 +19,7 @@ def test_the_server_is_on_loopback_and_its_files_are_private(server):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
 
-def test_every_route_but_health_needs_the_token(server):
+def test_every_route_but_health_and_about_needs_the_token(server):
     base = server.address["http"]
     document = server.http.get(f"{base}/openapi.json").json()
     assert {"Answer", "Label", "Indirect", "Profile"} <= document["components"]["schemas"].keys()
@@ -29,7 +29,7 @@ def test_every_route_but_health_needs_the_token(server):
         for method, path in routes:
             for headers in ({}, {"authorization": "Bearer wrong"}):
                 status = stranger.request(method, path, headers=headers).status_code
-                assert status == (200 if path == "/healthz" else 401)
+                assert status == (200 if path in ("/healthz", "/v1/xapi/about") else 401)
 
 
 def test_a_profile_equals_the_librarys_as_answers_come(server, course, answer):

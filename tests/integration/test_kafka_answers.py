@@ -179,7 +179,7 @@ def test_a_score_that_waited_through_a_key_correction_is_set_aside(
     with refusing(services, "evidence"):
         services.platform.produce([value("bis-1", id="before")])
         time.sleep(0.05)
-        client.publish_course(course, corrected, replaces=1)
+        client.publish_course(course, corrected, replaces=1, confirm=True)
     assert answered() == set() and client.profile(course, "s")["set_aside"] == {"before": "bis-1"}
     query = {"course": course, "item": "bis-1"}
     assert services.of("ingest")[1].http.get("set-aside", params=query).json()["answers"] == [
@@ -195,7 +195,9 @@ def test_a_redrive_takes_what_now_passes_and_leaves_the_rest(
     unlabelled = Parse(value("bis-1"), ingest_pb2.Answer()).SerializeToString()
     late, never, binary = services.platform.produce([value("late"), value("never"), unlabelled])
     services.settle()
-    client.publish_course(course, EXAMPLE.read_bytes().replace(b"bis-6", b"late"), replaces=1)
+    client.publish_course(
+        course, EXAMPLE.read_bytes().replace(b"bis-6", b"late"), replaces=1, confirm=True
+    )
     done = services.run("rejected", "redrive", late, never, check=False)
     assert "1 cleared, 1 still rejected" in done.stdout and "'never'" in done.stderr
     services.run("rejected", "redrive", binary, "--as", "protobuf")
@@ -223,7 +225,9 @@ def test_a_change_that_moves_no_verdict_publishes_nothing(services, client, cour
     services.platform.produce([value("bis-1"), value("rk-1", student="t")])
     services.settle()
     before = len(services.platform.read("mastery"))
-    client.publish_course(course, EXAMPLE.read_bytes().replace(b"rk-1", b"rk-new"), replaces=1)
+    client.publish_course(
+        course, EXAMPLE.read_bytes().replace(b"rk-1", b"rk-new"), replaces=1, confirm=True
+    )
     services.settle()
     events = [json.loads(record.value) for record in services.platform.read("mastery")]
     swept = [e for e in events if e["course"] == course and e["course_version"] == 2]

@@ -32,7 +32,7 @@ def use(deployment):
             [Answer(**event("bis-2", student="a")).model_dump_json().encode()]
         )
         client.publish_course(
-            "course", EXAMPLE.read_bytes().replace(b"y: 1.5", b"y: 2"), replaces=1
+            "course", EXAMPLE.read_bytes().replace(b"y: 1.5", b"y: 2"), replaces=1, confirm=True
         )
         client.erase("f")
         deployment.settle()

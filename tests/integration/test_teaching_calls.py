@@ -210,7 +210,10 @@ def test_a_live_class_follows_answers_transfers_and_a_corrected_key(
         ]
     )
     client.publish_course(
-        course, EXAMPLE.read_bytes().replace(b"key: linear}", b"key: cubic}"), replaces=1
+        course,
+        EXAMPLE.read_bytes().replace(b"key: linear}", b"key: cubic}"),
+        replaces=1,
+        confirm=True,
     )
     assert (shown("A"), shown("B")) == ({}, {"Name": (1, 1)})
     rows = [("s", "Name", 0, 1), ("t", "t", 1, 0), ("u", "u", 1, None)]

@@ -127,7 +127,7 @@ def test_added_partitions_are_refused_and_a_copy_grows_the_log(deployment, serve
         client.publish_course("course", EXAMPLE.read_bytes())
         client.submit(Answer(**event(f"bis-{n}", student=s)) for s in students for n in (1, 2))
         client.publish_course(
-            "course", EXAMPLE.read_bytes().replace(b"y: 1.5", b"y: 2"), replaces=1
+            "course", EXAMPLE.read_bytes().replace(b"y: 1.5", b"y: 2"), replaces=1, confirm=True
         )
         client.erase("s0")
     before = profiles(deployment)

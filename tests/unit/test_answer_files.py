@@ -55,9 +55,7 @@ def test_csv_reads_alike_however_it_is_saved(tmp_path, content):
 
 
 @pytest.mark.parametrize("sheet", [0, 1])
-def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_and_a_style_there_is_not(
-    tmp_path, sheet
-):
+def test_a_stray_cell_in_a_workbooks_far_corner_makes_no_difference(tmp_path, sheet):
     def workbook(value):
         with xlsxwriter.Workbook(content := io.BytesIO()) as book:
             sheets = [book.add_worksheet(), book.add_worksheet()]
@@ -67,8 +65,7 @@ def test_a_stray_cell_in_a_workbooks_far_corner_is_refused_and_a_style_there_is_
             sheets[sheet].write("XFD1048576", value, book.add_format({"bold": True}))
         return content.getvalue()
 
-    with pytest.raises(LimitError, match="row 1,048,576 and column XFD"):
-        diagnosed(tmp_path, workbook("x"), "a.xlsx")
+    assert diagnosed(tmp_path, workbook("x"), "a.xlsx").equals(EXPECTED)
     assert diagnosed(tmp_path, workbook(None), "a.xlsx").equals(EXPECTED)
 
 

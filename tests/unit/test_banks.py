@@ -151,7 +151,7 @@ def test_a_moodle_question_marks_as_its_fractions_say(item, right, wrong):
 
 
 def test_moodle_categories_are_topics_and_nothing_is_dropped_silently():
-    model, _, notes = read_model(MOODLE)
+    model, _, notes, *_ = read_model(MOODLE)
     found, asked = places(model.course), question_of(model.course, "one")
     assert (found["one"], found["sums"]) == ("Maths > In/Out", "Maths > Maths (general)")
     assert (asked.stem, asked.options, asked.key) == ("Pick & go", ("x", "y", "z"), "B")
@@ -165,7 +165,7 @@ def test_moodle_categories_are_topics_and_nothing_is_dropped_silently():
 @pytest.mark.parametrize("kind", QTI)
 def test_a_qti_item_marks_by_its_correct_response(kind, spelled):
     xml, right, wrong = QTI[kind]
-    model, _, notes = read_model(package({"items/a b.xml": spelled(xml)}, folder="export/"))
+    model, _, notes, *_ = read_model(package({"items/a b.xml": spelled(xml)}, folder="export/"))
     assert (share(model.course, "q", right), share(model.course, "q", wrong), notes) == (1, 0, [])
 
 
@@ -181,7 +181,7 @@ def test_qti_sections_are_topics_and_other_interactions_are_listed():
     <assessmentSection title="Sums"><assessmentItemRef href="./q.xml" category="x-zoom carry"/>
     </assessmentSection></assessmentSection>
     </testPart></assessmentTest>"""
-    model, _, notes = read_model(
+    model, _, notes, *_ = read_model(
         package({"q.xml": CHOICE, "e.xml": essay, "r.xml": own_rule}, test)
     )
     assert places(model.course) == {
@@ -224,7 +224,7 @@ BOMB = '<!DOCTYPE quiz [<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;">]><qui
         (package({"q.xml": BOMB}), "declares an entity"),
         (source("a.xml", "<quiz>" + "<a>" * 100_000), "nested over"),
         (source("a.xml", '<?xml version="1.0" encoding="nonsense"?><quiz/>'), "well-formed"),
-        (source("a.xml", "<questestinterop/>"), "QTI 1"),
+        (source("a.xml", "<questestinterop/>"), "no questions"),
         (quiz(question("description", "preface")), "no questions"),
         (package({"../../secret.xml": None}), "lacks '../../secret.xml'"),
         (package({"q.xml": CHOICE}, method=zipfile.ZIP_BZIP2), "deflate"),

@@ -1,10 +1,8 @@
-import polars as pl
 import pytest
 
 import knowtree
 from knowtree.course import editing
 from knowtree.errors import KnowtreeError
-from knowtree.files import keys
 from tests.builders import EXAMPLE
 
 COURSE = knowtree.load(EXAMPLE).course
@@ -33,15 +31,3 @@ def test_a_renamed_node_keeps_its_id_and_its_old_name_can_be_used_again():
 def test_an_edit_that_would_break_the_tree_is_refused(edit, message):
     with pytest.raises(KnowtreeError, match=message):
         edit()
-
-
-def test_a_course_written_as_a_table_and_read_back_loses_nothing():
-    rows = [
-        (node.id, COURSE.paths[node.parent], *keys.fields_of(node.elements))
-        for node in COURSE.nodes[len(COURSE.branches) :]
-    ]
-    table = pl.DataFrame(
-        rows, ["item", "path", *keys.FIELDS], orient="row", infer_schema_length=None
-    )
-    assert 0 < table["key"].null_count() < 6
-    assert editing.completed(knowtree.load(table).course, COURSE) == COURSE

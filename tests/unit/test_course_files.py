@@ -55,7 +55,7 @@ def test_a_fault_in_yaml_is_named_with_its_line(text, message):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("q1,A > B\n\nq2,\n", "line 4: item 'q2' has no competency"),
+        ("q1,A > B\n\nq2,A >\n,B\n", "line 4: the path .*\n.*line 5: the item is blank"),
         ("q1,A\nq2,A > B\n", "line 2: item 'q1' has no competency: 'A' is a topic"),
         ("q1,A >  > B\n", "line 2: the path .* has a blank part"),
         (",A\n", "line 2: the item is blank"),

@@ -1,12 +1,18 @@
 """Transcripts as people keep them."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
 
 from knowtree import KnowtreeError, Reading, forecast
 from knowtree.contracts.grades import Choices
+from knowtree.files import transcripts
 from knowtree.files.stored_grades import dump_grades
+from knowtree.grades.transcripts import standing
+from knowtree.tables.reader import read_table
+from knowtree.tables.source import Source
 from tests.builders import log
 from tests.grade_builders import long, marks
 
@@ -119,9 +125,53 @@ def test_a_threshold_that_nobody_or_everybody_reaches_is_reported(caplog):
         (lambda t: t.with_columns(C00="c00"), {}, "two columns named"),
         (lambda t: t.rename({"student": "who"}), {}, "no column 'student'"),
         (lambda t: long(t).rename({"grade": "mark"}), {}, "no column 'grade'"),
-        (lambda t: long(t).rename({"course": "subject"}), {}, "no column 'course'"),
+        (lambda t: long(t).rename({"course": "what"}), {}, "no column 'course'"),
     ],
 )
 def test_bad_input_names_its_cause(change, options, message):
     with pytest.raises(KnowtreeError, match=message):
         forecast.fit(change(marks(20, 3)), **options)
+
+
+def transcript(text, **reading):
+    table = read_table(Source(Path("t.csv"), Reading(**reading), text.encode()), transcripts.FIELDS)
+    rows = transcripts.read_grades(table).rows
+    table.raise_problems()
+    return standing(rows).select("course", "grade").rows()
+
+
+@pytest.mark.parametrize("code", ["WA", "W1", "UW", "Withdrawn-passing"])
+def test_any_withdrawal_code_is_no_grade(code):
+    rows = long(marks(40, 3)).with_columns(pl.col("grade").cast(pl.String))
+    fitted = forecast.fit(rows.with_columns(rows["grade"].scatter(3, code)), method="gaussian")
+    assert (
+        fitted.model
+        == forecast.fit(rows.with_columns(rows["grade"].scatter(3, "W")), method="gaussian").model
+    )
+
+
+def test_another_code_for_no_grade_can_be_declared():
+    assert transcript("student,course,grade\ns,a,ZZ\ns,b,70", missing=["zz"]) == [("b", "70")]
+
+
+@pytest.mark.parametrize(
+    ("column", "later", "earlier"),
+    [
+        ("graded_at", "Spring 2021", "Fall 2020"),
+        ("term", "Fall 2020", "Spring 2020"),
+        ("Semester", "SP21", "FA20"),
+        ("term", "2020/21 Spring", "2020/21 Autumn"),
+        ("term", "2020-2021-2", "2020-2021-1"),
+        ("year,term", "2021,1", "2020,2"),
+        ("graded_at", "2011/12/3", "2011/12/2"),
+    ],
+)
+def test_terms_put_retakes_in_order(column, later, earlier):
+    text = f"student,course,{column},grade\ns,a,{later},90\ns,a,{earlier},40"
+    assert transcript(text) == [("a", "40"), ("a", "90")]
+
+
+@pytest.mark.parametrize("header", ["subject,number", "Subject,Course", "course,Catalog Number"])
+def test_a_course_may_be_named_by_subject_and_number(header):
+    text = f"student,{header},grade\ns,MATH,101,A\ns,PHYS,101,B\ns,MATH,102,C"
+    assert transcript(text) == [("MATH 101", "A"), ("PHYS 101", "B"), ("MATH 102", "C")]

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import knowtree
 from knowtree.errors import KnowtreeError
+from knowtree.files import outgoing
 from knowtree.files.answer_rows import FIELDS
 from knowtree.files.answers import read_answers
 from knowtree.files.courses import import_course
-from knowtree.files.outgoing import answer_events
 from knowtree.tables.reader import read_table
 from knowtree.tables.source import Source
 from tests.bank_builders import source
@@ -52,20 +52,15 @@ def test_the_files_name_chooses_the_quiz():
         import_course([source("c.csv", "item,path\nq1,A\nQ. 2,B")], "c")[0]
     ).course
     assert set(read(REPORT, "any.csv", bare)[0]["item"]) == {"q1", "Q. 2"}
-    with pytest.raises(KnowtreeError, match="no item for its question 1, 2"):
+    with pytest.raises(KnowtreeError, match="no item for its question '1', '2'"):
         read(REPORT, "grades_Quiz_2.csv")
-
-
-def test_a_responses_report_is_refused_by_name():
-    with pytest.raises(KnowtreeError, match="responses report"):
-        read("Email address,State,Grade/2.00,Response 1\na@x.example,Finished,1,words")
 
 
 def test_a_later_download_regrades_and_the_same_one_adds_nothing(tmp_path):
     def events(mark, saved):
         (path := tmp_path / "Quiz 1.csv").write_text(REPORT.replace("5,1.00", f"5,{mark}", 1))
         os.utime(path, (saved, saved))
-        found = answer_events(read_table(Source(path), FIELDS), COURSE)
+        found = outgoing.answers(read_table(Source(path), FIELDS), COURSE).events()
         return [knowtree.Answer(**event) for line, event in found if line == 2]
 
     assert events(0, 100) == events(0, 100)

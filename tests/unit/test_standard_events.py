@@ -15,7 +15,7 @@ from knowtree.standards.reported import Other, bears_out, outcome_of
 from knowtree.transport.worker import Worker
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.standards import Incoming, Standards
-from tests.builders import caliper_event, from_yaml, statement, voiding
+from tests.builders import START, caliper_event, from_yaml, statement, voiding
 
 COURSE = from_yaml("""
 competencies:
@@ -36,7 +36,7 @@ JSON = st.recursive(
 
 
 def read(**fields):
-    return xapi.read(statement("c", **fields), lambda content: content.ljust(16)[:16])
+    return xapi.read(statement("c", **fields), lambda content: content.ljust(16)[:16], START)
 
 
 @pytest.mark.parametrize(

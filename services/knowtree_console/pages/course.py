@@ -10,6 +10,7 @@ from knowtree.course.elements import Element, as_number
 from knowtree.course.tree import ROOT, Course, Kind, Thresholds
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.files import keys
+from knowtree.files.course_table import written_path
 from knowtree_console.visit import Sheet, Visit, Visiting
 
 router = APIRouter()
@@ -124,7 +125,9 @@ def _sheet(tree: Course) -> Sheet:
     """It can be edited and uploaded again. A key that one row cannot hold is left blank."""
     header = ["item", "name", "path", *keys.FIELDS]
     items = tree.nodes[len(tree.branches) :]
-    rows = [[n.id, n.name, tree.paths[n.parent], *keys.fields_of(n.elements)] for n in items]
+    rows = [
+        [n.id, n.name, written_path(tree, n.parent), *keys.fields_of(n.elements)] for n in items
+    ]
     if tree.templates:
         header.append("template")
         for node, row in zip(items, rows, strict=True):

@@ -1,25 +1,32 @@
 """Start: from a course file and an answers file to a diagnosis."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 from fastapi import APIRouter, Response
 
+from knowtree.access import Scope
 from knowtree.client import sending
 from knowtree.contracts.jobs import JobRequest
-from knowtree.course.editing import completed
 from knowtree.course.tree import Course
-from knowtree.errors import ConflictError, KnowtreeError, UnavailableError, listed, quoted
+from knowtree.errors import (
+    ConflictError,
+    ConsentError,
+    KnowtreeError,
+    RowsError,
+    UnavailableError,
+    listed,
+    quoted,
+)
 from knowtree.files import stored
-from knowtree.files.answers import read_answers
-from knowtree.files.courses import is_table, read_model
-from knowtree.files.rosters import read_roster
-from knowtree.files.transcripts import read_grades
-from knowtree.tables.reader import Table, read_table
+from knowtree.files.courses import Import, is_table, read_model
+from knowtree.files.exports import questions, reports
+from knowtree.model import Model
+from knowtree.tables.reader import read_table
 from knowtree.tables.source import collected_notes
 from knowtree_console.rendering import counted
-from knowtree_console.uploads import ENCODINGS, Upload
+from knowtree_console.uploads import ENCODINGS, LEFT_OUT, OPTIONS, Upload
 from knowtree_console.visit import Visit, Visiting
 
 router = APIRouter()
@@ -28,11 +35,6 @@ _CONFLICT = (
     "this row came before with other content, and either may stand; "
     "to correct it, give it a later time, or its id and a higher revision"
 )
-_READERS: dict[str, Callable[[Table, Visit], pl.DataFrame]] = {
-    "answer": lambda table, visit: read_answers(table, visit.tree).rows.drop_nulls("marks"),
-    "enrolment": lambda table, visit: read_roster(table, visit.tree),
-    "grade": lambda table, _: read_grades(table).rows,
-}
 
 
 @dataclass
@@ -41,11 +43,23 @@ class _Check:
 
     refusal: str = ""
     problems: list[tuple[int, str]] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    """How it was read."""
     rows: int = 0
+    """Those that would change anything."""
+    known: int = 0
     students: int = 0
     course: Course | None = None
     changes: list[str] = field(default_factory=list)
+    risks: list[str] = field(default_factory=list)
+    quiz: questions.Quiz | None = None
+    matched: dict[str, str] = field(default_factory=dict)
     sent: bool = False
+
+    @property
+    def needs_option(self) -> bool:
+        said = " ".join([self.refusal, *(why for _, why in self.problems[:50])])
+        return any(f"--{name.replace('_', '-')}" in said for name in OPTIONS)
 
 
 @router.get("/")
@@ -65,7 +79,10 @@ def start(visit: Visiting) -> Response:
 def upload(visit: Visiting) -> Response:
     """Nothing is kept until the teacher has seen the check, and confirms."""
     kind, check = visit["kind"], _Check()
-    visit.caller.require("author" if kind == "course" else "submit")
+    scope: Scope = "author" if kind == "course" else "submit"
+    visit.caller.require(scope)
+    if kind in ("answer", "enrolment") or visit["replaces"]:
+        visit.caller.require_course(visit.course, scope)
     file = Upload(visit, kind)
     with collected_notes() as notes:
         try:
@@ -78,66 +95,94 @@ def upload(visit: Visiting) -> Response:
                 return done
         except UnavailableError:
             raise
+        except RowsError as error:
+            check.refusal, check.problems = (
+                "mend these rows, and choose the file again",
+                error.problems,
+            )
         except KnowtreeError as error:
             check.refusal = str(error)
     if visit["export"]:
         return visit.export({"problems": lambda: (("line", "problem"), check.problems)})
     context = {"kind": kind, "file": file, "check": check, "notes": list(dict.fromkeys(notes))}
-    return visit.render("upload.html", **context, noun=_NOUNS.get(kind), encodings=ENCODINGS)
+    return visit.render(
+        "upload.html", **context, noun=_NOUNS.get(kind), encodings=ENCODINGS, left_out=LEFT_OUT
+    )
 
 
 def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Response | None:
     if is_table(file.source()):
         file.match()
-    model, is_fitted, said = read_model(file.source())
-    check.course, notes[:] = model.course, [*notes, *said]
+    imported = read_model(file.source())
+    check.course, check.read = (
+        imported.model.course,
+        imported.table.described() if imported.table else [],
+    )
+    notes += imported.notes
     if visit["replaces"]:
-        old, new = visit.tree, model.course
-        if is_table(file.source()):
-            new = completed(new, old, says_templates=bool(file.chosen["template"]))
-        check.course, check.changes = new, _changes(old, new)
-        if visit["confirm"]:
-            published = visit.publish(replace(new, id=old.id))
-            return visit.redirect("course", "The course is updated.", *published["notes"])
+        return _replacement(visit, imported, check)
     if not visit["confirm"]:
         return None
     if (id_ := " ".join(visit["id"].split())) in visit.courses:
         raise ConflictError(f"there is a course {quoted(id_)} already; give this one another name")
-    publish = visit.server.publish_model if is_fitted else visit.server.publish_course
-    id_ = publish(id_, stored.dump_model(model))["course"]
+    publish = visit.server.publish_model if imported.fitted else visit.server.publish_course
+    id_ = publish(id_, stored.dump_model(imported.model))["course"]
     return visit.redirect(
         "start", "The course is ready. Now add its answers.", course=id_, group=""
     )
 
 
-def _changes(old: Course, new: Course) -> list[str]:
-    kinds = {
-        "New questions": [item for item in new.items if item not in old.items],
-        "Questions whose answers will stop counting": [i for i in old.items if i not in new.items],
-        "Changed keys": [i for i in new.items if i in old.keys and new.keys.get(i) != old.keys[i]],
-        "Becoming templates": sorted(new.templates - old.templates),
-        "No longer templates": sorted(old.templates.intersection(new.items) - new.templates),
-    }
-    return [f"{what}: {listed(items)}" for what, items in kinds.items() if items]
+def _replacement(visit: Visit, imported: Import, check: _Check) -> Response | None:
+    check.course = replace(imported.onto(visit.tree), id=visit.course)
+    if visit["confirm"]:
+        with suppress(ConsentError):  # Answers have come since the check, so it is shown again.
+            published = visit.publish(check.course)
+            return visit.redirect("course", "The course is updated.", *published["notes"])
+    preview = visit.server.preview_course(visit.course, stored.dump_model(Model(check.course)))
+    check.changes, check.risks = (
+        preview["notes"] or ["no question or topic changes"],
+        preview["losses"],
+    )
+    if preview["undone"]:
+        undone = listed(preview["undone"])
+        check.risks.append(
+            f"this file may be out of date: it undoes a correction to the key of {undone}"
+        )
+    return None
 
 
 def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:
     kind = visit["kind"]
     file.match()
     table = read_table(file.source(), sending.FIELDS[kind])
-    if not visit["confirm"]:
-        rows = _READERS[kind](table, visit)
-        check.rows, check.students = len(rows), rows["student"].n_unique()
-        check.problems = sorted(table.problems)
-        return None
-    course = None if kind == "grade" else visit.course
-    results = sending.send_table(visit.server, table, course, kind)
-    refused = results.filter(pl.col("status").is_in(["rejected", "conflict"]))
+    if kind == "answer" and (quiz := reports.quiz_of(table)):
+        check.quiz = quiz
+        check.matched = questions.proposed(table, quiz, visit.tree).items
+    plan = sending.planned(visit.server, table, None if kind == "grade" else visit.course, kind)
+    fates = plan.fates
+    check.read, check.students = plan.described(), plan.students
+    check.known = fates["same"] + fates["outranked"]
+    check.rows, check.problems = fates.total() - check.known, sorted(table.problems)
+    return _sent(visit, plan, check) if visit["confirm"] else None
+
+
+def _sent(visit: Visit, plan: sending.Plan, check: _Check) -> Response | None:
+    kind, fates, results = plan.kind, plan.fates, plan.send()
+    course, table = None if kind == "grade" else visit.course, plan.table
+    # A row that the check found to be outranked has been reported already.
+    failures = ["rejected"] if fates["outranked"] else ["rejected", "conflict"]
+    refused = results.filter(pl.col("status").is_in(failures))
     check.problems = refused.select("line", pl.col("reason").fill_null(_CONFLICT)).rows()
-    check.rows, check.sent = len(results.filter(status="accepted")), True
-    said = [f"Added {counted(check.rows, _NOUNS[kind])}."]
-    if known := len(results.filter(status="duplicate")):
+    check.rows, check.sent = min(check.rows, len(results.filter(status="accepted"))), True
+    said = [f"Added {counted(check.rows - fates['corrected'], _NOUNS[kind])}."]
+    if fates["corrected"]:
+        said.append(f"Corrected {fates['corrected']:,}.")
+    if known := max(fates["same"], len(results.filter(status="duplicate")) - fates["outranked"]):
         said.append(f"{counted(known, 'was', 'were')} here already.")
+    if fates["outranked"]:
+        said.append(
+            f"{counted(fates['outranked'], 'is', 'are')} older than what is here, which stands."
+        )
     if visit["calibrate"] and check.rows:
         visit.server.start_job(JobRequest(kind="calibration", course=course))
         said.append("The model is being calibrated on them, so verdicts may shift in a moment.")

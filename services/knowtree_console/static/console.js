@@ -34,7 +34,7 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("change", ({ target }) => {
   const form = target.form;
   if (form && "onChange" in form.dataset) form.requestSubmit();
-  if (!form || !("upload" in form.dataset) || !target.matches("select, [type=file]")) return;
+  if (!form || !("upload" in form.dataset) || !target.matches("select, [type=file], [data-reading] input")) return;
   if (target.type === "file") form.querySelector(".reply").replaceChildren();
   if (form.elements.file.value) send(form);
 });

@@ -12,6 +12,7 @@ import numpy as np
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.interfaces import Pointer, Reader
 from knowtree.compiled import Array
+from knowtree.contracts.jobs import READING
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import DamagedError
 from knowtree.files import shelved, stored
@@ -37,7 +38,7 @@ class Task:
     def __init__(self, brief: Brief, progress: Callable[[str], None]) -> None:
         self.brief, self.settings, self.progress = brief, brief.request.settings, progress
         given = self.settings
-        self.reading = Reading(given.columns, given.encoding, given.date_order)
+        self.reading = Reading(**{name: getattr(given, name) for name in READING})
         self.notes = BufferingHandler(10**6)
         self.artifacts, self.log = _opened(brief.data)
         self._data: dict[str, Any] = {}

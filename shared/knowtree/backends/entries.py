@@ -166,6 +166,10 @@ def kind_and_node(entry: Entry) -> tuple[str, str]:
     return _kind(flags), node
 
 
+def is_undated(entry: Entry) -> bool:
+    return bool(msgspec.msgpack.decode(entry.outcome)[1] & _UNDATED)
+
+
 def enrolment_of(own: Iterable[Entry]) -> tuple[str, tuple[str, ...]]:
     """The name and groups that these entries give their student."""
     return enrolled(to_version("-", "-", e).event for e in own if e.outcome[1] == NO_NODE)
@@ -183,9 +187,7 @@ def repeats(new: Entry, old: Entry) -> bool:
         (old.outcome, old.revision, old.attempt, old.duration)
     ):
         return False
-    return new.time == old.time or (
-        new.time > old.time and bool(msgspec.msgpack.decode(new.outcome)[1] & _UNDATED)
-    )
+    return new.time == old.time or (new.time > old.time and is_undated(new))
 
 
 def conflicts(new: Entry, old: Entry) -> bool:

@@ -57,6 +57,9 @@ class Log(Protocol):
     def end(self, course: str, student: str) -> int:
         """A position that none of the student's acknowledged events is past."""
 
+    def one_a_partition(self, course: str, students: Iterable[str]) -> list[str]:
+        """Some of these students, whose `end`s cover them all. Never blocks."""
+
     def refresh(self) -> None:
         """Return once `changes` and `erasures` hold all that any process has had acknowledged."""
 

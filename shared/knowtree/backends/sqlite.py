@@ -1,6 +1,7 @@
 """The log, the jobs and the index of statements, in the SQLite file that is also the store."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 from knowtree import limits
@@ -63,7 +64,11 @@ class SqliteBackend(SqliteStore):
         query = f"SELECT position, revision, digest, key FROM evidence WHERE {_STUDENT} AND id = ?"
         versions = self._db.execute(query, record[:4]).fetchall()
         for position, revision, digest, key in versions:
-            if digest == record.digest and key == record.key:
+            if (
+                digest == record.digest
+                and key == record.key
+                and not self._is_earlier(version, position)
+            ):
                 return {"status": "duplicate", "position": position}
             if revision == record.revision and digest != record.digest:
                 receipt["status"] = "conflict"
@@ -83,6 +88,13 @@ class SqliteBackend(SqliteStore):
         added.append(record)
         return receipt
 
+    def _is_earlier(self, copy: Version, position: int) -> bool:
+        """Of an undated event's copies the earliest stands, whichever of them came first."""
+        if not copy.event.undated:
+            return False
+        [original] = self._versions("position = ?", position)
+        return copy.event.time < original.event.time
+
     def _regroup(self, course: str, student: str) -> None:
         _, groups = enrolled(
             v.event for v in self._versions(_STUDENT, course, student, "enrolment")
@@ -93,6 +105,9 @@ class SqliteBackend(SqliteStore):
 
     def end(self, course: str, student: str) -> int:
         return self._end
+
+    def one_a_partition(self, course: str, students: Iterable[str]) -> list[str]:
+        return list(islice(students, 1))
 
     def refresh(self) -> None:
         """No other process writes here."""

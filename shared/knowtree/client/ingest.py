@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from knowtree import limits
 from knowtree.client.session import Session
-from knowtree.contracts.events import Event, canonical
-from knowtree.contracts.replies import Export, Publication, Receipt
+from knowtree.contracts.events import KINDS, Event, canonical
+from knowtree.contracts.queries import HeldQuery
+from knowtree.contracts.replies import Export, Held, Preview, Publication, Receipt
 from knowtree.errors import (
     KnowtreeError,
     listed,
 )
+
+if TYPE_CHECKING:
+    from knowtree.course.tree import Course
 
 _PATHS = {
     "answer": "answers",
@@ -37,6 +41,19 @@ class IngestCalls(Session):
         body = b"[%b]" % b",".join(documents)
         return cast(list[Receipt], self._call("ingest", "POST", _PATHS[kind], body)["results"])
 
+    def held(self, query: HeldQuery) -> tuple[list[Event], list[str]]:
+        """These students' standing events, and the students whom this token may not read."""
+        events: list[Event] = []
+        unseen: list[str] = []
+        done = 0
+        while students := query.students[done : done + limits.HELD_STUDENTS]:
+            body = query.model_copy(update={"students": students}).model_dump_json().encode()
+            reply = cast(Held, self._call("ingest", "POST", "held", body))
+            events += map(KINDS[query.kind].model_validate, reply["events"])
+            unseen += reply["unseen"]
+            done += reply["students"]
+        return events, unseen
+
     def courses(self) -> dict[str, Publication]:
         return {
             entry["course"]: entry for entry in self._call("ingest", "GET", "courses")["courses"]
@@ -55,12 +72,21 @@ class IngestCalls(Session):
         return courses[0]
 
     def publish_course(
-        self, course: str, file: bytes, *, replaces: int = 0, format: str = "yaml"
+        self,
+        course: str,
+        file: bytes,
+        *,
+        replaces: int = 0,
+        format: str = "yaml",
+        confirm: bool = False,
     ) -> Publication:
-        reply = self._call(
-            "ingest", "PUT", "course", file, course=course, replaces=replaces, format=format
-        )
-        return cast(Publication, reply)
+        """Without `confirm`, a change that stops answers counting raises ConsentError."""
+        query = {"course": course, "replaces": replaces, "format": format, "confirm": confirm}
+        return cast(Publication, self._call("ingest", "PUT", "course", file, **query))
+
+    def preview_course(self, course: str, file: bytes, *, format: str = "yaml") -> Preview:
+        reply = self._call("ingest", "POST", "course/preview", file, course=course, format=format)
+        return cast(Preview, reply)
 
     def publish_model(self, course: str, file: bytes, *, replaces: int = 0) -> Publication:
         return cast(
@@ -78,6 +104,11 @@ class IngestCalls(Session):
     def model_file(self, course: str, *, parameters: bool = True) -> bytes:
         """Without `parameters`, the course comes with the priors."""
         return self._fetch("ingest", "GET", "model", course=course, parameters=parameters)
+
+    def course(self, course: str) -> "Course":
+        from knowtree.files.stored import parse_model
+
+        return parse_model(self.model_file(course, parameters=False), "the server's course").course
 
     def export(self, student: str) -> Export:
         return cast(Export, self._call("ingest", "GET", "student", student=student))

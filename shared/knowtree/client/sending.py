@@ -1,8 +1,10 @@
-"""Sends a table to the server in batches, and gathers a result for each row."""
+"""Works out what sending a table would do, and then sends it in batches."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -10,12 +12,24 @@ from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.client import Client
+from knowtree.client.comparing import compare
 from knowtree.client.ingest import batched
-from knowtree.errors import KnowtreeError, LimitError, NotFoundError
+from knowtree.errors import (
+    ConflictError,
+    ForbiddenError,
+    KnowtreeError,
+    LimitError,
+    NotFoundError,
+    quoted,
+)
 from knowtree.files import answer_rows, labels, outgoing, rosters, transcripts
-from knowtree.files.stored import parse_model
+from knowtree.files.exports import questions, reports
+from knowtree.files.outgoing import Outgoing
+from knowtree.files.stored import dump_model
+from knowtree.model import Model
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
+from knowtree.tables.source import notes
 
 FIELDS = {
     "answer": answer_rows.FIELDS,
@@ -23,52 +37,113 @@ FIELDS = {
     "grade": transcripts.FIELDS,
     "enrolment": rosters.FIELDS,
 }
-_EVENTS = {
-    "answer": outgoing.answer_events,
-    "label": outgoing.label_events,
-    "enrolment": outgoing.enrolment_events,
-}
+_DRAFTS = {"answer": outgoing.answers, "label": outgoing.labels, "enrolment": outgoing.enrolments}
 _RESULTS = {LINE: pl.Int64, "status": pl.String, "reason": pl.String}
+_FATES = {
+    "new": "new",
+    "unchecked": "new or already there",
+    "corrected": "corrected",
+    "same": "already there",
+    "outranked": "older than what is there, which stands",
+}
 
 
-def send_table(
-    server: Client,
-    table: Table,
-    course: str | None,
-    kind: str,
-    progress: Callable[[str], None] = lambda _: None,
-) -> pl.DataFrame:
-    """line, status and reason. A bad row is rejected, and its neighbours are sent."""
+@dataclass
+class Plan:
+    """A table as events, each beside what the server holds. Nothing is kept until `send`."""
+
+    server: Client
+    table: Table
+    kind: str
+    drafts: list[Outgoing] = field(default_factory=list)
+    remember: Callable[[], None] = lambda: None
+    """Has the course remember which items a report's questions are."""
+
+    @property
+    def fates(self) -> Counter[str]:
+        """How many events are `new`, `unchecked`, `corrected`, the `same`, or `outranked`."""
+        counts = (dict(draft.rows["fate"].value_counts().rows()) for draft in self.drafts)
+        return sum(map(Counter, counts), Counter())
+
+    @property
+    def students(self) -> int:
+        return len({student for draft in self.drafts for student in draft.rows["student"].unique()})
+
+    def described(self) -> list[str]:
+        """How the table was read, and what becomes of its rows."""
+        fates, table = self.fates, self.table
+        shown = [
+            fate
+            for fate in _FATES
+            if fates[fate] or (fate in ("new", "same") and not fates["unchecked"])
+        ]
+        counts = [f"{fates[fate]:,} {_FATES[fate]}" for fate in shown]
+        counts += [f"{table.skipped:,} skipped", f"{len(table.problems):,} with problems"]
+        return [*table.described(), f"{self.kind.capitalize()}s: {', '.join(counts)}"]
+
+    def replace_stored(self) -> None:
+        """Make each dated row that could not be compared a correction of whatever has its id."""
+        is_chosen = (pl.col("fate") == "unchecked") & ~pl.col("undated") & (pl.col("revision") == 0)
+        revision = pl.when(is_chosen).then(outgoing.saved_time(self.table)).otherwise("revision")
+        for draft in self.drafts:
+            draft.rows = draft.rows.with_columns(revision=revision)
+
+    def send(self, progress: Callable[[str], None] = lambda _: None) -> pl.DataFrame:
+        """line, status and reason. A bad row is rejected, and its neighbours are sent."""
+        self.remember()
+        results = [pl.DataFrame(schema=_RESULTS)]
+        for draft in self.drafts:
+            for result in _results(self.server, self.kind, _batches(draft.events(), self.table)):
+                results.append(result)
+                progress(f"Sent {sum(map(len, results)):,} {self.kind}s")
+        refused = [(line, "rejected", reason) for line, reason in self.table.problems]
+        results.append(pl.DataFrame(refused, _RESULTS, orient="row"))
+        return pl.concat(results).sort(LINE, maintain_order=True)
+
+
+def planned(server: Client, table: Table, course: str | None, kind: str) -> Plan:
+    """With no `course`, each row goes to the one that it names, or to the server's only one."""
     if table.rows.is_empty() and not table.problems:
         raise KnowtreeError(f"{table.source} has no rows")
-    results = [pl.DataFrame(schema=_RESULTS)]
-    parts = (
-        [outgoing.grade_events(table)] if kind == "grade" else _events(server, table, course, kind)
-    )
-    for events in parts:
-        for result in _results(server, kind, _batches(events, table)):
-            results.append(result)
-            progress(f"Sent {sum(map(len, results)):,} {kind}s")
-    refused = [(line, "rejected", reason) for line, reason in table.problems]
-    return pl.concat([*results, pl.DataFrame(refused, _RESULTS, orient="row")]).sort(
-        LINE, maintain_order=True
-    )
-
-
-def _events(
-    server: Client, table: Table, course: str | None, kind: str
-) -> Iterator[outgoing.Events]:
-    for id_, part in _by_course(server, table, course):
+    plan = Plan(server, table, kind)
+    if kind == "grade":
+        plan.drafts.append(draft := outgoing.grades(table))
+        compare(server, table, None, draft)
+    for id_, part in _by_course(server, table, course) if kind != "grade" else ():
         try:
-            tree = parse_model(
-                server.model_file(id_, parameters=False), "the server's model"
-            ).course
+            tree = server.course(id_)
         except NotFoundError as error:
             if part is table:
                 raise
             part.reject(pl.col(LINE) > 0, str(error))
             continue
-        yield _EVENTS[kind](part, tree)
+        if kind == "answer" and (quiz := reports.quiz_of(part)):
+            plan.remember = partial(
+                _remember, server, id_, quiz, questions.matched(part, quiz, tree)
+            )
+        plan.drafts.append(draft := _DRAFTS[kind](part, tree))
+        compare(server, part, id_, draft)
+        if part is not table:
+            table.layout, table.outcomes, table.columns = part.layout, part.outcomes, part.columns
+            table.skipped += part.skipped
+    return plan
+
+
+def _remember(server: Client, id_: str, quiz: questions.Quiz, matching: questions.Matching) -> None:
+    """A guess that cannot be remembered is refused, or every quiz's report would get it."""
+    version, course = server.courses()[id_]["course_version"], server.course(id_)
+    if (remembering := questions.remembering(course, quiz, matching)) == course:
+        return
+    try:
+        server.publish_course(id_, dump_model(Model(remembering)), replaces=version)
+    except (ForbiddenError, ConflictError) as error:
+        if not matching.is_stated:
+            raise KnowtreeError(
+                f"only their numbers say that the questions of {quoted(quiz.name)} are these "
+                f"items, and the course cannot remember that ({error}). If they are, say so "
+                "with --by-position"
+            ) from error
+        notes.warning("the course will not remember this matching: %s", error)
 
 
 def _by_course(server: Client, table: Table, course: str | None) -> list[tuple[str, Table]]:
@@ -76,7 +151,10 @@ def _by_course(server: Client, table: Table, course: str | None) -> list[tuple[s
         return [(course or server.only_course(), table)]
     table.reject(pl.col("course").is_null(), "the course is blank")
     parts = table.rows.partition_by("course")
-    return [(rows["course"][0], replace(table, rows=rows)) for rows in parts]
+    return [
+        (rows["course"][0], replace(table, rows=rows, skipped=0, others=dict(table.others)))
+        for rows in parts
+    ]
 
 
 def _batches(

@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from knowtree.errors import (
     ConflictError,
+    ConsentError,
     ForbiddenError,
     KnowtreeError,
     LimitError,
@@ -30,6 +31,7 @@ _REFUSALS = {
     404: NotFoundError,
     409: ConflictError,
     413: LimitError,
+    428: ConsentError,
 }
 SERVICES = ("belief", "difficulty", "scoring", "forecast", "training")
 

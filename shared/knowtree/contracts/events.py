@@ -1,6 +1,7 @@
 """The kinds of event that the log keeps."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar, Literal, Self, get_args
 
@@ -24,6 +25,9 @@ from knowtree.errors import KnowtreeError, quoted
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+_COUNTS = ((1e8, 1e10), (3e11, 1e13))
+"""Seconds and milliseconds since 1970. Between them is a date with its hour, as 202605040930."""
 TRANSCRIPT = ""
 """The scope of a student's grades in all courses. No course has an empty id."""
 
@@ -34,6 +38,16 @@ def _in_utc(time: datetime) -> datetime:
     # Times compare far faster once they share a zone, but the calendar's ends cannot be converted.
     if not 1 < time.year < 9999 or (time := time.astimezone(UTC)) < _EARLIEST:
         raise ValueError("the year must be from 1900 on, and not in the future")
+    return time
+
+
+def _not_a_bare_date(time: object) -> object:
+    """pydantic takes any number for seconds since 1970, and so 20260504 for a day in that year."""
+    if type(time) is str and time[4:5] == "-":  # the usual case, and a third of the cost
+        return time
+    is_number = type(time) in (int, float) or (type(time) is str and _NUMBER.fullmatch(time))
+    if is_number and not any(low <= float(str(time)) < high for low, high in _COUNTS):
+        raise ValueError("a time is written as in 2026-05-04T09:30:00Z, or as seconds since 1970")
     return time
 
 
@@ -50,7 +64,8 @@ GradeText = Annotated[
     BeforeValidator(_as_text, json_schema_input_type=str | float),
 ]
 Id = Annotated[StrictStr, Field(min_length=1, max_length=limits.ID_LENGTH)]
-Time = Annotated[datetime, AfterValidator(_in_utc)]
+NOT_A_BARE_DATE = BeforeValidator(_not_a_bare_date)
+Time = Annotated[datetime, NOT_A_BARE_DATE, AfterValidator(_in_utc)]
 Value = StrictStr | StrictFloat | list[StrictStr | StrictFloat] | None
 Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(values.items())))]
 Groups = Annotated[

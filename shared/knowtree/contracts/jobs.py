@@ -1,6 +1,7 @@
 """Training jobs: what is asked for, and how far each has come."""
 
 from datetime import UTC, datetime
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -18,11 +19,14 @@ Kind = Literal["calibration", "collaborative", "difficulty", "points", "forecast
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 FileName = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 
+READING = ("columns", "encoding", "date_order", "ignore", "missing", "cells", "out_of")
+"""The settings that say how to read a table."""
 _OF_FILES = {"table", "columns", "encoding"}
-_OF_STUDENTS = {*_OF_FILES, "date_order", "max_events"}
+_OF_STUDENTS = {*_OF_FILES, "date_order", "ignore", "missing", "max_events"}
+_OF_ANSWERS = {*_OF_STUDENTS, "cells", "out_of"}
 _SETTINGS: dict[Kind, set[str]] = {
-    "calibration": {*_OF_STUDENTS, "labels", "levels"},
-    "collaborative": _OF_STUDENTS,
+    "calibration": {*_OF_ANSWERS, "labels", "levels"},
+    "collaborative": _OF_ANSWERS,
     "difficulty": {*_OF_FILES, "textbook", "model", "encoder"},
     "points": {*_OF_FILES, "model"},
     "forecast": {*_OF_STUDENTS, "model", "courses", *Choices.model_fields} - {"method"},
@@ -37,9 +41,13 @@ class JobSettings(BaseModel):
     table: FileName | None = Field(None, description="Read this file in place of the log.")
     labels: FileName | None = None
     textbook: FileName | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str | tuple[str, ...]] = {}
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    ignore: tuple[str, ...] = Field((), exclude_if=not_)
+    missing: tuple[str, ...] = Field((), exclude_if=not_)
+    cells: Literal["marks", "responses"] | None = Field(None, exclude_if=not_)
+    out_of: float | None = Field(None, gt=0, lt=1e9, exclude_if=not_)
     max_events: int = Field(limits.TRAINING_EVENTS, ge=100, le=10**9)
     levels: int | None = Field(None, ge=2, le=limits.LEVELS)
     model: str = "auto"

@@ -1,9 +1,10 @@
 """What platforms ask about a student."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from knowtree import limits
 from knowtree.contracts.events import Id, Time
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -29,3 +30,15 @@ class ProfileQuery(StudentQuery):
 
 class PredictionQuery(StudentQuery):
     item: Id
+
+
+class HeldQuery(BaseModel):
+    """Which of some students' standing events a sender wants to compare a file with."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Literal["answer", "label", "grade", "enrolment"]
+    course: Id | None = Field(None, description="Not for grades, which are of every course.")
+    students: list[Id] = Field(max_length=limits.HELD_STUDENTS)
+    undated: bool = Field(False, description="Only events that came with no time.")
+    between: tuple[int, int] | None = Field(None, description="Microseconds since 1970.")

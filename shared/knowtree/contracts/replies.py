@@ -40,6 +40,17 @@ class Publication(TypedDict):
     notes: list[str]
 
 
+class Preview(TypedDict):
+    """What publishing a file would do to the course as it is at `course_version`."""
+
+    course_version: int
+    notes: list[str]
+    losses: list[str]
+    """If there are any, publishing needs `confirm`."""
+    undone: list[str]
+    """The items whose key would go back to an earlier one, as it does with an out-of-date file."""
+
+
 class Courses(TypedDict):
     courses: list[Publication]
 
@@ -94,6 +105,15 @@ class Export(TypedDict):
 
     student: str
     events: list[ExportedEvent]
+
+
+class Held(TypedDict):
+    """Of the first so many `students`. Ask again for the rest."""
+
+    students: int
+    events: list[dict[str, Any]]
+    unseen: list[str]
+    """Those whom the caller may not read."""
 
 
 class Erasure(TypedDict):

@@ -55,24 +55,6 @@ def templated(course: Course, item: str, is_template: bool) -> Course:
     return replace(course, templates=templates)
 
 
-def completed(table: Course, old: Course, *, says_templates: bool = False) -> Course:
-    """A new version from a table, with what a table cannot say, or leaves blank, as it was.
-
-    Templates stay too, unless the table `says_templates` in a column.
-    """
-    nodes = [old.nodes[0]]
-    for node in table.nodes[1:]:
-        if node.kind == "item" and node.id in old.items:
-            was = old.nodes[old.items[node.id]]
-            node = node._replace(name=was.name, elements=node.elements or was.elements)
-        nodes.append(node)
-    details = {
-        item: own for item, own in {**old.details, **table.details}.items() if item in table.items
-    }
-    templates = table.templates if says_templates else old.templates.intersection(table.items)
-    return replace(old, nodes=tuple(nodes), details=details, templates=templates)
-
-
 def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
     if not (name := " ".join(name.split())):
         raise KnowtreeError(f"the {kind} needs a name")

@@ -63,12 +63,12 @@ class Element(BaseModel):
                 f"{listed(sorted(strangers))} is not one of the options {listed(self.options)}"
             )
         if self.type in ("choice", "choices"):
-            spelled = str if self.options else _folded
+            spelled = str if self.options else folded
             return set(map(spelled, given)) == set(map(spelled, self.key))
         if len(given) != 1:
             return False
         if self.type == "text":
-            return _folded(given[0]) in map(_folded, self.key)
+            return folded(given[0]) in map(folded, self.key)
         # 1,250 is one and a quarter in some countries and over a thousand in others.
         texts = [*given, given[0].replace(",", "")] if _THOUSANDS.fullmatch(given[0]) else given
         key = as_number(self.key[0]) or Decimal(0)
@@ -79,7 +79,7 @@ class Element(BaseModel):
         given = self._given(value)
         if self.type == "number" and len(given) == 1 and (n := as_number(given[0])) is not None:
             return given[0] if _THOUSANDS.fullmatch(given[0]) else f"{float(n):.15g}"
-        return ", ".join(sorted(set(given if self.options else map(_folded, given))))
+        return ", ".join(sorted(set(given if self.options else map(folded, given))))
 
     def _given(self, value: Value) -> list[str]:
         if self.type == "choices" and isinstance(value, str) and value not in self.options:
@@ -120,7 +120,7 @@ def _marking_rule(element: Element) -> list[str]:
         numbers = (as_number(element.key[0]) or Decimal(0), element.tolerance)
         return ["number", *(str(number.normalize()) for number in numbers)]
     if element.type == "text":
-        return ["text", *sorted(set(map(_folded, element.key)))]
+        return ["text", *sorted(set(map(folded, element.key)))]
     return ["choice", *sorted(set(element.key))]
 
 
@@ -134,7 +134,8 @@ def _texts(value: Value) -> list[str]:
     return [text for part in value for text in _texts(part)]
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """The text without differences of case and spacing."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 

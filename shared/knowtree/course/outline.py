@@ -8,7 +8,7 @@ from typing import NamedTuple
 from knowtree import limits
 from knowtree.course.elements import Element
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Node, Thresholds
-from knowtree.errors import KnowtreeError, LimitError, quoted
+from knowtree.errors import KnowtreeError, LimitError, RowsError, quoted
 
 
 class Entry(NamedTuple):
@@ -27,6 +27,7 @@ class Outline:
     items: dict[str, Entry] = field(default_factory=dict)
     details: dict[str, dict[str, str]] = field(default_factory=dict)
     templates: set[str] = field(default_factory=set)
+    quizzes: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     entries: int = 0
 
@@ -34,6 +35,8 @@ class Outline:
         self, line: int, message: str, kind: type[KnowtreeError] = KnowtreeError
     ) -> KnowtreeError:
         """An entry that comes from no file has line 0."""
+        if line and kind is KnowtreeError:
+            return RowsError(self.source, [(line, message)])
         return kind(f"{self.source}{f', line {line}' if line else ''}: {message}")
 
     def add(self, entry: Entry) -> None:
@@ -86,7 +89,7 @@ class Outline:
             elements = tuple(sorted(entry.elements, key=lambda element: element.id))
             nodes.append(Node(entry.id, entry.name, "item", parent, elements))
         templates = frozenset(self.templates)
-        return Course(course, tuple(nodes), thresholds, details=self.details, templates=templates)
+        return Course(course, tuple(nodes), thresholds, {}, self.details, templates, self.quizzes)
 
     def _check_size(self, entry: Entry) -> None:
         if entry.id == ROOT:

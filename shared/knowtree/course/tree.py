@@ -13,6 +13,8 @@ from knowtree.errors import NotFoundError, quoted
 Kind = Literal["topic", "competency", "item"]
 ROOT = "(course)"
 PATH_SEPARATOR = " > "
+UNASSIGNED = "Unassigned"
+"""The competency of the items that a table gives none."""
 
 
 class Node(NamedTuple):
@@ -43,7 +45,8 @@ class Course:
 
     `late_keys` holds the first key of each item that was published without one. `details`
     holds the text and attributes of each item that has a stem. `templates` are the items that
-    give a fresh question each time.
+    give a fresh question each time. `quizzes` holds, for each quiz of another system, the item
+    that each of its questions is.
     """
 
     id: str
@@ -52,6 +55,7 @@ class Course:
     late_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
     details: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     templates: frozenset[str] = field(default=frozenset(), repr=False)
+    quizzes: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def items(self) -> dict[str, int]:

@@ -88,6 +88,12 @@ def precedence(version: Version, course: Course) -> tuple[int, bool, bool, int, 
     return _rank(version.event, not is_outdated(version, course))
 
 
+def standing(versions: Iterable[Version], course: Course | None) -> list[Event]:
+    """Of one student's events, the version of each that stands. Only answers need a `course`."""
+    ranked = sorted(versions, key=lambda v: precedence(v, course) if course else _rank(v.event))
+    return list({(event.kind, event.course, event.id): event for event, *_ in ranked}.values())
+
+
 def _rank(event: Event, is_current: bool = True) -> tuple[int, bool, bool, int, bytes]:
     return event.revision, event.voided, is_current, -event.time, canonical(event)
 
@@ -95,13 +101,11 @@ def _rank(event: Event, is_current: bool = True) -> tuple[int, bool, bool, int, 
 def enrolled(events: Iterable[Event]) -> tuple[str, tuple[str, ...]]:
     """A student's name and groups, from all versions of their enrolments. A name outlasts a
     transfer that gives none."""
-    versions = sorted((event for event in events if isinstance(event, Enrolment)), key=_rank)
-    standing = [
-        event for event in {each.id: each for each in versions}.values() if not event.voided
-    ]
-    standing.sort(key=lambda event: (event.time, event.id), reverse=True)
-    name = next((event.name for event in standing if event.name), "")
-    return name, tuple(standing[0].groups) if standing else ()
+    versions = (Version(event) for event in events if isinstance(event, Enrolment))
+    kept = [e for e in standing(versions, None) if isinstance(e, Enrolment) and not e.voided]
+    kept.sort(key=lambda event: (event.time, event.id), reverse=True)
+    name = next((event.name for event in kept if event.name), "")
+    return name, tuple(kept[0].groups) if kept else ()
 
 
 def label_among(hints: Iterable[Label | Indirect]) -> bool | None:

@@ -9,8 +9,10 @@ from pydantic_core import from_json
 from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Outcome
 from knowtree.course.elements import Element
 from knowtree.course.tree import Course
+from knowtree.files.responses import respelled
 
-FIELDS = [name for name in Answer.model_fields if name != "undated"]
+_OF_EVENTS = [name for name in Answer.model_fields if name != "undated"]
+FIELDS = [*_OF_EVENTS, "max_score", "sequence"]
 OUTCOME = list(Outcome.model_fields)
 
 
@@ -34,13 +36,13 @@ def response_of(text: str, elements: Sequence[Element]) -> Any:
     if text.startswith("{") or (text.startswith("[") and not is_literal):
         with suppress(ValueError):
             return from_json(text)
-    return text
+    return respelled(text, elements[0]) if len(elements) == 1 else text
 
 
 def event_of(row: dict[str, Any], course: Course) -> dict[str, Any]:
     """A typed row as an answer event's fields."""
     fields = {
-        name: row[name] for name in FIELDS if name not in OUTCOME and row.get(name) is not None
+        name: row[name] for name in _OF_EVENTS if name not in OUTCOME and row.get(name) is not None
     }
     return (
         fields

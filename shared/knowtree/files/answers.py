@@ -1,26 +1,33 @@
 """A table of answers, checked against a course and marked."""
 
-import time
 from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic import ValidationError
 
-from knowtree import limits
-from knowtree.contracts.events import MICROSECOND, Outcome
+from knowtree.contracts.events import Outcome
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, NotFoundError, explained, listed, quoted
+from knowtree.errors import KnowtreeError, explained, listed, quoted
 from knowtree.evidence.rules import marked
-from knowtree.files import moodle_report
+from knowtree.files import copies, matrix
 from knowtree.files.answer_rows import OUTCOME, outcome_of
-from knowtree.files.matrix import unpivot
+from knowtree.files.exports import datashop, reports
+from knowtree.files.id_columns import check_ids, keep_course, read_students
+from knowtree.files.marks import read_marks
+from knowtree.files.ordering import read_order
 from knowtree.network.kernels.layout import WHOLE
 from knowtree.tables import cells
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 from knowtree.tables.source import notes
-from knowtree.tables.times import read_times
 
+OTHER_HEADERS = {
+    "correct": "outcome is_correct",
+    "score": "points marks mark percent percentage % score_% score_(%)",
+    "max_score": "max_points max_marks max_mark maximum_score points_possible out_of max",
+    "sequence": "sequence_number seq order order_id",
+}
+"""Plain headers that also mean a field, in a table with a row for each answer."""
 _FLAGS = ("manual", "omitted", "voided")
 
 
@@ -33,15 +40,8 @@ class Answers(NamedTuple):
 
 def read_answers(table: Table, course: Course) -> Answers:
     """Bad rows go to `table.problems`. A row with no outcome stays, with null marks."""
-    if moodle_report.is_report(table):
-        moodle_report.as_answers(table, course)
-    table.require("student")
-    keep_course(table, course)
-    check_ids(table, "student")
-    students = table.rows["student"].unique()
-    note_twins(table, students)
-    if "item" not in table.rows.columns:
-        unpivot(table, course)
+    students = _as_rows_of_answers(table, course)
+    copies.read_skills(table)
     if table.others:
         notes.warning("%s: columns not used: %s", table.source, listed(table.others.values()))
     table.rows = table.rows.drop(table.others, strict=False)
@@ -52,49 +52,55 @@ def read_answers(table: Table, course: Course) -> Answers:
     table.convert("item", nodes, f"unknown item {{}} in course {quoted(course.id)}", "node")
     _read_outcomes(table)
     _read_details(table)
-    if len(students) > 1:
+    if len(students) > 1 and table.rows["id"].count():
         _check_that_ids_name_answers(table)
-    _read_order(table)
+    read_order(table)
     _mark(table, course)
+    copies.drop_copies(table, course)
     return Answers(students, table.rows)
+
+
+def _as_rows_of_answers(table: Table, course: Course) -> pl.Series:
+    """Give the table a row for each answer, whatever its layout. Return its students."""
+    if quiz := reports.quiz_of(table):
+        reports.as_answers(table, quiz, course)
+    elif datashop.is_export(table):
+        datashop.as_answers(table)
+    elif "item" in table.rows.columns:
+        table.layout = "a row for each answer"
+        _take_other_headers(table)
+    table.require("student")
+    is_matrix = "item" not in table.rows.columns
+    maxima = matrix.maxima_of(table) if is_matrix else {}
+    students = read_students(table)
+    if "course" in table.rows.columns:
+        keep_course(table, course)
+        students = table.rows["student"].unique()
+    if is_matrix:
+        matrix.unpivot(table, course, maxima)
+    return students
+
+
+def _take_other_headers(table: Table) -> None:
+    """Beside an outcome, `points` is what the item is worth. An `order` in words is not one."""
+    for name, headers in OTHER_HEADERS.items():
+        column = table.find(*headers.split())
+        if column is None or column not in table.others or not table.lacks(name):
+            continue
+        if name in OUTCOME:
+            fits = not {"correct", "score", "response"} & set(table.rows.columns)
+        else:
+            fits = name == "max_score" or _holds_numbers(table.rows[column])
+        if fits:
+            table.take(name, column)
+
+
+def _holds_numbers(column: pl.Series) -> bool:
+    return not column.cast(pl.Float64, strict=False).has_nulls()
 
 
 def is_voided(rows: pl.DataFrame) -> pl.Expr:
     return pl.col("voided").fill_null(False) if "voided" in rows.columns else pl.lit(False)
-
-
-def keep_course(table: Table, course: Course) -> None:
-    """Of a file that covers several courses, keep this one's rows."""
-    if "course" not in table.rows.columns:
-        return
-    named = table.rows["course"].drop_nulls().unique().sort().to_list()
-    if len(named) > 1:
-        if course.id not in named:
-            raise NotFoundError(
-                f"{table.source} has the courses {listed(named)}, not {quoted(course.id)}"
-            )
-        table.reject(pl.col("course").is_null(), "the course is blank")
-        table.rows = table.rows.filter(pl.col("course") == course.id)
-        notes.warning("%s: only the rows of course %s are used", table.source, quoted(course.id))
-    elif named and named != [course.id]:
-        notes.warning(
-            "%s: course %s is taken to be %s", table.source, listed(named), quoted(course.id)
-        )
-    table.rows = table.rows.drop("course")
-
-
-def check_ids(table: Table, name: str, *, required: bool = True) -> None:
-    if required:
-        table.reject(pl.col(name).is_null(), f"the {name} is blank")
-    message = f"the {name} {{}} is over {limits.ID_LENGTH} characters"
-    table.reject(pl.col(name).str.len_chars() > limits.ID_LENGTH, message, name)
-
-
-def note_twins(table: Table, ids: pl.Series, what: str = "students") -> None:
-    for twins in cells.case_twins(ids):
-        notes.warning(
-            f"%s: {what} %s differ only in case, and are kept apart", table.source, listed(twins)
-        )
 
 
 def _given(table: Table, name: str) -> bool:
@@ -105,10 +111,13 @@ def _given(table: Table, name: str) -> bool:
 
 
 def _read_outcomes(table: Table) -> None:
-    for name in ("correct", "score"):
-        if _given(table, name):
-            message = f"{name} {{}} is not 0, 1, a fraction between them, true or false"
-            table.convert(name, cells.shares(table.rows[name]), message)
+    read_marks(table)
+    if "response" in table.rows.columns:
+        response = pl.col("response")
+        is_blank = response.is_in(list(table.reading.missing))
+        table.rows = table.rows.with_columns(pl.when(~is_blank).then(response))
+        said = "responses, marked by the course's keys"
+        table.outcomes = f"{said}, and {table.outcomes}" if table.outcomes else said
     for name in _FLAGS:
         if _given(table, name):
             table.convert(name, cells.truths(table.rows[name]), f"{name} {{}} is not true or false")
@@ -155,27 +164,6 @@ def _check_that_ids_name_answers(table: Table) -> None:
             f"{table.source}: the column id must name one answer, but here a student's answers to "
             "different items share it. Rename the column, or map it with --column attempt=id"
         )
-
-
-def _read_order(table: Table) -> None:
-    """Without times, rows are a microsecond apart."""
-    if "answered_at" in table.rows.columns and table.rows["answered_at"].is_not_null().any():
-        table.reject(
-            pl.col("answered_at").is_null(), "answered_at is blank, though other rows have it"
-        )
-        read_times(table, "answered_at")
-        latest = time.time() * 1e6 + limits.CLOCK_SKEW / MICROSECOND
-        table.reject(pl.col("answered_at") > latest, "answered_at is in the future")
-        table.rows = table.rows.with_columns(time="answered_at")
-    else:
-        order = pl.int_range(pl.len(), dtype=pl.Int64)
-        if table.rows["id"].null_count() < len(table.rows):
-            order = (
-                pl.when(pl.col("id").is_null())
-                .then(order)
-                .otherwise(order.min().over("student", "id"))
-            )
-        table.rows = table.rows.drop("answered_at", strict=False).with_columns(time=order)
 
 
 def _mark(table: Table, course: Course) -> None:

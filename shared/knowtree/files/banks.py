@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from knowtree.course.outline import Outline
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.standards import markup, moodle, qti
+from knowtree.standards import gift, markup, moodle, qti, qti1
 from knowtree.standards.bank import Bank, BankItem, course_of
 from knowtree.standards.case import Framework, read_framework
 from knowtree.standards.qti_items import add_item
@@ -15,20 +15,22 @@ from knowtree.tables.source import Source
 
 def read_bank(source: Source, *, numbers: bool = False) -> Bank:
     name = str(source.path)
-    if source.suffix == ".zip":
+    if source.suffix in (".zip", ".imscc"):
         return qti.read_package(source.data(), name)
+    if source.suffix in (".gift", ".txt"):
+        return moodle.read_quiz(gift.as_quiz(source.text(), name), name, numbers=numbers)
     root = markup.parse(source.data(), name)
     if root.tag == "quiz":
         return moodle.read_quiz(root, name, numbers=numbers)
     if root.tag == "assessmentitem":
         add_item(bank := Bank(name), root, [], [])
         return bank
-    hint = {"questestinterop": "QTI 1; export it as QTI 2.1 or 3.0"}.get(root.tag)
+    if root.tag == "questestinterop":
+        qti1.add_items(bank := Bank(name), [root])
+        return bank
     if root.tag in ("manifest", "assessmenttest"):
-        hint = "part of a QTI package; give the whole zip"
-    raise KnowtreeError(
-        f"{name} is {hint or f'not Moodle XML or QTI: its root is {quoted(root.tag)}'}"
-    )
+        raise KnowtreeError(f"{name} is part of a QTI package; give the whole zip")
+    raise KnowtreeError(f"{name} is not Moodle XML or QTI: its root is {quoted(root.tag)}")
 
 
 def framework_of(source: Source) -> Framework:

@@ -36,6 +36,8 @@ def dump_yaml(course: Course) -> bytes:
             del own["id"]
         written[node.parent].setdefault(_LISTS[node.kind], []).append(own)
         written.append(own)
+    if course.quizzes:
+        top["quizzes"] = {quiz: dict(items) for quiz, items in course.quizzes.items()}
     return yaml.dump(top, Dumper=_Dumper, sort_keys=False, allow_unicode=True, encoding="utf-8")
 
 

@@ -13,6 +13,7 @@ from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
 from knowtree.errors import explained, quoted
 from knowtree.files import keys
 from knowtree.files.document import Part, parse
+from knowtree.files.exports.questions import words_of
 from knowtree.tables import cells
 
 _CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "items": "item"}
@@ -21,7 +22,9 @@ _CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "
 def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
     reader = _Reader(outline)
     top = parse(text, outline)
-    fields = reader.fields(top, ("id", "name", "course", *_CHILDREN, *Thresholds.model_fields))
+    fields = reader.fields(
+        top, ("id", "name", "course", "quizzes", *_CHILDREN, *Thresholds.model_fields)
+    )
     given = {name: reader.text(fields, name) for name in Thresholds.model_fields if name in fields}
     try:
         thresholds = Thresholds.model_validate({k: v.replace(",", ".") for k, v in given.items()})
@@ -29,6 +32,8 @@ def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
         named = error.errors()[0]["loc"] or list(given)
         raise outline.error(fields[str(named[0])].line, explained(error)) from error
     reader.children(fields, ROOT, [])
+    if "quizzes" in fields:
+        reader.quizzes(fields["quizzes"])
     for item in outline.items.values():
         if item.id in reader.named:
             first, second = sorted((item, outline.branches[item.id]))
@@ -79,6 +84,17 @@ class _Reader:
                     self._item(part, parent)
                 else:
                     self._branch(part, _CHILDREN[name], parent, path)
+
+    def quizzes(self, part: Part) -> None:
+        for name, quiz in self._mapping(part).items():
+            questions = self._mapping(quiz)
+            items = {label: self.text(questions, label) for label in questions}
+            self.outline.quizzes[words_of(name)] = items
+
+    def _mapping(self, part: Part) -> dict[str, Part]:
+        if not isinstance(part.value, dict):
+            raise self.outline.error(part.line, "quizzes are written as {quiz 1: {1: q7, 2: q3}}")
+        return part.value
 
     def _branch(self, part: Part, kind: Kind, parent: str, above: list[str]) -> None:
         known = ("id", "name", "parent", *_CHILDREN)

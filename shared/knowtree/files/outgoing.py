@@ -1,23 +1,26 @@
 """A table's rows as events, with the ids and times that it lacks.
 
 A row with a time is known by its student, item and time, so it is the same event in any export.
-Without one, nothing tells a row from the same row in next week's file, so it is known by its place
-in this file, and is dated when it is first sent.
+A student's rows with no times are one sitting, which is known by what those rows say, and is
+dated when it is first sent.
 """
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from knowtree.contracts.events import EPOCH, MICROSECOND
+from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Enrolment, Event, Grade, Label
 from knowtree.course.tree import Course
 from knowtree.errors import listed
-from knowtree.files import matrix, moodle_report
+from knowtree.files import matrix
 from knowtree.files.answer_rows import event_of
 from knowtree.files.answers import is_voided, read_answers
+from knowtree.files.exports import reports
 from knowtree.files.labels import read_labels
 from knowtree.files.rosters import read_roster
 from knowtree.files.transcripts import read_grades
@@ -26,103 +29,168 @@ from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 from knowtree.tables.source import notes
 
-Events = Iterator[tuple[int, dict[str, Any]]]
+Fields = dict[str, Any]
+_ROW_GAP = 10
+"""Microseconds between a student's undated rows, so that a mended one fits between two others."""
 
 
-def answer_events(table: Table, course: Course) -> Events:
-    """Yield (line, event). Bad rows go to `table.problems`."""
-    is_report = moodle_report.is_report(table)
-    rows = read_answers(table, course).rows
-    if is_report:  # a later download has the regraded marks
-        rows = rows.with_columns(revision=table.saved or time.time_ns() // 1000)
-    voided = is_voided(rows)
-    sendable = rows.filter(pl.col("marks").is_not_null() | (voided & pl.col("id").is_not_null()))
-    if len(sendable) < len(rows):
-        notes.warning(
-            "%s: rows with no outcome, not sent: %s", table.source, f"{len(rows) - len(sendable):,}"
-        )
-    rows, dated = sendable, "answered_at" in rows.columns
-    if dated:
-        items = {
-            item: hashlib.sha256(item.encode()).hexdigest()[:16] for item in rows["item"].unique()
-        }
-        repeat = pl.int_range(pl.len()).over("student", "item", "time")
-        derived = pl.format("{}-{}-{}", pl.col("item").replace(items), "time", _padded(repeat, 6))
+@dataclass
+class Outgoing:
+    """`rows` has line, student, id, revision, time and undated, and the columns of its kind.
+
+    It also has `is_named`, true of a row that came with its id, and `is_versioned`, true of one
+    that says for itself which version of that id it is.
+    """
+
+    kind: type[Event]
+    rows: pl.DataFrame
+    fields_of: Callable[[Fields], Fields]
+    """From a row to its event's fields."""
+
+    def events(self) -> Iterator[tuple[int, Fields]]:
+        """Each with its line."""
+        for row in self.rows.iter_rows(named=True):
+            yield row[LINE], self.fields_of(row)
+
+
+def answers(table: Table, course: Course) -> Outgoing:
+    """Bad rows go to `table.problems`."""
+    is_report = reports.quiz_of(table) is not None
+    table.rows = read_answers(table, course).rows
+    is_void = is_voided(table.rows) & pl.col("id").is_not_null()
+    table.skip(pl.col("marks").is_null() & ~is_void, "rows with no outcome, or that repeat another")
+    rows, name = table.rows.drop("marks", "pattern"), table.reading.sitting
+    if "answered_at" in rows.columns:
+        # A name parts two sittings of one day. With times of their own, rows need none.
+        salt = name if name and table.reading.date else ""
+        repeat = pl.int_range(pl.len()).over("student", "item", "answered_at")
+        item = _digests(rows["item"], salt)
+        derived = pl.format("{}-{}-{}", item, "answered_at", _padded(repeat))
+        rows = rows.with_columns(derived=derived, sitting=pl.col("answered_at"), undated=False)
     else:
-        file = _digest(rows.drop(LINE, "node", "marks", "pattern"))
-        derived = pl.format("{}-{}", pl.lit(file), _padded(pl.int_range(pl.len()), 9))
-        rows = rows.with_columns(
-            pl.col("time") + time.time_ns() // 1000,
-            pl.col("attempt").replace(matrix.ATTEMPT, f"matrix-{file}"),
-        )
-    rows = rows.with_columns(pl.col("id").fill_null(derived))
-    for row in rows.iter_rows(named=True):
-        event = event_of(row, course)
-        yield row[LINE], event if dated else event | {"undated": True}
-
-
-def label_events(table: Table, course: Course) -> Events:
-    rows, now = read_labels(table, course), time.time_ns() // 1000
-    rows = rows.with_columns(
-        pl.Series([node.id for node in course.nodes]).gather(rows["node"]).alias("node")
+        rows = _as_sittings(rows, "item", name)
+    attempt = pl.when(pl.col("attempt") == matrix.ATTEMPT).then(
+        pl.format("{}-{}", "attempt", "sitting")
     )
-    file = _digest(rows.drop(LINE))
-    for place, row in enumerate(rows.iter_rows(named=True)):
-        judged_at = EPOCH + (now + place) * MICROSECOND
-        known = {
-            "id": f"{file}-{place}",
-            "course": course.id,
-            "judged_at": judged_at,
-            "undated": True,
-        }
-        yield row.pop(LINE), row | known
+    rows = _with_ids(rows.with_columns(attempt=attempt.otherwise("attempt")))
+    if is_report:  # A later download has the regraded marks.
+        rows = rows.with_columns(revision=pl.lit(saved_time(table), pl.Int64))
+    return Outgoing(Answer, rows, partial(_answer_fields, course))
 
 
-def enrolment_events(table: Table, course: Course) -> Events:
+def labels(table: Table, course: Course) -> Outgoing:
+    rows = read_labels(table, course)
+    ids = pl.Series([node.id for node in course.nodes]).gather(rows["node"])
+    rows = rows.with_columns(node=ids).with_row_index("time")
+    rows = _with_ids(_as_sittings(rows, "node", table.reading.sitting))
+    return Outgoing(Label, rows, partial(_fields, Label, course.id, ("node", "mastered")))
+
+
+def enrolments(table: Table, course: Course) -> Outgoing:
     """Each sending is a higher revision, so that a mended or an earlier roster takes effect."""
-    sent = time.time_ns() // 1000
-    for row in read_roster(table, course).iter_rows(named=True):
-        when = row.pop("time")
-        known = {
-            "id": f"roster-{when}",
-            "revision": sent,
-            "course": course.id,
-            "enrolled_at": EPOCH + when * MICROSECOND,
-        }
-        yield row.pop(LINE), row | known
+    rows = read_roster(table, course).with_columns(
+        id=pl.format("roster-{}", "time"),
+        revision=pl.lit(time.time_ns() // 1000, pl.Int64),
+        undated=False,
+    )
+    return Outgoing(Enrolment, rows, partial(_fields, Enrolment, course.id, ("groups", "name")))
 
 
-def grade_events(table: Table) -> Events:
+def grades(table: Table) -> Outgoing:
     """A column in which no cell is a grade on a usual scale, such as one of names, is not sent."""
-    is_wide, rows = "course" not in table.rows.columns, read_grades(table).rows
-    rows = rows.filter(pl.col("grade").is_not_null() | is_voided(rows))
-    if is_wide:
+    read = read_grades(table)
+    rows = read.rows.filter(pl.col("grade").is_not_null() | is_voided(read.rows))
+    if read.is_wide:
         parts = rows.partition_by("course")
         if unsent := [p["course"][0] for p in parts if not Scale.guessed("", p["grade"])]:
             notes.warning("%s: columns with no grades, not sent: %s", table.source, listed(unsent))
             rows = rows.filter(~pl.col("course").is_in(unsent))
-    absent = {"id": pl.lit(None, pl.String), "time": pl.lit(None, pl.Int64)}
-    rows = rows.with_columns(**{k: v for k, v in absent.items() if k not in rows.columns})
-    file = _digest(rows.drop(LINE).sort("student", "course", maintain_order=True))
-    repeat, when = pl.int_range(pl.len()).over("student", "course", "time"), pl.col("time")
-    derived = pl.format("{}-{}", when.cast(pl.String).fill_null(file), _padded(repeat, 6))
-    dated = pl.from_epoch(when.fill_null(repeat + time.time_ns() // 1000), "us")
-    rows = rows.with_columns(
-        pl.col("id").fill_null(derived),
-        undated=when.is_null(),
-        graded_at=dated.dt.strftime("%Y-%m-%dT%H:%M:%S%.fZ"),
+    if "time" not in rows.columns:
+        rows = rows.with_columns(time=pl.lit(None, pl.Int64))
+    repeat = pl.int_range(pl.len()).over("student", "course", "time")
+    dated = rows.drop_nulls("time").with_columns(
+        derived=pl.format("{}-{}", "time", _padded(repeat)), undated=False
     )
-    for row in rows.drop("time").iter_rows(named=True):
-        yield row.pop(LINE), row
+    undated = rows.filter(pl.col("time").is_null()).sort("course", maintain_order=True)
+    undated = _as_sittings(
+        undated.drop("time").with_row_index("time"), "course", table.reading.sitting
+    )
+    rows = _with_ids(pl.concat([dated, undated], how="diagonal").sort(LINE, maintain_order=True))
+    return Outgoing(Grade, rows, partial(_fields, Grade, "", ("course", "grade", "voided")))
 
 
-def _digest(rows: pl.DataFrame) -> str:
-    """Of what the rows say, not of how the file spells it."""
-    digest = hashlib.sha256()
-    for part in rows.select(sorted(rows.columns)).iter_slices(100_000):
-        digest.update(part.write_csv(include_header=False).encode())
-    return digest.hexdigest()[:16]
+def saved_time(table: Table) -> int:
+    """When the file was written, or else now, in microseconds."""
+    return table.saved or time.time_ns() // 1000
 
 
-def _padded(number: pl.Expr, width: int) -> pl.Expr:
-    return number.cast(pl.String).str.zfill(width)
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def undated_id(sitting: str, subject: str, repeat: int) -> str:
+    """The `subject` is the row's item, node or course."""
+    return f"{sitting}-{digest(subject)}-{repeat:06}"
+
+
+def _as_sittings(rows: pl.DataFrame, subject: str, name: str | None) -> pl.DataFrame:
+    """Add `sitting`, and the `derived` id of `undated_id`. Turn `time` from a place into a time.
+
+    Every sitting of one file starts in the same millisecond.
+    """
+    place = pl.col("time").rank("dense").over("student").cast(pl.Int64) - 1
+    rows = rows.with_columns(time=place)
+    sitting = pl.lit(digest(name)) if name else _digests_of_students(rows)
+    repeat = pl.col("time").rank("ordinal").over("student", subject) - 1
+    start = (time.time_ns() // 1_000_000 + 1) * 1000 + _ROW_GAP
+    return rows.with_columns(sitting=sitting).with_columns(
+        derived=pl.format("{}-{}-{}", "sitting", _digests(rows[subject]), _padded(repeat)),
+        time=start + _ROW_GAP * pl.col("time"),
+        undated=True,
+    )
+
+
+def _digests_of_students(rows: pl.DataFrame) -> pl.Expr:
+    """Of what each student's rows say, and not of how the file spells it."""
+    given = [name for name in sorted(rows.columns) if rows[name].count() or name == "student"]
+    # An answer's `node` is its item's number, which an edit of the course changes.
+    said = pl.struct(
+        name for name in given if name != LINE and (name, "item" in given) != ("node", True)
+    )
+    texts = rows.group_by("student").agg(text=said.struct.json_encode().sort_by("time").str.join())
+    digests = pl.Series(list(map(digest, texts["text"])), dtype=pl.String)
+    return pl.col("student").replace_strict(texts["student"], digests, return_dtype=pl.String)
+
+
+def _digests(texts: pl.Series, salt: str = "") -> pl.Series:
+    return texts.replace({text: digest(text + salt) for text in texts.unique()})
+
+
+def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row with no id takes the `derived` one."""
+    absent = {"id": pl.lit(None, pl.String), "revision": pl.lit(None, pl.Int64)}
+    rows = rows.with_columns(**{k: v for k, v in absent.items() if k not in rows.columns})
+    is_named = pl.col("id").is_not_null()
+    is_repeated = pl.struct("student", "id").is_duplicated() if rows["id"].count() else False
+    is_versioned = (pl.col("revision").fill_null(0) > 0) | is_voided(rows) | is_repeated
+    return rows.with_columns(
+        pl.col("id").fill_null(pl.col("derived")),
+        pl.col("revision").fill_null(0),
+        is_named=is_named,
+        is_versioned=is_named & is_versioned,
+    ).drop("derived")
+
+
+def _answer_fields(course: Course, row: Fields) -> Fields:
+    fields = event_of(row, course)
+    return fields | {"undated": True} if row["undated"] else fields
+
+
+def _fields(kind: type[Event], course: str, names: tuple[str, ...], row: Fields) -> Fields:
+    given = (*names, "id", "student", "revision", "undated")
+    fields = {name: row[name] for name in given if row.get(name) is not None}
+    return {"course": course, kind.time_field: EPOCH + row["time"] * MICROSECOND, **fields}
+
+
+def _padded(number: pl.Expr) -> pl.Expr:
+    return number.cast(pl.String).str.zfill(6)

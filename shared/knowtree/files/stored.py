@@ -13,9 +13,9 @@ from knowtree.model import Model
 from knowtree.network.kernels.layout import TERMS
 from knowtree.network.parameters import Parameters
 
-VERSION = 4
-"""Version 3 had no `templates`, version 2 no `factors` or `basis` either, and version 1 no
-`details`, `measured` or `priors`. They read as if those were empty."""
+VERSION = 5
+"""Version 4 had no `quizzes`, version 3 no `templates` either, version 2 no `factors` or `basis`,
+and version 1 no `details`, `measured` or `priors`. They read as if those were empty."""
 RULES_BEFORE_4 = {
     "ageing": 0.0,
     "fade": (0.0, 0.0),
@@ -39,6 +39,7 @@ class _StoredCourse(BaseModel):
     nodes: tuple[Node, ...]
     details: dict[str, dict[str, str]] = {}
     templates: list[str] = []
+    quizzes: dict[str, dict[str, str]] = {}
 
 
 def is_model(data: bytes) -> bool:
@@ -84,6 +85,7 @@ def _stored(course: Course) -> _StoredCourse:
         nodes=course.nodes,
         details=details,
         templates=sorted(course.templates),
+        quizzes={quiz: dict(items) for quiz, items in sorted(course.quizzes.items())},
     )
 
 
@@ -113,4 +115,12 @@ def _course(document: dict[str, Any], source: str) -> Course:
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
     details = {item: own for item, own in stored.details.items() if item in course.items}
     templates = frozenset(stored.templates).intersection(course.items)
-    return Course(course.id, course.nodes, course.thresholds, stored.late_keys, details, templates)
+    return Course(
+        course.id,
+        course.nodes,
+        course.thresholds,
+        stored.late_keys,
+        details,
+        templates,
+        stored.quizzes,
+    )

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import polars as pl
 
 from knowtree.errors import KnowtreeError, listed, quoted
-from knowtree.files.answers import check_ids, note_twins
+from knowtree.files import terms
+from knowtree.files.id_columns import check_ids, read_students
 from knowtree.tables import cells
 from knowtree.tables.grid import LINE
 from knowtree.tables.header import plain
@@ -18,6 +19,8 @@ _SUMS = "total sum average avg mean gpa rank 总分 平均分 排名"
 """As evidence, a total would tell the very grade that is asked about."""
 _TRAITS = "year term semester age sex gender class section group no no. # 序号 班级 性别"
 _NO_COURSE = frozenset(f"{_SUMS} {_TRAITS}".split())
+_SUBJECTS = "subject subject_code dept department"
+_NUMBERS = "number course_number course_no course_no. catalog_number catalog_nbr catalog no no."
 FIELDS = ("student", "course", "grade", "graded_at", "attempt", *_OF_EVENTS)
 
 
@@ -27,19 +30,60 @@ class GradeRows(NamedTuple):
     courses: list[str]
     rows: pl.DataFrame
     """`line`, and the columns of `transcripts.ROWS` that the table has."""
+    is_wide: bool = False
 
 
 def read_grades(table: Table) -> GradeRows:
     """Bad rows go to `table.problems`."""
-    table.require("student")
-    check_ids(table, "student")
-    if "graded_at" in table.rows.columns:
-        read_times(table, "graded_at")
-        table.rows = table.rows.rename({"graded_at": "time"})
-    students = table.rows["student"].unique(maintain_order=True)
-    note_twins(table, students)
-    courses = _long(table) if "course" in table.rows.columns else _wide(table)
-    return GradeRows(students, courses, table.rows)
+    students = read_students(table)
+    _take_course(table)
+    is_wide = "course" not in table.rows.columns
+    table.layout = "a column for each course" if is_wide else "a row for each grade"
+    _read_dates(table, is_wide)
+    courses = _wide(table) if is_wide else _long(table)
+    if codes := [code.lower() for code in table.reading.missing]:
+        table.skip(pl.col("grade").str.to_lowercase().is_in(codes), "codes for no grade")
+    return GradeRows(students, courses, table.rows, is_wide)
+
+
+def _take_course(table: Table) -> None:
+    """A course may be named by its subject and its number, as in MATH and 101."""
+    if "course" in table.reading.columns or "grade" not in table.rows.columns:
+        return
+    subject, number = table.find(*_SUBJECTS.split()), table.find(*_NUMBERS.split())
+    if "course" not in table.rows.columns:
+        table.take("course", subject, number if subject else None)
+    elif subject and table.rows["course"].str.contains(r"^\d").all():
+        table.take("course", subject, "course")
+    elif number and not table.rows["course"].str.contains(r"\d").any():
+        table.take("course", "course", number)
+
+
+def _read_dates(table: Table, is_wide: bool) -> None:
+    """Give the table `time`, if it has dates or terms. Terms that cannot be put in order are not
+    used, unless the user has named their column."""
+    if table.lacks("graded_at") and not is_wide:
+        _take_terms(table)
+    if "graded_at" not in table.rows.columns:
+        return
+    texts = table.rows["graded_at"]
+    undated = texts.filter(~texts.str.contains(r":|^\d{5}")).unique()
+    starts = {text: start for text in undated if (start := terms.start_of(text))}
+    table.rows = table.rows.with_columns(texts.replace(starts))
+    read_times(table, "graded_at")
+    table.rows = table.rows.rename({"graded_at": "time"})
+
+
+def _take_terms(table: Table) -> None:
+    term, year = table.find("term", "semester"), table.find("year", "academic_year", "school_year")
+    for columns in ([term], [year, term], [year]):
+        if None not in columns:
+            texts = table.rows.select(graded_at=pl.concat_str(filter(None, columns), separator=" "))
+            given = texts["graded_at"].unique().drop_nulls()
+            if len(given) and all(map(terms.start_of, given)):
+                table.columns["graded_at"] = [table.others.pop(str(at)) for at in columns]
+                table.rows = table.rows.drop(filter(None, columns)).hstack(texts)
+                return
 
 
 def _long(table: Table) -> list[str]:
@@ -104,4 +148,4 @@ def respelled(read: GradeRows, known: list[str]) -> GradeRows:
     if not (names := {own: name for own, name in names.items() if own != name}):
         return read
     rows = read.rows.with_columns(pl.col("course").replace(names))
-    return GradeRows(read.students, [names.get(own, own) for own in read.courses], rows)
+    return read._replace(courses=[names.get(own, own) for own in read.courses], rows=rows)

@@ -27,9 +27,10 @@ _LADDERS = (
     "不合格 合格",
 )
 _BLANKS = "- -- – — na n/a #n/a nan null none"
-_WITHDRAWALS = "w wd wp wf withdrawn withdrew withdrawal dropped 退课"
+_WITHDRAWAL = re.compile(r"w[a-z0-9*/-]{0,2}|[a-z]w|withdr.*|drop(ped)?|dr|退课")
+"""Registrars coin their own, such as WA, W1 and UW."""
 _UNGRADED = "i inc incomplete ip au audit ng nr abs absent ex exempt tr 缺考 缓考 免修"
-_NO_GRADE = frozenset(f"{_BLANKS} {_WITHDRAWALS} {_UNGRADED}".split())
+_NO_GRADE = frozenset(f"{_BLANKS} {_UNGRADED}".split())
 _UNRANKED = frozenset(("p", "pass", "s", "cr"))
 """Among marks or letters, these say that the course was passed and not how well."""
 UNREADABLE = -math.inf
@@ -75,7 +76,7 @@ class Scale(BaseModel):
             else:
                 marks = np.r_[marks, np.full(count, number)]
         marks = marks[np.isfinite(marks)]
-        given = counts.keys() - _NO_GRADE
+        given = {word for word in counts if not _is_no_grade(word)}
 
         def fit(words: list[str]) -> tuple[bool, bool, int]:
             left = given.difference(words)
@@ -105,7 +106,7 @@ class Scale(BaseModel):
         word, mark = _word(text), _number(text)
         if word in self.words:
             return self.words.index(word)
-        if word in _NO_GRADE or word in _UNRANKED:
+        if _is_no_grade(word) or word in _UNRANKED:
             return math.nan
         low, high = self.marks or (-math.inf, math.inf)
         if self.words or mark is None or not low <= mark <= high:
@@ -162,6 +163,10 @@ def values_of(scales: Sequence[Scale], column: Array, grades: pl.Series) -> Arra
 def _marks(grades: pl.Series) -> Array:
     """The plainly written numbers. The other cells are read one spelling at a time."""
     return grades.cast(pl.Float64, strict=False).to_numpy()
+
+
+def _is_no_grade(word: str) -> bool:
+    return word in _NO_GRADE or _WITHDRAWAL.fullmatch(word) is not None
 
 
 def _word(text: str) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from knowtree import limits
 from knowtree.errors import KnowtreeError, LimitError, quoted
-from knowtree.standards import markup
+from knowtree.standards import markup, qti1
 from knowtree.standards.bank import Bank
 from knowtree.standards.markup import Tag, text_in
 from knowtree.standards.qti_items import add_item
@@ -53,14 +53,15 @@ def _bank(package: _Package) -> Bank:
         raise KnowtreeError(f"{package.source} is not a QTI package: it has no {_MANIFEST}")
     manifest = package.xml(at := min(manifests, key=len))
     bank, paths, items = Bank(package.source), dict[str, list[str]](), dict[str, Tag]()
+    in_version_1 = []
     for resources in manifest.iter("resources"):
         for resource in resources.iterfind("resource"):
             base = manifest.get("base", "") + resources.get("base", "") + resource.get("base", "")
             href = resource.get("href") or next((f.get("href") for f in resource.iter("file")), "")
             kind, name = resource.get("type", ""), _joined(at, unquote(f"{base}{href}"))
-            if "imsqti_xmlv1" in kind:
-                raise KnowtreeError(f"{package.source} is QTI 1; export it as QTI 2.1 or 3.0")
-            if kind.startswith("imsqti_item"):
+            if "imsqti_xmlv1" in kind or name.endswith(".qti"):
+                in_version_1.append(name)
+            elif kind.startswith("imsqti_item"):
                 items.setdefault(name, resource)
             elif kind.startswith(("imsqti_test", "imsqti_assessment")):
                 paths = dict(_placed(package.xml(name), name, [])) | paths
@@ -69,6 +70,9 @@ def _bank(package: _Package) -> Bank:
         taxons = resource.findall(".//taxonpath")[:1]
         taxon_path = [text_in(own) for path in taxons for own in path.iterfind("taxon/entry/*[1]")]
         add_item(bank, package.xml(name), paths.get(name) or taxon_path, codes)
+    # Of a Canvas quiz's two copies, only that in a `.qti` file has every type of question.
+    beside = [name for name in package.members if in_version_1 and name.endswith(".xml.qti")]
+    qti1.add_items(bank, map(package.xml, dict.fromkeys([*sorted(beside), *in_version_1])))
     return bank
 
 

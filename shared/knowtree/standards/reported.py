@@ -8,11 +8,14 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from knowtree.contracts.events import NOT_A_BARE_DATE
 from knowtree.course.elements import Element, Response, mark
 from knowtree.course.tree import Node
 from knowtree.errors import KnowtreeError, quoted
 
-Instant = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
+Instant = Annotated[
+    datetime, NOT_A_BARE_DATE, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))
+]
 Values = list[str] | dict[str, list[str]]
 
 
@@ -40,8 +43,10 @@ class Reported(NamedTuple):
     revision: int = 0
     manual: bool = False
     awaits_grade: bool = False
-    """Whether another event will bring the mark, if none can be given now."""
+    """Whether a teacher is to mark it, if it cannot be marked now."""
     may_be_whole_test: bool = False
+    is_practice: bool = False
+    """Whether the student could see the result and try again."""
     digest: bytes = b""
     """Of a statement, which must never change."""
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -19,6 +19,8 @@ _ANSWERED = "http://adlnet.gov/expapi/verbs/answered"
 _VOIDED = "http://adlnet.gov/expapi/verbs/voided"
 _ATTEMPT = "http://adlnet.gov/expapi/activities/attempt"
 _MOODLE_QUESTION = re.compile(r"/question/.*\.php\?(?:.*&)?id=(\d+)(?:&|$)")
+_H5P_PART = re.compile(r"[?&]subContentId=([^&#]+)")
+_H5P = "http://h5p.org/"
 
 
 class _Account(Part):
@@ -46,6 +48,7 @@ class _Agent(Part):
 class _Definition(Part):
     type: str = ""
     interaction_type: str = ""
+    extensions: dict[str, Any] | list[Any] | None = None
 
 
 class _Activity(Part):
@@ -62,6 +65,7 @@ _Activities = Annotated[
 class _Related(Part):
     parent: _Activities = ()
     grouping: _Activities = ()
+    category: _Activities = ()
 
 
 class _Context(Part):
@@ -81,6 +85,7 @@ class _Result(Part):
     success: StrictBool | None = None
     response: str | None = None
     duration: timedelta | None = None
+    completion: bool | None = Field(None, exclude=True)
 
     def mark(self) -> float | None:
         """Senders disagree on whether `scaled` starts at 0 or -1, so the raw score comes first."""
@@ -108,6 +113,18 @@ class _Answered(Part):
     timestamp: Instant | None = None
     stored: Instant | None = None
 
+    def is_from_h5p(self) -> bool:
+        libraries = [activity.id for activity in self.context.context_activities.category]
+        names = [*libraries, *map(str, self.object.definition.extensions or ())]
+        return any(name.startswith(_H5P) for name in names) or bool(
+            _H5P_PART.search(self.object.id)
+        )
+
+    def is_of_container(self) -> bool:
+        """H5P reports a set of questions as answered too, after each question in it."""
+        interaction = self.object.definition.interaction_type
+        return interaction == "compound" or (not interaction and self.is_from_h5p())
+
 
 class _Reference(Part):
     object_type: Annotated[str, Field(pattern="^StatementRef$")]
@@ -118,36 +135,57 @@ class _Voiding(Part):
     object: _Reference
 
 
-def read(document: object, keyed: Callable[[bytes], bytes]) -> Reported | Void | Other:
+def read(
+    document: object, keyed: Callable[[bytes], bytes], came: datetime
+) -> Reported | Void | Other:
     """A statement with no id gets one from its content, so that sending it again adds nothing."""
     head = _Head.model_validate(document)
-    id_ = str(
-        head.id or UUID(bytes=keyed(msgspec.json.encode(document, order="sorted")), version=4)
-    )
+    said = _Answered.model_validate(document) if head.verb.id == _ANSWERED else None
+    id_ = str(head.id or UUID(bytes=keyed(_identity(document, said, came)), version=4))
     if head.verb.id == _VOIDED:
         return Void(id_, str(_Voiding.model_validate(document).object.id))
-    if head.verb.id != _ANSWERED:
+    if said is None:
         return Other(id_, f"the verb is {quoted(head.verb.id)}")
-    said = _Answered.model_validate(document)
     related, result = said.context.context_activities, said.result
     around = [*related.parent, *related.grouping]
-    attempt = next((a.id for a in around if a.definition.type == _ATTEMPT), None)
-    attempt = attempt or said.context.registration
+    named_attempt = next((a.id for a in around if a.definition.type == _ATTEMPT), None)
+    attempt = named_attempt or said.context.registration
     student, contexts = said.actor.student(), [activity.id for activity in around]
     # Definitions, a verb's display and what a store fills in are no part of a statement (2.3.1).
-    content = [student, said.object.id, attempt, sorted(contexts), result.model_dump_json()]
+    lasting_attempt = attempt if head.id or not said.timestamp else named_attempt
+    content = [student, said.object.id, lasting_attempt, sorted(contexts), result.model_dump_json()]
+    object_id = said.object.id
     return Reported(
         id_,
         student,
         contexts,
-        [said.object.id, *_MOODLE_QUESTION.findall(said.object.id)],
+        [object_id, *_MOODLE_QUESTION.findall(object_id), *_H5P_PART.findall(object_id)],
         said.timestamp or said.stored,
         result.mark(),
         _values(result.response, said.object.definition.interaction_type),
         attempt and short(attempt),
         result.duration,
+        awaits_grade=result.response is not None or result.completion is not None,
+        may_be_whole_test=said.is_of_container(),
+        is_practice=said.is_from_h5p(),
         digest=hashlib.blake2b(msgspec.json.encode(content), digest_size=8).digest(),
     )
+
+
+def _identity(document: Any, said: _Answered | None, came: datetime) -> bytes:
+    """What tells a statement with no id from any other.
+
+    Moodle gives a new `registration` each time that it sends one. H5P gives no time, and the same
+    answer on another day is another answer.
+    """
+    if said and said.timestamp and said.context.registration:
+        context = {
+            name: part for name, part in document["context"].items() if name != "registration"
+        }
+        document = document | {"context": context}
+    elif said and not (said.timestamp or said.stored) and said.is_from_h5p():
+        document = [document, came.date()]
+    return msgspec.json.encode(document, order="sorted")
 
 
 def student_of(document: dict[str, Any]) -> str | None:

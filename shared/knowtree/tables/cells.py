@@ -1,5 +1,7 @@
 """Numbers and yes-or-no values as people write them. Text that means neither becomes null."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 _YES = (
@@ -32,14 +34,22 @@ _NO = (
     "否",
 )
 _WORDS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
-_MISSING = ["na", "n/a", "#n/a", "null", "-"]
+_FRACTION = r"^([\d.,]+) ?/ ?([\d.,]+)$"
+_MISSING = ["na", "n/a", "#n/a", "null", "-", "."]
 
 
-def present(cells: pl.Series) -> pl.Series:
-    """Null for the marks that statistics packages write in place of a blank. Never used on ids."""
+def present(cells: pl.Series, codes: Sequence[str] = (), keep: Sequence[str] = ()) -> pl.Series:
+    """Null for these `codes`, and for the marks that statistics packages write in place of a blank.
+
+    Those in `keep` stay, unless they are among the `codes`. Never used on ids.
+    """
     texts = cells.unique().drop_nulls()
-    missing = texts.filter(texts.str.to_lowercase().is_in(_MISSING))
+    missing = texts.filter(is_missing(texts, codes) & ~texts.is_in(list({*keep} - {*codes})))
     return cells.replace(missing, None) if len(missing) else cells
+
+
+def is_missing(texts: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
+    return texts.str.to_lowercase().is_in([*_MISSING, *(code.lower() for code in codes)])
 
 
 def number(cell: pl.Expr) -> pl.Expr:
@@ -71,13 +81,22 @@ def case_twins(ids: pl.Series, most: int = 3) -> list[list[str]]:
 
 
 def shares(cells: pl.Series) -> pl.Series:
-    """From 0 to 1: a number, a percentage, or a word for yes or no."""
+    """From 0 to 1: a number, a percentage, a fraction such as 3/4, or a word for yes or no."""
     texts = cells.unique().drop_nulls()
     text = pl.first().str.normalize("NFKC").str.to_lowercase()
     percent = number(text.str.extract(r"^(.*?)\s*%$")) / 100
-    value = pl.coalesce(number(text), percent, text.replace_strict(_WORDS, default=None))
+    above, below = (number(text.str.extract(_FRACTION, part)) for part in (1, 2))
+    value = pl.coalesce(
+        number(text), percent, above / below, text.replace_strict(_WORDS, default=None)
+    )
     values = texts.to_frame().select(pl.when(value.is_between(0, 1)).then(value.abs())).to_series()
     return cells.replace_strict(texts, values, default=None, return_dtype=pl.Float64)
+
+
+def truth_of(word: str) -> bool | None:
+    """What a word such as `T` or `no` says. None for any other text, digits included."""
+    value = _WORDS.get(word.lower())
+    return None if value is None else bool(value)
 
 
 def truths(cells: pl.Series) -> pl.Series:

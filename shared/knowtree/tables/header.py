@@ -5,10 +5,15 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from knowtree.course.tree import PATH_SEPARATOR
 from knowtree.errors import KnowtreeError, listed, quoted
 from knowtree.tables.source import Reading
 
 SEARCHED_ROWS = 50
+JOINERS = {"path": PATH_SEPARATOR, "item": " / ", "student": " / ", "course": " "}
+"""The fields that may be several columns, and what goes between their cells."""
+_NOT_IDS = ("template", "sequence")
+"""A `template_id` says which template and not whether, and a `sequence_id` is a problem set."""
 
 
 def plain(name: str) -> str:
@@ -17,8 +22,8 @@ def plain(name: str) -> str:
 
 
 def usual_names(field: str) -> list[str]:
-    """The plain headers that mean a field. A `template_id` says which template, not whether."""
-    return [field] if field == "template" else [field, f"{field}_id"]
+    """The plain headers that mean a field."""
+    return [field] if field in _NOT_IDS else [field, f"{field}_id"]
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,12 @@ class Wanted:
         """One mapping serves all of a command's files, so any of them may use the usual name."""
         names = [plain(name) for name in header]
         taken = {plain(name) for field in self.fields for name in self.mapped(field)}
+        taken.update(map(plain, self.reading.ignore))
         positions: dict[str, list[int]] = {}
         for field in self.fields:
             if not (mapped := self.mapped(field)) and field in self.reading.columns:
                 continue
-            if len(mapped) > 1 and field != "path":
+            if len(mapped) > 1 and field not in JOINERS:
                 raise KnowtreeError(f"{field} can be only one column, not {listed(mapped)}")
             chosen = [n for n in usual_names(field) if n in names and n not in taken][:1]
             missing = [name for name in mapped if plain(name) not in names]

@@ -38,10 +38,36 @@ notes.addFilter(_is_logged)
 
 @dataclass(frozen=True)
 class Reading:
+    """What a file does not say of itself. Each field is an option of the commands."""
+
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
-    """The file's own name for a column, or [] for none. `path` may be several, outermost first."""
+    """The file's own name for a column, or [] for none. `path`, `item`, `student` and `course`
+    may be several, outermost first."""
     encoding: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    ignore: Sequence[str] = ()
+    """Columns to pass over."""
+    missing: Sequence[str] = ()
+    """Codes that stand for a blank mark, response or grade."""
+    cells: Literal["marks", "responses"] | None = None
+    """What a matrix holds."""
+    out_of: float | None = None
+    """What a wholly right answer scores."""
+    sitting: str | None = None
+    """A name for the sitting of a file with no times. Files under one name are one sitting."""
+    date: str | None = None
+    """When the answers of a file with no times were given."""
+    quiz: str | None = None
+    """The quiz that a report is of, where the file's name does not say."""
+    match: Mapping[str, str] = field(default_factory=dict)
+    """The item that each of a report's questions is, by its number; "" leaves it out."""
+    by_position: str | None = None
+    """A topic or competency whose items are a report's questions, in order; "" for the course."""
+
+
+def with_parts(names: Sequence[str]) -> list[str]:
+    """`a,b` may be one name or two, and so stands for all three."""
+    return list(filter(None, (part.strip() for name in names for part in (name, *name.split(",")))))
 
 
 @dataclass(frozen=True)

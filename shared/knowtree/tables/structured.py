@@ -1,4 +1,4 @@
-"""Workbooks, Parquet, JSON Lines and data frames."""
+"""Parquet, JSON Lines and data frames."""
 
 import io
 import json
@@ -9,40 +9,20 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
+from knowtree import limits
 from knowtree.errors import KnowtreeError
 from knowtree.tables.grid import Grid, from_rows, numbered
-from knowtree.tables.header import SEARCHED_ROWS, Wanted, plain
-from knowtree.tables.source import Source, notes
-
-
-def read_workbook(source: Source, wanted: Wanted) -> Grid:
-    """Read the first sheet whose header names the most fields."""
-    import fastexcel
-
-    from knowtree.tables.extent import check_extent
-
-    check_extent(source)
-    try:
-        book = fastexcel.read_excel(source.data())
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-        ]
-    except fastexcel.FastExcelError as error:
-        raise KnowtreeError(f"{source.path} is not a workbook that can be read") from error
-    ranks = [wanted.best_row(sheet.head(SEARCHED_ROWS).rows()) for sheet in sheets]
-    most = max(found for found, _ in ranks)
-    best, *others = (s for s, (found, _) in enumerate(ranks) if found == most)
-    if others and most:
-        notes.warning("%s: only the sheet %r was read", source.path, book.sheet_names[best])
-    sheet, at = sheets[best], ranks[best][1]
-    header = [cell or "" for cell in sheet.row(at)] if len(sheet) else []
-    return Grid(header, numbered(sheet[at + 1 :], at + 2))
+from knowtree.tables.header import Wanted, plain
+from knowtree.tables.source import Source
 
 
 def read_parquet(source: Source, _: Wanted) -> Grid:
+    content = source.data()
     try:
-        return from_frame(pl.read_parquet(io.BytesIO(source.data())))
+        scan = pl.scan_parquet(io.BytesIO(content))
+        rows = scan.select(pl.len()).collect().item()
+        limits.check_table(source.path, rows, len(scan.collect_schema()), len(content))
+        return from_frame(scan.collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise KnowtreeError(f"{source.path} is not a Parquet file that can be read") from error
 
@@ -65,12 +45,14 @@ def read_json_lines(source: Source, _: Wanted) -> Grid:
     header: list[str] = []
     columns: dict[str, int] = {}
     by_plain_name: dict[str, int] = {}
+    text = source.text()
 
     def rows() -> Iterator[tuple[int, list[str | None]]]:
-        for line, record in _records(source):
+        for line, record in _records(source, text):
             for key in [] if record.keys() <= columns.keys() else record:
                 columns[key] = by_plain_name.setdefault(plain(key), len(header))
                 header.extend([key] if columns[key] == len(header) else [])
+            limits.check_table(source.path, line, len(header), len(text))
             row: list[str | None] = [None] * len(header)
             for key, value in record.items():
                 row[columns[key]] = _text(value)
@@ -79,9 +61,8 @@ def read_json_lines(source: Source, _: Wanted) -> Grid:
     return Grid(header, from_rows(rows()))
 
 
-def _records(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(source: Source, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """One object a line; or one array of objects, which are then numbered in place of lines."""
-    text = source.text()
     line, is_array = 1, re.match(r"\s*\[", text)
     try:
         parts = from_json(text) if is_array else (m[0] for m in re.finditer(r"[^\n]*\n?", text))

@@ -8,15 +8,18 @@ from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
 
 _EITHER_ORDER = r"^(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})\b"
+_COMPACT_DATE = r"^(20\d\d)(0[1-9]|1[0-2])([0-3]\d)"
+_COMPACT_CLOCK = r"[T _]?([0-2]\d)([0-5]\d)"
 _CLOCKS = (" %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
 _SPREADSHEET_EPOCH = 25_569
 
 
 def read_times(table: Table, name: str) -> None:
     """Turn a column into microseconds since 1970."""
     cells = table.rows[name]
-    times = _parsed(cells, "%+")
+    # Polars reads a spelling of fixed width three times as fast.
+    times = _parsed(cells, "%Y-%m-%dT%H:%M:%SZ" if (cells.str.len_bytes() == 20).all() else "%+")
     if times.null_count() > cells.null_count():
         texts = cells.filter(times.is_null()).unique().drop_nulls()
         found = _spelled(texts, _day_comes_first(table, name, texts))
@@ -30,6 +33,9 @@ def _spelled(texts: pl.Series, day_first: bool) -> pl.Series:
     tidy = (
         texts.str.normalize("NFKC")
         .str.replace(r"^\p{L}+day,? |^(Mon|Tue|Wed|Thu|Fri|Sat|Sun),? ", "")
+        .str.replace(_COMPACT_DATE + _COMPACT_CLOCK + r"([0-5]\d)(Z?)$", "$1-$2-$3 $4:$5:$6$7")
+        .str.replace(_COMPACT_DATE + _COMPACT_CLOCK + "$", "$1-$2-$3 $4:$5")
+        .str.replace(_COMPACT_DATE + "$", "$1-$2-$3")
         .str.replace(r"(\d)T(\d)", "$1 $2")
         .str.replace_all(r",? +", " ")
         .str.replace(r" ?(Z|UTC|GMT)$", "+00:00")
@@ -41,7 +47,7 @@ def _spelled(texts: pl.Series, day_first: bool) -> pl.Series:
     tidy = tidy.str.replace(r"^(\d{1,4})[./-](\d{1,2})[./-](\d{1,4})\b", "$1/$2/$3")
     tidy = tidy.zip_with(~dotted, tidy.str.replace(r"^(\d+)/(\d+)/", "$1.$2."))
     year_first = tidy.str.contains(r"^\d{4}/")
-    times = texts.to_frame().select(_counted(number(pl.first()))).to_series()
+    times = tidy.to_frame().select(_counted(number(pl.first()))).to_series()
     for date in ("%Y/%m/%d", slashed, "%d.%m.%Y", "%d %B %Y", "%B %d %Y", "%d-%b-%Y"):
         for clock in (*_CLOCKS, *(clock + "%#z" for clock in _CLOCKS), ""):
             open_ = (times.is_null() & (year_first == date.startswith("%Y"))).arg_true()
@@ -62,7 +68,7 @@ def _counted(count: pl.Expr) -> pl.Expr:
     """Spreadsheet days, and seconds, milliseconds or microseconds since 1970, by their size."""
     return (
         pl.when(count.is_between(30_000, 80_000))
-        .then(((count - _SPREADSHEET_EPOCH) * _DAY).round_sig_figs(13))
+        .then(((count - _SPREADSHEET_EPOCH) * DAY).round_sig_figs(13))
         .when(count.is_between(1e8, 1e10))
         .then(count * 1e6)
         .when(count.is_between(1e11, 1e13))

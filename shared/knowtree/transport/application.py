@@ -1,7 +1,8 @@
 """The HTTP application around the services' routes."""
 
+import re
 from base64 import b64decode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from time import perf_counter
@@ -11,6 +12,7 @@ import prometheus_client
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -22,6 +24,8 @@ from knowtree.transport.credentials import Credentials
 from knowtree.transport.http import UNTRACED, reply, status_of
 
 _HEALTH = "/healthz"
+_OPEN = (_HEALTH, "/v1/xapi/about")
+_XAPI = re.compile(r"/v1/xapi/+(?:(exam|practice)/+)?(\w+)/?")
 
 
 def application(
@@ -30,8 +34,9 @@ def application(
     schemas: dict[str, Any],
     stalled: Callable[[], list[str]],
     console: ASGIApp | None = None,
+    origins: Sequence[str] = (),
 ) -> ASGIApp:
-    """The `console` has a sign-in of its own."""
+    """The `console` has a sign-in of its own. Pages from the `origins` may call all but that."""
     app = FastAPI(
         title="knowtree",
         version=version("knowtree"),
@@ -75,17 +80,45 @@ def application(
             with acting_as(who):
                 await app(scope, receive, send)
 
-    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+    async def called(scope: Scope, receive: Receive, send: Send) -> None:
+        scope = _at_usual_address(scope)
         call = scope["method"], scope["path"]
-        if scope["path"] == _HEALTH:
+        if scope["path"] in _OPEN:
             await app(scope, receive, send)
-        elif console and scope["path"].split("/")[1:2] in ([""], ["console"]):
-            await _observed("console", console, scope, receive, send)
         else:
             name = " ".join(call) if call in calls else "other"
             await _observed(name, guarded, scope, receive, send)
 
+    api = _across(origins, called) if origins else called
+
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+        if console and scope["path"].split("/")[1:2] in ([""], ["console"]):
+            await _observed("console", console, scope, receive, send)
+        else:
+            await api(scope, receive, send)
+
     return routed
+
+
+def _across(origins: Sequence[str], app: ASGIApp) -> ASGIApp:
+    """No cookie opens the API, so a page can do only what a token that it holds allows."""
+    return CORSMiddleware(
+        app,
+        allow_origins=origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_credentials="*" not in origins,
+        expose_headers=["x-experience-api-version"],
+    )
+
+
+def _at_usual_address(scope: Scope) -> Scope:
+    """xAPI's senders add `/statements` to an endpoint, so that may end in a slash, and cannot
+    have a query. `/v1/xapi/practice` stands for `?mode=practice`."""
+    if not (found := _XAPI.fullmatch(scope["path"])):
+        return scope
+    mode = f"&mode={found[1]}".encode() if found[1] else b""
+    return {**scope, "path": f"/v1/xapi/{found[2]}", "query_string": scope["query_string"] + mode}
 
 
 def _authorization(scope: Scope) -> str:

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from knowtree import limits
 from knowtree.errors import (
     ConflictError,
+    ConsentError,
     ForbiddenError,
     KnowtreeError,
     LimitError,
@@ -28,6 +29,7 @@ _STATUSES: dict[type, int] = {
     UnauthenticatedError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
+    ConsentError: 428,
     ConflictError: 409,
     LimitError: 413,
     UnavailableError: 503,
@@ -71,8 +73,12 @@ def takes_one(kind: type[BaseModel]) -> dict[str, Any]:
 
 async def json_body(request: Request) -> Any:
     """Whatever its content type says, since curl's default is a form's."""
+    return parsed_json(await body(request, limits.REQUEST_BYTES))
+
+
+def parsed_json(content: bytes) -> Any:
     try:
-        return from_json((await body(request, limits.REQUEST_BYTES)).removeprefix(BOM_UTF8))
+        return from_json(content.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise KnowtreeError(f"the body is not JSON: {error}") from error
 

@@ -26,12 +26,15 @@ class PublishCourseRequest(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     REPLACES_FIELD_NUMBER: _builtins.int
+    CONFIRM_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     file: _builtins.bytes
     format: _builtins.str
     """The file's extension; "yaml" if empty."""
     replaces: _builtins.int
     """The current course version; 0 for a new course."""
+    confirm: _builtins.bool
+    """Without it, a change that stops answers counting fails with FAILED_PRECONDITION."""
     def __init__(
         self,
         *,
@@ -39,14 +42,77 @@ class PublishCourseRequest(_message.Message):
         file: _builtins.bytes = ...,
         format: _builtins.str = ...,
         replaces: _builtins.int = ...,
+        confirm: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "file", b"file", "format", b"format", "replaces", b"replaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confirm", b"confirm", "course", b"course", "file", b"file", "format", b"format", "replaces", b"replaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PublishCourseRequest: _TypeAlias = PublishCourseRequest  # noqa: Y015
+
+@_typing.final
+class PreviewCourseRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    file: _builtins.bytes
+    format: _builtins.str
+    """The file's extension; "yaml" if empty."""
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        file: _builtins.bytes = ...,
+        format: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "file", b"file", "format", b"format"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PreviewCourseRequest: _TypeAlias = PreviewCourseRequest  # noqa: Y015
+
+@_typing.final
+class Preview(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    LOSSES_FIELD_NUMBER: _builtins.int
+    UNDONE_FIELD_NUMBER: _builtins.int
+    course_version: _builtins.int
+    """The version that the file was compared with; 0 for a new course."""
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def losses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If there are any, publishing needs `confirm`."""
+
+    @_builtins.property
+    def undone(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The items whose key would go back to an earlier one, as it does with an out-of-date file."""
+
+    def __init__(
+        self,
+        *,
+        course_version: _builtins.int = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        losses: _abc.Iterable[_builtins.str] | None = ...,
+        undone: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course_version", b"course_version", "losses", b"losses", "notes", b"notes", "undone", b"undone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Preview: _TypeAlias = Preview  # noqa: Y015
 
 @_typing.final
 class PublishModelRequest(_message.Message):

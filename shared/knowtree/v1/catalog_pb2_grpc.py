@@ -41,6 +41,11 @@ class CatalogStub:
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.PublishCourseRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
                 _registered_method=True)
+        self.PreviewCourse = channel.unary_unary(
+                '/knowtree.v1.Catalog/PreviewCourse',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.PreviewCourseRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Preview.FromString,
+                _registered_method=True)
         self.PublishModel = channel.unary_unary(
                 '/knowtree.v1.Catalog/PublishModel',
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.PublishModelRequest.SerializeToString,
@@ -80,6 +85,13 @@ class CatalogServicer:
 
     def PublishCourse(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PreviewCourse(self, request, context):
+        """What PublishCourse would do. It changes nothing.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -128,6 +140,11 @@ def add_CatalogServicer_to_server(servicer, server):
                     servicer.PublishCourse,
                     request_deserializer=knowtree_dot_v1_dot_catalog__pb2.PublishCourseRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
+            ),
+            'PreviewCourse': grpc.unary_unary_rpc_method_handler(
+                    servicer.PreviewCourse,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.PreviewCourseRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Preview.SerializeToString,
             ),
             'PublishModel': grpc.unary_unary_rpc_method_handler(
                     servicer.PublishModel,
@@ -189,6 +206,33 @@ class Catalog:
             '/knowtree.v1.Catalog/PublishCourse',
             knowtree_dot_v1_dot_catalog__pb2.PublishCourseRequest.SerializeToString,
             knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PreviewCourse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/PreviewCourse',
+            knowtree_dot_v1_dot_catalog__pb2.PreviewCourseRequest.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Preview.FromString,
             options,
             channel_credentials,
             insecure,

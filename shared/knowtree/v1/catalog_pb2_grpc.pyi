@@ -36,6 +36,8 @@ class CatalogStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> CatalogAsyncStub: ...
     PublishCourse: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.PublishCourseRequest, _catalog_pb2.Publication]
+    PreviewCourse: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.PreviewCourseRequest, _catalog_pb2.Preview]
+    """What PublishCourse would do. It changes nothing."""
     PublishModel: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.PublishModelRequest, _catalog_pb2.Publication]
     """For a course that is already published, only the model's parameters are taken."""
     ResetMastery: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ResetMasteryRequest, _catalog_pb2.Publication]
@@ -52,6 +54,8 @@ class CatalogAsyncStub(CatalogStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PublishCourse: _aio.UnaryUnaryMultiCallable[_catalog_pb2.PublishCourseRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
+    PreviewCourse: _aio.UnaryUnaryMultiCallable[_catalog_pb2.PreviewCourseRequest, _catalog_pb2.Preview]  # type: ignore[assignment]
+    """What PublishCourse would do. It changes nothing."""
     PublishModel: _aio.UnaryUnaryMultiCallable[_catalog_pb2.PublishModelRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
     """For a course that is already published, only the model's parameters are taken."""
     ResetMastery: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ResetMasteryRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
@@ -71,6 +75,14 @@ class CatalogServicer(metaclass=_abc_1.ABCMeta):
         request: _catalog_pb2.PublishCourseRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]: ...
+
+    @_abc_1.abstractmethod
+    def PreviewCourse(
+        self,
+        request: _catalog_pb2.PreviewCourseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Preview, _abc.Awaitable[_catalog_pb2.Preview]]:
+        """What PublishCourse would do. It changes nothing."""
 
     @_abc_1.abstractmethod
     def PublishModel(

@@ -59,6 +59,10 @@ class KafkaLog:
         partition = entries.partition_of(course, student, self._partitions)
         return self._cluster.wait(self._cluster.ends("evidence", [partition]))[partition]
 
+    def one_a_partition(self, course: str, students: Iterable[str]) -> list[str]:
+        found = {entries.partition_of(course, s, self._partitions): s for s in students}
+        return list(found.values())
+
     def refresh(self) -> None:
         self._cluster.wait(self._catalog.refresh())
 

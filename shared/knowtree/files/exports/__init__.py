@@ -1,0 +1,1 @@
+"""Other systems' exports, each a small mapping onto the columns of a plain table."""
