@@ -25,7 +25,7 @@ DATASHOP = """Row|Anon Student Id|Problem Name|Step Name|First Transaction Time|
 """.replace("|", "\t")  # noqa: E501
 RESPONSES = """Email address,State,Completed,Grade/3.00,Question 1,Response 1,Right answer 1,Question 2,Response 2,Right answer 2
 a@x.example,Finished,2026-01-14,2,Capital?,Paris,Paris,Sum?,-,4
-b@x.example,Finished,2026-01-14,1,Capital?,Rome,Paris,Sum?,4,4
+b@x.example,Finished,2026-01-14,1,Capital?,Rome,Paris,Sum?,4,4.0
 """  # noqa: E501
 GRADES = "Email address,State,Completed,Q. 1 /1.00,Q. 2 /2.00\na@x.example,Finished,2026-01-14,1,1"
 BANK = quiz(

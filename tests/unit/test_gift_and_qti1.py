@@ -140,6 +140,7 @@ ITEMS = [
         rule(compared("x!", id_="s"), 50),
     ),
     item("essay", "essay", TYPED),
+    item("order", "", TYPED.replace("'r'", "'r' rcardinality='Ordered'"), rule(compared("a"))),
     item("preface", "text_only"),
 ]
 KEYS = {
@@ -151,6 +152,7 @@ KEYS = {
     "blanks": [("text", "a", "b"), ("text", "c")],
     "pairs": [("choice", "y"), ("choice", "x")],
     "essay": [],
+    "order": [],
 }
 
 

@@ -48,6 +48,7 @@ def marks(text, course=PLAIN, **reading):
         (LETTERS, "student,q1,q2\ns,B,C\nt,b,A", [1, 1, 1, 0]),
         (LETTERS, "student,q1,q2\nKEY,B,C\ns,A,", [0]),
         (LETTERS, "student,q1,q2\ns,1,0", [1, 0]),
+        (course_of("item,path,key\nq1,A,2.5"), "student,q1\ns,２．５", [1]),
         (PLAIN, "student,q1,q2,q3\ns,F,F,T", [0, 0, 1]),
     ],
 )

@@ -65,7 +65,8 @@ def _read_shares(table: Table, name: str, texts: pl.Series, out_of: float) -> No
 def _read_points(table: Table, name: str, texts: pl.Series) -> None:
     """A penalty counts as wrong."""
     table.outcomes = table.outcomes or "points, each out of its own maximum"
-    maximum = cells.number(pl.col("max_score"))
+    maxima = table.rows["max_score"].unique().drop_nulls()
+    maximum = _looked_up("max_score", maxima, _numbers(maxima))
     has_mark = pl.col(name).is_not_null()
     table.reject(has_mark & pl.col("max_score").is_null(), "max_score is blank")
     is_unfit = maximum.is_null() | (maximum < 0)

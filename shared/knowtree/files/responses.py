@@ -11,6 +11,8 @@ from knowtree.course.elements import Element, as_number, folded, split_options
 from knowtree.course.tree import Course
 from knowtree.tables import cells
 
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
+
 
 def option_named(text: str, element: Element) -> str | None:
     """The option that a cell names: exactly, apart from case, or as `T` names `true`."""
@@ -38,7 +40,9 @@ def options_named(text: str, element: Element) -> list[str] | None:
 
 def respelled(text: str, element: Element) -> str | list[str]:
     """The response under the item's own option ids, where the cell spells them another way."""
-    if element.type in ("number", "text") or text in element.options:
+    if element.type == "number":
+        return text.translate(_FULL_WIDTH)
+    if element.type == "text" or text in element.options:
         return text
     if element.type == "choices" and set(split_options(text)) <= set(element.options):
         return text

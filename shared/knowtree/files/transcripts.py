@@ -84,6 +84,8 @@ def _take_terms(table: Table) -> None:
                 table.columns["graded_at"] = [table.others.pop(str(at)) for at in columns]
                 table.rows = table.rows.drop(filter(None, columns)).hstack(texts)
                 return
+    if term is not None and table.rows[term].count():
+        notes.warning("%s: some terms cannot be dated, so row order is used", table.source)
 
 
 def _long(table: Table) -> list[str]:

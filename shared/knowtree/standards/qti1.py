@@ -114,7 +114,7 @@ def _lone_choice(item: Tag, response: Tag, kind: str) -> Keyed:
 
 
 def _element(item: Tag, response: Tag, kind: str) -> Element:
-    labels = _labels(response)
+    labels, several = _labels(response), _cardinality(response) == "multiple"
     if labels and kind == "fill_in_multiple_blanks":  # Each label is an accepted text.
         if any(
             tag.get("scoring_algorithm", "TextInChoices") != "TextInChoices"
@@ -123,7 +123,6 @@ def _element(item: Tag, response: Tag, kind: str) -> Element:
             raise UnmarkableError("marking rules of its own")
         return Element(type="text", key=tuple(filter(None, labels.values())))
     if labels:
-        several = _cardinality(response) == "multiple"
         key = [labels.get(value, "") for value in _right(item, response, several=several)]
         return choice(key, labels.values(), several=several)
     if response.tag in ("response_xy", "response_grp"):

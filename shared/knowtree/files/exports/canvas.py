@@ -8,15 +8,16 @@ import re
 
 import polars as pl
 
-from knowtree.errors import listed
+from knowtree.course.elements import as_number
+from knowtree.errors import KnowtreeError, listed, quoted
 from knowtree.files.exports.questions import Question, Quiz, quiz_name
 from knowtree.tables import cells
 from knowtree.tables.grid import LINE
+from knowtree.tables.header import plain
 from knowtree.tables.reader import Table
 from knowtree.tables.source import notes
 
 _QUESTION = re.compile(r"(\d+): ?(.*)", re.DOTALL)
-_POINTS = re.compile(r"\d+([.,]\d+)?")
 
 
 def quiz_of(table: Table) -> Quiz | None:
@@ -59,10 +60,14 @@ def _questions(table: Table) -> dict[int, Question]:
     """By the position of each one's first column."""
     questions = {}
     for at, header in enumerate(table.header[:-1]):
-        found, points = _QUESTION.fullmatch(header), table.header[at + 1]
-        if found and _POINTS.fullmatch(points) and table.others.keys() >= {str(at), str(at + 1)}:
-            counts = float(points.replace(",", ".")) > 0
-            questions[at] = Question(found[1], " ".join(found[2].split()), counts)
+        found, points = _QUESTION.fullmatch(header), as_number(plain(table.header[at + 1]))
+        if found and points is None:
+            raise KnowtreeError(
+                f"{table.source}: the column after question {found[1]} should be headed by its "
+                f"points, and not {quoted(table.header[at + 1])}"
+            )
+        if found and table.others.keys() >= {str(at), str(at + 1)}:
+            questions[at] = Question(found[1], " ".join(found[2].split()), bool(points))
     return questions
 
 

@@ -97,6 +97,8 @@ def _keep_finished(table: Table) -> None:
         answered_at=time.str.replace(r"(?i)\b0?0(:\d\d(:\d\d)? *[ap]m)", "12${1}"),
         state=column("state", "status").str.normalize("NFKC").str.to_lowercase(),
     )
+    if (dates := table.find("completed", "started_on", "started")) in table.others:
+        table.columns["answered_at"] = [table.others[str(dates)]]
     state = pl.col("state")
     # The rows of averages have neither a student nor a state.
     table.rows = table.rows.filter(pl.col("student").is_not_null() | state.is_not_null())
@@ -119,7 +121,7 @@ def _marks(table: Table, items: dict[str, str]) -> list[pl.DataFrame]:
 
 
 def _responses(table: Table, items: dict[str, str], course: Course) -> list[pl.DataFrame]:
-    parts, unmarked = [], []
+    parts, unmarked, unkeyed = [], [], []
     for at, found in _columns(table, _RESPONSE).items():
         if not (item := items.get(found[1])):
             continue
@@ -131,6 +133,14 @@ def _responses(table: Table, items: dict[str, str], course: Course) -> list[pl.D
             unmarked.append(found[1])
         else:
             parts.append(part.with_columns(item=pl.lit(item)))
+            unkeyed += [found[1]] if "score" in part.columns else []
+    if unkeyed:
+        notes.warning(
+            "%s: with no key in the course, only the report's own right answer counts, and no "
+            "tolerance or other spelling: question %s",
+            table.source,
+            listed(unkeyed),
+        )
     if unmarked:
         notes.warning(
             "%s: left out, since neither the course nor the report can mark them: question %s",

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from knowtree.course.elements import Element, folded
+from knowtree.course.elements import Element, as_number, folded
 from knowtree.course.tree import Course
 from knowtree.files.responses import option_ids_by_text
 
@@ -40,7 +40,8 @@ def outcomes(
 
 def _parts(text: str) -> list[str]:
     """Moodle shuffles options and pairs, and lists them as they were shown."""
-    return sorted(map(folded, text.split(";")))
+    number = as_number(text)
+    return sorted(map(folded, text.split(";"))) if number is None else [str(number.normalize())]
 
 
 def _response(text: str, course: Course, item: str) -> str | None:
