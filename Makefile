@@ -74,6 +74,6 @@ teaching-accuracy: .venv/.server .venv/.bench
 	$(BIN)/python -m benchmarks.teaching_accuracy "$(DATA)"
 
 proto: .venv/.dev
-	PATH="$(BIN):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \
+	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -I proto --python_out=shared \
 		--grpc_python_out=shared --mypy_out=quiet:shared \
 		--mypy_grpc_out=quiet:shared proto/knowtree/v1/*.proto

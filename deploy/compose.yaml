@@ -47,7 +47,7 @@ x-service: &service
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1

@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: kafka
-          image: apache/kafka:4.1.1
+          image: apache/kafka:4.4.0
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -74,7 +75,7 @@ def reads(*options: inspect.Parameter, of: Subject = "answers") -> Callable[[Com
             subject: Subject = "grades" if given.get("grades") else of
             command(**given, reading=_reading(subject, **chosen))
 
-        signature = inspect.signature(command)
+        signature = inspect.signature(command, annotation_format=Format.FORWARDREF)
         kept = [each for each in signature.parameters.values() if each.name != "reading"]
         with_reading.__signature__ = signature.replace(parameters=[*kept, *options])  # type: ignore[attr-defined]
         with_reading.__annotations__ = {each.name: each.annotation for each in (*kept, *options)}

@@ -32,7 +32,7 @@ def wheel(public):
 @pytest.fixture(scope="module")
 def images(public, wheel):
     stages = re.findall(
-        r"AS build-(\w+)\n.*'\.\[(.+)\]'", (ROOT / "deploy" / "Dockerfile").read_text()
+        r"AS build-(\w+)\n(?:.+\n)*?.*'\.\[(.+)\]'", (ROOT / "deploy" / "Dockerfile").read_text()
     )
     made = {}
     for stage, extras in stages:

@@ -93,7 +93,7 @@ def _pkcs8(certificate):
 
 class Kafka(_Server):
     def __init__(self, folder):
-        super().__init__(folder, "apache/kafka:4.1.1")
+        super().__init__(folder, "apache/kafka:4.4.0")
         self.address = f"127.0.0.1:{self.port}"
         ports = {"port": self.port, "secure": self.secure_port, "controller": free_port()}
         (folder / "server.properties").write_text(_KAFKA.format(bind=self._host.bind, **ports))
