@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from knowtree import limits
 from knowtree.access import caller
@@ -36,7 +35,6 @@ from knowtree.teaching.regrading import regrading
 from knowtree.transport.worker import Worker
 from knowtree_belief.folios import Folio, Folios, joined
 
-Result = TypeVar("Result")
 _STUDENTS_A_STEP, _AT_ONCE = 50, 2
 
 
@@ -104,7 +102,7 @@ class Classes:
         then = (await self._worker.run(self._catalog.model_at, now.id, query.since, 0)).course
         return await self._reader.run_when_ready(self._regraded, then, now, query)
 
-    async def _of(
+    async def _of[Result](
         self,
         query: GroupQuery,
         view: Callable[[Model, Classwork], Result],

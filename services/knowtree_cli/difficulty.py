@@ -37,7 +37,7 @@ def train(
     encoder: EncoderName = "auto",
     quantise: Annotated[bool, Option(help="Run the encoder in 8 bits, which is faster.")] = True,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Compare models by cross-validation, and keep the best."""
     from knowtree import difficulty as library
@@ -74,7 +74,7 @@ def predict(
     out: Out = None,
     explain: Explain = False,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Give each item's share of right answers, with an 80% interval."""
     from knowtree import difficulty as library
@@ -105,7 +105,7 @@ def evaluate(
     encoder: EncoderName = "auto",
     repeats: Annotated[int, Option(min=1, help="Average over so many random splits.")] = 1,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Train each model on 40, 60, 80 and 90% of the items, and measure it on the rest."""
     from knowtree import difficulty as library
@@ -141,7 +141,7 @@ def summarise(
     chapter: Annotated[str, Option(help="Only this one: its file, title or number.")] = "",
     words: Annotated[int, Option(min=1, help="About how long a summary is.")] = 120,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Summarise each chapter of a textbook."""
     import polars as pl

@@ -77,7 +77,7 @@ def show_passage(heading: str, sentences: Iterable[str]) -> None:
         _console.print(Padding(text(sentence), (0, 0, 0, 2)))
 
 
-def show_tree(student: str, nodes: Iterable["NodeBelief"]) -> None:
+def show_tree(student: str, nodes: Iterable[NodeBelief]) -> None:
     depths: dict[str | None, int] = {}
     rows = []
     for node in nodes:
@@ -90,7 +90,7 @@ def show_tree(student: str, nodes: Iterable["NodeBelief"]) -> None:
     show_table([f"Student {student}", "Verdict", "Mastery", "Answers"], rows, texts=2)
 
 
-def show_fit(fit: "Fit", out: Path) -> None:
+def show_fit(fit: Fit, out: Path) -> None:
     course, held = fit.model.course, fit.held_out
     say(f"Fitted {len(course.items):,} items of course {course.id}.")
     _show_rates(fit.model.parameters)
@@ -105,7 +105,7 @@ def show_fit(fit: "Fit", out: Path) -> None:
     say(f"Wrote the model, fitted to all students, to {out}")
 
 
-def _show_rates(parameters: "Parameters") -> None:
+def _show_rates(parameters: Parameters) -> None:
     from knowtree.network.parameters import Parameters
 
     learn = parameters.ageing > Parameters().ageing
@@ -118,7 +118,7 @@ def _show_rates(parameters: "Parameters") -> None:
     )
 
 
-def _show_pass_marks(found: "Lopsided") -> None:
+def _show_pass_marks(found: Lopsided) -> None:
     above, students = found["above"], found["students"]
     side, count = ("above", above) if 2 * above > students else ("below", students - above)
     say(

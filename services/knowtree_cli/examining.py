@@ -132,7 +132,7 @@ def _service(service: str, url: str, token: str | None) -> str:
     )
 
 
-def _on_backends(look: Callable[["Backends"], str]) -> str:
+def _on_backends(look: Callable[[Backends], str]) -> str:
     from knowtree_cli.backends import opened
 
     async def run() -> str:
@@ -142,7 +142,7 @@ def _on_backends(look: Callable[["Backends"], str]) -> str:
     return asyncio.run(run())
 
 
-def _kafka(backends: "Backends") -> str:
+def _kafka(backends: Backends) -> str:
     cluster, found = backends.cluster, backends.topic.found
     brokers = len(cluster.wait(cluster.admin.describe_cluster())["brokers"])
     if brokers > 2 and (
@@ -154,7 +154,7 @@ def _kafka(backends: "Backends") -> str:
     return f"the topics and the secret are right; brokers: {brokers}"
 
 
-def _redis(backends: "Backends") -> str:
+def _redis(backends: Backends) -> str:
     from knowtree.backends.survey import survey
 
     backends.redis.connection.check()
@@ -167,7 +167,7 @@ def _redis(backends: "Backends") -> str:
     return f"records waiting: {unread:,} for ingest, {lag:,} for belief"
 
 
-def _artifacts(backends: "Backends") -> str:
+def _artifacts(backends: Backends) -> str:
     registry = backends.registry()
     registry.artifacts.put(b"{}")
     for pointer in (pointers := registry.catalog.pointers()):

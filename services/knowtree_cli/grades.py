@@ -68,7 +68,7 @@ def fit(
         Option("--model", help="auto takes the better one in cross-validation."),
     ] = "auto",
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Learn how grades go together, and report the error on students held out."""
     from knowtree import forecast as library
@@ -103,7 +103,7 @@ def forecast(
     course: Annotated[list[str] | None, Option(help="Only this course; may be repeated.")] = None,
     explain: Explain = False,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Give the chance of reaching the threshold, for each grade that a student lacks."""
     from knowtree import forecast as library
@@ -197,7 +197,7 @@ def in_order(given: list[str] | None) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def _show_fit(fitted: "Fitted", out: Path) -> None:
+def _show_fit(fitted: Fitted, out: Path) -> None:
     from knowtree_cli import display
 
     rows = [

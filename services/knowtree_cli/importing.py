@@ -24,7 +24,7 @@ def import_(
         bool, Option("--numbers", help="Name Moodle's questions by number, as its xAPI does.")
     ] = False,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Make a course from question banks, under a CASE framework if one is given."""
     from knowtree.errors import KnowtreeError

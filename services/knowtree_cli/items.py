@@ -38,7 +38,7 @@ def items(
     scoring_url: ScoringUrl = None,
     token: Token = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """List each item's difficulty, what that rests on, and its suggested points."""
     from knowtree import api

@@ -67,7 +67,7 @@ def start(
     training_url: TrainingUrl = None,
     token: Token = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Train a model, which goes live if it is no worse than the live one."""
     from pydantic import ValidationError
@@ -169,7 +169,7 @@ def cancel(
         _show(server.cancel_job(id_))
 
 
-def _show(job: "Job") -> None:
+def _show(job: Job) -> None:
     from knowtree_cli import display
 
     state = "has failed" if job.state == "failed" else f"is {job.state}"

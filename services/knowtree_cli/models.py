@@ -133,7 +133,7 @@ def _named(kind: str, name: str, data: Path, url: str | None, token: str | None)
         return server.only_course()
 
 
-def _row(version: "ModelVersion") -> dict[str, str | None]:
+def _row(version: ModelVersion) -> dict[str, str | None]:
     from pydantic_core import to_json
 
     past = "previous" if version.previous else "retired" if version.numbers else "kept"
@@ -149,7 +149,7 @@ def _row(version: "ModelVersion") -> dict[str, str | None]:
     return {name: own or None for name, own in row.items()}
 
 
-def _show(version: "ModelVersion") -> None:
+def _show(version: ModelVersion) -> None:
     from knowtree_cli import display
 
     state = "is live" if version.live else "is kept, and not live"

@@ -41,7 +41,7 @@ def fit(
     ] = False,
     difficulty: DifficultyFile = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Calibrate a course on answers, and report its accuracy on students held out."""
     from knowtree import api
@@ -75,7 +75,7 @@ def diagnose(
     at: At = None,
     course: Edited = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Give each student a probability and a verdict on every topic, competency and item."""
     from knowtree import api
@@ -98,7 +98,7 @@ def predict(
     out: Out = None,
     course: Edited = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Predict each answer from that student's earlier answers only."""
     from knowtree import api
@@ -123,7 +123,7 @@ def report(
     at: At = None,
     course: Edited = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Write the class and each student as one HTML file, which opens offline."""
     from knowtree import api
@@ -156,7 +156,7 @@ def simulate(
         bool, Option("--responses", help="Also make up what was answered.")
     ] = False,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Make up a class and its answers."""
     from knowtree import api

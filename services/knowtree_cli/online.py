@@ -41,7 +41,7 @@ def publish(
     url: Url = None,
     token: Token = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Publish a new course, a change to one, or a model's parameters."""
     from knowtree.files.courses import read_model
@@ -84,7 +84,7 @@ def send(
     url: Url = None,
     token: Token = None,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Stream a file to the server. Sending it twice changes nothing."""
     from knowtree.client import sending

@@ -5,7 +5,7 @@ import os
 from collections.abc import Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -35,10 +35,8 @@ __all__ = [
     "status",
 ]
 
-Result = TypeVar("Result")
 
-
-def run(operation: Coroutine[Any, Any, Result]) -> Result:
+def run[Result](operation: Coroutine[Any, Any, Result]) -> Result:
     logs.start("command", is_talkative=False)
     return asyncio.run(operation)
 

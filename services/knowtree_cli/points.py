@@ -26,7 +26,7 @@ def train(
         Literal["auto", "network"], Option(help="auto keeps the baseline unless it is beaten.")
     ] = "auto",
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Learn from items whose points are known, and report the error on items held out."""
     from knowtree import points as library
@@ -54,7 +54,7 @@ def predict(
     total: Annotated[float | None, Option(help="Share out so many points among the items.")] = None,
     explain: Explain = False,
     *,
-    reading: "Reading",
+    reading: Reading,
 ) -> None:
     """Give each item's points, in half points."""
     from knowtree import points as library

@@ -98,7 +98,7 @@ def _reading(
     by_position: bool = False,
     within: str | None = None,
     **as_given: Any,
-) -> "Reading":
+) -> Reading:
     from knowtree.tables.source import Reading, with_parts
 
     return Reading(

@@ -22,14 +22,14 @@ class Resources(NamedTuple):
     urls: Mapping[str, str | None] = {}
     """The other services' addresses."""
 
-    def difficulty_model(self) -> "DifficultyModel | None":
+    def difficulty_model(self) -> DifficultyModel | None:
         if self.difficulty is None:
             return None
         from knowtree import difficulty
 
         return difficulty.load(self.difficulty, threads=self.threads)
 
-    def points_model(self) -> "PointsModel | None":
+    def points_model(self) -> PointsModel | None:
         if self.points is None:
             return None
         from knowtree import points

@@ -57,7 +57,7 @@ def difficulty(
 
 def scoring(
     front: Front, registry: Registry, worker: Worker, given: Resources
-) -> tuple["Live[PointsModel]", Scorer]:
+) -> tuple[Live[PointsModel], Scorer]:
     models = Live("points", registry, worker, given.points_model())
     front.add_scoring(scorer := Scorer(models, registry.catalog, worker))
     return models, scorer

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _COLUMNS, _PLAIN_VERDICTS = 24, 20_000
 
 
-def report(room: "Classroom", group: str | None, progress: Callable[[str], None]) -> Iterator[str]:
+def report(room: Classroom, group: str | None, progress: Callable[[str], None]) -> Iterator[str]:
     """A view is parsed only when it is opened, and in a large report it is compressed too."""
     course = room.model.course
     verdicts = len(room) * len(course.branches)
@@ -47,7 +47,7 @@ def report(room: "Classroom", group: str | None, progress: Callable[[str], None]
 
 
 def _views(
-    room: "Classroom", whole: str | None, groups: list[str], progress: Callable[[str], None]
+    room: Classroom, whole: str | None, groups: list[str], progress: Callable[[str], None]
 ) -> Iterator[tuple[str, Markup]]:
     course = room.model.course
     views: Any = templates.get_template("report_views.html").module

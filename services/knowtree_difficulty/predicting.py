@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class _Part(NamedTuple):
-    model: "DifficultyModel"
+    model: DifficultyModel
     questions: Sequence[Question]
     results: asyncio.Future[list[Difficulty | Refusal]]
 
@@ -25,13 +25,13 @@ class _Part(NamedTuple):
 class Predictor:
     """Requests that come while the model is busy share its next batch."""
 
-    def __init__(self, models: "Live[DifficultyModel]") -> None:
+    def __init__(self, models: Live[DifficultyModel]) -> None:
         self.models, self._worker = models, Worker()
         self._waiting: deque[_Part] = deque()
         self._load = 0
         self._running: asyncio.Task[None] | None = None
 
-    async def model(self) -> "DifficultyModel":
+    async def model(self) -> DifficultyModel:
         if (loaded := await self.models.get()) is None:
             raise NotFoundError(
                 "this server has no difficulty model; train one with a job, add one with "
@@ -45,7 +45,7 @@ class Predictor:
         return await self.predict(questions)
 
     async def predict(
-        self, questions: Sequence[Question], model: "DifficultyModel | None" = None
+        self, questions: Sequence[Question], model: DifficultyModel | None = None
     ) -> Difficulties:
         """A large request takes its turn a batch at a time, so that it holds up no small one."""
         model, results = model or await self.model(), []

@@ -29,7 +29,7 @@ class Claim(msgspec.Struct, array_like=True, frozen=True):
     undated: bool = False
     with_response: bool = False
 
-    def matches(self, other: "Claim") -> bool:
+    def matches(self, other: Claim) -> bool:
         is_same_time = self.time == other.time or self.undated or other.undated
         return self.digest == other.digest and is_same_time
 

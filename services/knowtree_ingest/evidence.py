@@ -119,7 +119,9 @@ class Ingest:
         """Each event is logged as it is checked, so that few are in memory at once."""
         self._catalog.refresh()
         results: list[list[Receipt | None]] = [[] for _ in requests]
-        logged = iter(self._log.append(chain.from_iterable(map(self._taken, requests, results))))
+        logged = iter(
+            self._log.append(chain.from_iterable(map(self._taken, requests, results, strict=True)))
+        )
         for request, own in zip(requests, results, strict=True):
             receipts = [result or next(logged) for result in own]
             if not request.receipts.done():

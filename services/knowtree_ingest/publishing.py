@@ -20,7 +20,7 @@ from knowtree.files import stored
 from knowtree.files.courses import read_model
 from knowtree.model import Model
 from knowtree.tables.source import Source, collected_notes
-from knowtree.transport.worker import Result, Worker
+from knowtree.transport.worker import Worker
 from knowtree_ingest import losses
 
 FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip", "gift", "txt")
@@ -118,7 +118,7 @@ class Publishing:
         tree.find_item(item)
         return {"answers": await self._reader.run(losses.set_aside, self._store, tree, item)}
 
-    async def _run(self, call: Callable[[], Result]) -> Result:
+    async def _run[Result](self, call: Callable[[], Result]) -> Result:
         """Another replica may have changed the catalog."""
         await self._worker.run(self._catalog.refresh)
         return await self._worker.run(call)

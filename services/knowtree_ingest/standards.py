@@ -100,7 +100,7 @@ class Standards:
                 each.is_forbidden = isinstance(error, ForbiddenError)
             except ValidationError as error:
                 each.end("rejected", explained(error))
-            except (OverflowError, UnicodeError):
+            except OverflowError, UnicodeError:
                 each.end("rejected", "it has a time out of range, or text that is not Unicode")
 
     def _read(self, each: Incoming, course_of: Callable[..., str], came: datetime) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Scorer:
     """A course's points are a function of its versions and the model, so none is stored."""
 
-    def __init__(self, models: "Live[PointsModel]", catalog: Catalog, worker: Worker) -> None:
+    def __init__(self, models: Live[PointsModel], catalog: Catalog, worker: Worker) -> None:
         self._models, self._catalog, self._worker = models, catalog, worker
 
     def version(self) -> str | None:

@@ -1,7 +1,5 @@
 """Training's gRPC servicers."""
 
-from typing import TypeVar
-
 import grpc
 from google.protobuf.json_format import ParseDict
 from google.protobuf.message import Message
@@ -14,8 +12,6 @@ from knowtree.v1 import training_pb2_grpc
 from knowtree_training.jobs import Queue
 from knowtree_training.versions import Versions
 
-Reply = TypeVar("Reply", bound=Message)
-
 
 def add_servicers(server: grpc.aio.Server, queue: Queue, versions: Versions) -> list[str]:
     training_pb2_grpc.add_TrainingServicer_to_server(_Training(queue), server)
@@ -23,7 +19,7 @@ def add_servicers(server: grpc.aio.Server, queue: Queue, versions: Versions) -> 
     return ["knowtree.v1.Training", "knowtree.v1.Registry"]
 
 
-def _filled(message: Reply, reply: BaseModel) -> Reply:
+def _filled[Reply: Message](message: Reply, reply: BaseModel) -> Reply:
     fields = reply.model_dump(mode="json", exclude_none=True)
     return ParseDict(fields, message, ignore_unknown_fields=True)
 

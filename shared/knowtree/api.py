@@ -36,7 +36,7 @@ def load(
     model: ModelLike,
     *,
     course: ModelLike | None = None,
-    difficulty: "DifficultyModel | str | PathLike[str] | None" = None,
+    difficulty: DifficultyModel | str | PathLike[str] | None = None,
     reading: Reading | None = None,
 ) -> Model:
     """Read a model, or a bare course, which runs on priors. `course` is an edited one to use.

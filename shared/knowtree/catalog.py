@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import TypeVar
 
 from knowtree.backends.artifacts import Artifacts
 from knowtree.backends.interfaces import Change, Log, Pointer
@@ -22,7 +21,6 @@ from knowtree.files import stored
 from knowtree.model import Model
 from knowtree.network.parameters import Parameters
 
-Part = TypeVar("Part")
 _log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
 
@@ -204,7 +202,7 @@ class Catalog:
             else Model(course)
         )
 
-    def _parsed(self, parse: Callable[[bytes, str], Part], artifact: str) -> Part:
+    def _parsed[Part](self, parse: Callable[[bytes, str], Part], artifact: str) -> Part:
         """One that a later release wrote is an outage here, and no fault of any event's."""
         content = self._artifacts.get(artifact)
         try:

@@ -5,14 +5,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy.typing as npt
 import platformdirs
 
 Array = npt.NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Casts for arguments, since a function is compiled again for each literal and width of integer.
 int64 = cast(Callable[[Any], int], numba.int64)
@@ -36,17 +35,17 @@ _compile: Any = numba.njit
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function into each kernel that calls it. Python cannot call it."""
     return cast(Function, _compile(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call and Python cannot."""
     return cast(Function, _compile(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, once per machine if any folder is writable."""
     dispatcher = _compile(**_OPTIONS)(function)
     config: Any = numba.config

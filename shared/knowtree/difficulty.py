@@ -103,7 +103,7 @@ def train(
     quantise: bool = True,
     reading: Reading | None = None,
     progress: Progress = lambda _: None,
-) -> "Trained":
+) -> Trained:
     """The labels are the column `p_correct`, or else are calibrated from `answers`."""
     from knowtree.training.difficulty import Study
 
@@ -139,7 +139,7 @@ def read_examples(
     answers: TableLike | None = None,
     course: ModelLike | None = None,
     reading: Reading | None = None,
-) -> "list[Example]":
+) -> list[Example]:
     from knowtree.training.difficulty import Example, check_size
 
     table = _table(items, reading)
@@ -156,14 +156,14 @@ def read_examples(
 
 
 def prepare(
-    examples: "Sequence[Example]",
+    examples: Sequence[Example],
     textbook: Place | None = None,
     model: str = "auto",
     encoder: str = "auto",
     quantise: bool = True,
     reading: Reading | None = None,
     progress: Progress = lambda _: None,
-) -> "Materials":
+) -> Materials:
     from knowtree.training import pretrained
     from knowtree.training.candidates import candidates
     from knowtree.training.difficulty import Materials

@@ -86,7 +86,7 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def explained(error: "ValidationError") -> str:
+def explained(error: ValidationError) -> str:
     """Pydantic's findings as one line that names each field and its value."""
     findings: dict[str, str] = {}
     for finding in error.errors(include_url=False):

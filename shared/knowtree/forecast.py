@@ -52,7 +52,7 @@ def fit(
     method: Literal["auto", "two-class", "gaussian"] = "auto",
     reading: Reading | None = None,
     progress: Callable[[str], None] = lambda _: None,
-) -> "Fitted":
+) -> Fitted:
     """`threshold` and `scale` are for every course, or by course with "" for the rest."""
     fields = {"thresholds": _by_name(threshold), "scales": _by_name(scale), "order": order}
     choices = Choices.checked(fields | {"skip": skip, "retakes": retakes, "method": method})

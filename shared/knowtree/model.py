@@ -47,11 +47,11 @@ class Model:
         verdicts: Array = (np.uint8(UNCERTAIN) - fails + passes) * (support > 0)
         return verdicts
 
-    def with_course(self, course: Course) -> "Model":
+    def with_course(self, course: Course) -> Model:
         """These parameters under an edited course. Renamed and moved nodes keep their own."""
         return replace(self, course=revise(self.course, course))
 
-    def with_priors(self, *sources: Mapping[str, TextPrior]) -> "Model":
+    def with_priors(self, *sources: Mapping[str, TextPrior]) -> Model:
         """Each item takes the last of these priors that was predicted from its present text."""
         priors: dict[str, TextPrior] = {}
         for source in sources:
@@ -74,7 +74,7 @@ class Model:
         factors = {ids.get(id_, id_): own for id_, own in self.parameters.factors.items()}
         return self.parameters.model_copy(update={"branches": branches, "factors": factors})
 
-    def with_mastery_reset(self) -> "Model":
+    def with_mastery_reset(self) -> Model:
         """Set every mastery curve afresh from the pass mark and the course's present items."""
         expected, spread, sizes = expected_scores(self.network)
         branches = dict(self.parameters.branches)

@@ -35,7 +35,7 @@ def train(
     model: str = "auto",
     reading: Reading | None = None,
     progress: Callable[[str], None] = lambda _: None,
-) -> "Trained":
+) -> Trained:
     """On whichever of the attributes the table has."""
     from knowtree.training.points import fit_points
 

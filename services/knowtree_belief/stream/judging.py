@@ -48,7 +48,7 @@ class Judge:
             student.verdicts = own
         return Lists(reached.first, codes), reached.mastery
 
-    def renumbered(self, codes: Lists, other: "Judge") -> list[bytes]:
+    def renumbered(self, codes: Lists, other: Judge) -> list[bytes]:
         """Another model's codes, under this one's node numbers."""
         course = self.model.course
         numbers = [
@@ -105,7 +105,7 @@ class Judge:
             _VERDICTS[picked & 3],
             np.where(lost, np.nan, mastery[found]),
         )
-        return list(map(NodeMastery, *(column.tolist() for column in columns)))
+        return list(map(NodeMastery, *(column.tolist() for column in columns), strict=True))
 
 
 def _in_parts(event: Mastery) -> Iterator[bytes]:
@@ -128,4 +128,4 @@ def _lists(parts: Sequence[bytes], dtype: np.dtype[np.generic]) -> Lists:
 
 def _split(lists: Lists) -> list[bytes]:
     joined, first = lists.values.tobytes(), (lists.first * lists.values.itemsize).tolist()
-    return list(map(joined.__getitem__, map(slice, first, first[1:])))
+    return list(map(joined.__getitem__, map(slice, first, first[1:], strict=False)))

@@ -57,7 +57,7 @@ def calibration_of(visit: Visit) -> dict[str, Any]:
     try:
         job = next((j for j in _jobs(visit) if j.request and j.request.kind == "calibration"), None)
         versions = visit.server.versions("network", visit.course) if job and job.version else []
-    except (UnavailableError, ForbiddenError):
+    except UnavailableError, ForbiddenError:
         return {"job": None, "made": None}
     return {
         "job": job,

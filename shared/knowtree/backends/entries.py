@@ -116,7 +116,7 @@ def to_entry(version: Version) -> Entry:
     return Entry(0, id_, event.revision, event.time, None, None, pack(outcome))
 
 
-def answer_entry(answer: "Answer | StoredAnswer", key: str) -> Entry:
+def answer_entry(answer: Answer | StoredAnswer, key: str) -> Entry:
     flags = _VOIDED * answer.voided | _UNDATED * answer.undated | _MANUAL * answer.manual
     flags |= _OMITTED * answer.omitted | _PRACTICE * (answer.mode == "practice")
     number = int(score) if (score := answer.score) in (0.0, 1.0) else score

@@ -105,7 +105,7 @@ class IngestCalls(Session):
         """Without `parameters`, the course comes with the priors."""
         return self._fetch("ingest", "GET", "model", course=course, parameters=parameters)
 
-    def course(self, course: str) -> "Course":
+    def course(self, course: str) -> Course:
         from knowtree.files.stored import parse_model
 
         return parse_model(self.model_file(course, parameters=False), "the server's course").course

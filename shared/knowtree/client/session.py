@@ -158,5 +158,5 @@ def _problem(response: httpx.Response) -> str:
     try:
         said = str(response.json()["error"])
         return f"the server refused the token: {said}" if response.status_code == 401 else said
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return f"HTTP status {response.status_code}"

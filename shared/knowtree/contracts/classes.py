@@ -1,9 +1,8 @@
 """What is asked about a group of students, and what is said of it."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypedDict
 
 from knowtree import limits
 from knowtree.contracts.events import Id, Time

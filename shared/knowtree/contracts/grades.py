@@ -1,10 +1,9 @@
 """What is asked about students' coming grades, and what is said of them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from typing_extensions import TypedDict
 
 from knowtree import limits
 from knowtree.contracts.events import GradeText, Id

@@ -1,9 +1,8 @@
 """What is asked about a new item, and what is said of it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
-from typing_extensions import TypedDict
 
 from knowtree import limits
 

@@ -117,7 +117,7 @@ class Job(BaseModel):
     def is_over(self) -> bool:
         return self.state not in ("queued", "running")
 
-    def then(self, **changes: Any) -> "Job":
+    def then(self, **changes: Any) -> Job:
         job = self.model_copy(update=changes | {"step": self.step + 1})
         return job.model_copy(update={"ended_at": datetime.now(UTC) if job.is_over else None})
 

@@ -1,8 +1,6 @@
 """What the services reply. Plain dictionaries, which JSON and protobuf both take as they are."""
 
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Status = Literal["accepted", "duplicate", "conflict", "rejected"]
 

@@ -1,9 +1,8 @@
 """What is asked about one student's next steps, and what is said of them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
-from typing_extensions import TypedDict
 
 from knowtree import limits
 from knowtree.contracts.events import Id

@@ -120,7 +120,7 @@ class Belief:
         node: str | None = None,
         *,
         limit: int = 10,
-        textbook: "DifficultyModel | None" = None,
+        textbook: DifficultyModel | None = None,
         at: When = None,
     ) -> Advice:
         """Passages come from a difficulty model that was trained with a `textbook`."""

@@ -12,7 +12,7 @@ from knowtree.tables.header import plain
 
 class Part(NamedTuple):
     line: int
-    value: "str | list[Part] | dict[str, Part]"
+    value: str | list[Part] | dict[str, Part]
 
 
 def parse(text: str, outline: Outline) -> Part:

@@ -1,7 +1,7 @@
 """Tables with a row for each item: questions, and the attributes that set points."""
 
 import re
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,6 @@ from knowtree.tables.grid import LINE
 from knowtree.tables.header import plain
 from knowtree.tables.reader import Table
 
-Row = TypeVar("Row", bound=BaseModel)
 _TEXTS = [name for name in Question.model_fields if name != "options"]
 QUESTION_FIELDS = [*_TEXTS, *OPTIONS, "p_correct", "answers"]
 POINTS_FIELDS = ["item", *ATTRIBUTES, "points"]
@@ -107,7 +106,9 @@ def _convert(table: Table, name: str, title: str = "") -> None:
         table.convert(name, amounts(cells), f"{title or name} must be a number, not {{}}")
 
 
-def _checked(table: Table, kind: type[Row], rows: list[dict[str, object]]) -> list[Row]:
+def _checked[Row: BaseModel](
+    table: Table, kind: type[Row], rows: list[dict[str, object]]
+) -> list[Row]:
     found = []
     for row in rows:
         line = int(str(row.pop(LINE)))

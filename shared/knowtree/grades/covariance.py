@@ -21,7 +21,7 @@ _LEAST_WEIGHT, _LEAST_VARIANCE = 5.0, 0.05
 
 
 def fit_gaussian(values: Array, thresholds: Array, progress: Callable[[str], None]) -> Gaussian:
-    margins = tuple(map(_margin, values.T, thresholds))
+    margins = tuple(map(_margin, values.T, thresholds, strict=True))
     scores = scores_of(margins, values)
     varies = np.array([len(margin.values) > 1 for margin in margins])
     scores[:, ~varies] = np.nan

@@ -18,7 +18,7 @@ MEASURED_ANSWERS = 20
 """With fewer, an item's discrimination and answer time are mostly chance."""
 
 
-def estimates(model: Model, points: "PointsModel | None" = None) -> list[ItemEstimate]:
+def estimates(model: Model, points: PointsModel | None = None) -> list[ItemEstimate]:
     course, parameters = model.course, model.parameters
     priors, fitted = text_priors.current(course, parameters.priors), answered(course, parameters)
     rates, discriminations = np.round(item_statistics(model.network), 6).tolist()

@@ -36,7 +36,7 @@ class Beliefs(NamedTuple):
     """The bits of `kernels.support`."""
 
     @classmethod
-    def empty(cls, *shape: int) -> "Beliefs":
+    def empty(cls, *shape: int) -> Beliefs:
         return cls(np.empty(shape), np.empty(shape, np.int32), np.empty(shape, np.uint8))
 
 

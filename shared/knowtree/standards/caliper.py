@@ -21,13 +21,13 @@ class _Entity(Part):
 
     id: str
     type: str = ""
-    is_part_of: "_Either | None" = None
-    sub_organization_of: "_Either | None" = None
+    is_part_of: _Either | None = None
+    sub_organization_of: _Either | None = None
     course_number: str | None = None
-    attempt: "_Either | None" = None
-    assignee: "_Either | None" = None
-    assignable: "_Either | None" = None
-    scored_by: "_Either | None" = None
+    attempt: _Either | None = None
+    assignee: _Either | None = None
+    assignable: _Either | None = None
+    scored_by: _Either | None = None
     started_at_time: Instant | None = None
     ended_at_time: Instant | None = None
     duration: timedelta | None = None

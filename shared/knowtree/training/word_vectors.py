@@ -34,7 +34,7 @@ class WordVectors:
     def of(self, words: Sequence[str]) -> Array:
         return np.array([self._model.wv[word] for word in words], np.float32).reshape(-1, SIZE)
 
-    def copy(self) -> "WordVectors":
+    def copy(self) -> WordVectors:
         return copy.deepcopy(self)
 
 

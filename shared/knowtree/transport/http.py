@@ -1,7 +1,7 @@
 """What the services' HTTP routes share."""
 
 from codecs import BOM_UTF8
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.telemetry import TelemetryConfig
@@ -20,8 +20,6 @@ from knowtree.errors import (
     UnavailableError,
     explained,
 )
-
-Item = TypeVar("Item", bound=BaseModel)
 
 UNTRACED: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
 """FastAPI's own spans hold the query string, and so students' ids."""
@@ -83,7 +81,7 @@ def parsed_json(content: bytes) -> Any:
         raise KnowtreeError(f"the body is not JSON: {error}") from error
 
 
-async def one_item(request: Request, kind: type[Item]) -> Item:
+async def one_item[Item: BaseModel](request: Request, kind: type[Item]) -> Item:
     try:
         return kind.model_validate(await json_body(request))
     except ValidationError as error:
@@ -96,7 +94,7 @@ async def listed_documents(request: Request) -> list[object]:
     return found if isinstance(found, list) else [found]
 
 
-async def listed_items(request: Request, kind: type[Item]) -> list[Item]:
+async def listed_items[Item: BaseModel](request: Request, kind: type[Item]) -> list[Item]:
     limits.check_items(len(documents := await listed_documents(request)))
     items = []
     for number, document in enumerate(documents, 1):

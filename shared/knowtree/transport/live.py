@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.versions import ModelKind, short
@@ -10,17 +10,16 @@ from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.registry import Registry
 from knowtree.transport.worker import Worker, until
 
-Kind = TypeVar("Kind")
 _log = logging.getLogger("knowtree_models")
 _TICK_SECONDS, _RETRY_SECONDS = 0.2, 2
 
 
-class Loaded(NamedTuple, Generic[Kind]):
+class Loaded[Kind](NamedTuple):
     version: str
     model: Kind
 
 
-class Live(Generic[Kind]):
+class Live[Kind]:
     """A version that cannot be read is passed over, for the latest one before it that can."""
 
     def __init__(

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.json_format import MessageToDict
@@ -14,8 +14,6 @@ from pydantic import BaseModel
 from knowtree.contracts.events import EPOCH
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Reply = TypeVar("Reply", bound=Message)
-Query = TypeVar("Query", bound=BaseModel)
 
 _NESTED = {"at", "answered_at", "judged_at", "graded_at", "enrolled_at", "response", "settings"}
 
@@ -26,7 +24,7 @@ def fields_of(message: Message) -> dict[str, Any]:
     for name in fields.keys() & _NESTED:
         try:
             fields[name] = _plain(fields[name])
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             fields[name] = float("nan")  # which validation refuses, naming the field
     return fields
 
@@ -37,7 +35,7 @@ def _plain(value: Timestamp | Value) -> object:
     return MessageToDict(value)
 
 
-def unary(
+def unary[Query: BaseModel, Reply: Message](
     handler: Callable[[Query], Awaitable[Mapping[str, object]]],
     query: type[Query],
     message: Callable[..., Reply],
@@ -50,6 +48,6 @@ def unary(
     return method
 
 
-def filled(message: Callable[..., Reply], reply: Mapping[str, object]) -> Reply:
+def filled[Reply: Message](message: Callable[..., Reply], reply: Mapping[str, object]) -> Reply:
     """protobuf takes nested dictionaries, though its stubs do not say so."""
     return message(**reply)

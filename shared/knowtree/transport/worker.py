@@ -7,14 +7,11 @@ from contextlib import asynccontextmanager
 from contextvars import copy_context
 from functools import partial
 from time import monotonic
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 from knowtree.errors import CatchingUpError, KnowtreeError
 
 _PATIENCE_SECONDS = 3
-
-Result = TypeVar("Result")
-Arguments = TypeVarTuple("Arguments")
 
 
 class Worker(ThreadPoolExecutor):
@@ -23,12 +20,14 @@ class Worker(ThreadPoolExecutor):
     def __init__(self) -> None:
         super().__init__(1, "handlers")
 
-    async def run(self, call: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
+    async def run[Result, *Arguments](
+        self, call: Callable[[*Arguments], Result], *arguments: *Arguments
+    ) -> Result:
         """The call has this task's context, and so its caller."""
         within = partial(copy_context().run, call, *arguments)
         return await asyncio.get_running_loop().run_in_executor(self, within)
 
-    async def run_when_ready(
+    async def run_when_ready[Result, *Arguments](
         self, call: Callable[[*Arguments], Result], *arguments: *Arguments
     ) -> Result:
         """Try again for a few seconds while the store is catching up."""

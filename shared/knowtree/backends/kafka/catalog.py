@@ -125,7 +125,7 @@ class CatalogTopic(Followed):
         if marker not in self.erasures.markers:
             await self._reach(await self._write(Erased(marker=marker)))
 
-    async def adopt(self, other: "CatalogTopic") -> None:
+    async def adopt(self, other: CatalogTopic) -> None:
         """Add all that another catalog has, of which this may already have the first part."""
         own, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
         if own != theirs[: len(own)]:
@@ -151,7 +151,7 @@ class CatalogTopic(Followed):
             if version > VERSION:
                 raise newer_format("the catalog", version, VERSION)
             found = _decode(record.value)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             found = None
         if isinstance(found, Layout):
             self._layouts.append(found)

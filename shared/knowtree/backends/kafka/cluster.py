@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -16,7 +16,6 @@ from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLS
 from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.settings import Settings
 
-Result = TypeVar("Result")
 Outgoing = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
 """Key, value and headers."""
 
@@ -125,7 +124,7 @@ class Cluster:
             "max_partition_fetch_bytes": 2**18,
         }
 
-    def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
+    def wait[Result](self, call: Coroutine[Any, Any, Result]) -> Result:
         """For handlers, which run on other threads than the event loop's."""
         return asyncio.run_coroutine_threadsafe(call, self._loop).result(3 * _WAIT_SECONDS)
 
@@ -183,7 +182,7 @@ class Cluster:
 
     async def scan(
         self, name: str, ends: Mapping[int, int], start: int = 0, page: int = 5000
-    ) -> AsyncGenerator[list[ConsumerRecord], None]:
+    ) -> AsyncGenerator[list[ConsumerRecord]]:
         """All that these partitions still hold from `start`, and before these offsets."""
         left = {TopicPartition(self.topic(name), p): end for p, end in ends.items() if end > start}
         if not left:

@@ -21,7 +21,7 @@ class Rejection(NamedTuple):
     value: bytes
 
     @classmethod
-    def of(cls, record: ConsumerRecord, reason: str) -> "Rejection":
+    def of(cls, record: ConsumerRecord, reason: str) -> Rejection:
         source = f"{record.topic}/{record.partition}/{record.offset}"
         return cls(source, record.timestamp, reason, content_type(record), record.value or b"")
 

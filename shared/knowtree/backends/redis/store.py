@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
-from typing import TypeVar
 
 import polars as pl
 
@@ -23,7 +22,6 @@ from knowtree.errors import CatchingUpError, UnavailableError
 from knowtree.evidence.rules import Version
 
 _WATCH_SECONDS = 1
-Found = TypeVar("Found")
 
 
 class RedisStore:
@@ -126,7 +124,7 @@ class RedisStore:
                     pairs = zip((member.student for member in members), own, strict=True)
                     yield [pair for pair in pairs if pair[0] not in self._erasures]
 
-    def _of_each(
+    def _of_each[Found](
         self,
         read: Callable[[Mapping[int, Sequence[bytes]]], dict[int, tuple[State, list[Found]]]],
         scope: str,
