@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from uuid import uuid4
 
+import polars as pl
 import pytest
 
 import knowtree
@@ -143,6 +144,21 @@ def test_a_file_does_not_undo_a_void_or_a_regrade_by_hand(sender):
     )
     assert sender.send(text) == {"outranked": 2}
     assert sender.scores() == "0.5"
+
+
+def test_marks_that_a_new_key_set_aside_count_again_once_their_file_is_sent_again(sender):
+    def publish(key, replaces):
+        table = bank(8).with_columns(key=pl.lit(key)).write_csv().encode()
+        sender.client.publish_course(
+            sender.course, table, format="csv", replaces=replaces, confirm=True
+        )
+
+    publish("a", 1)
+    sender.send(rows(s="10"))
+    publish("b", 2)
+    assert len(sender.client.profile(sender.course, "s")["set_aside"]) == 2
+    sender.send(rows(s="10"))
+    assert sender.client.profile(sender.course, "s")["set_aside"] == {}
 
 
 def test_a_sitting_that_0_4_sent_is_not_stored_again(sender):

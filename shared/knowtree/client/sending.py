@@ -38,7 +38,7 @@ FIELDS = {
     "enrolment": rosters.FIELDS,
 }
 _DRAFTS = {"answer": outgoing.answers, "label": outgoing.labels, "enrolment": outgoing.enrolments}
-_RESULTS = {LINE: pl.Int64, "status": pl.String, "reason": pl.String}
+_RESULTS = pl.Schema({LINE: pl.Int64(), "status": pl.String(), "reason": pl.String()})
 _FATES = {
     "new": "new",
     "unchecked": "new or already there",
@@ -93,7 +93,13 @@ class Plan:
         self.remember()
         results = [pl.DataFrame(schema=_RESULTS)]
         for draft in self.drafts:
-            for result in _results(self.server, self.kind, _batches(draft.events(), self.table)):
+            is_spared = (pl.col("fate") == "same") & ~pl.col("is_renewed")
+            spared = draft.rows.filter(is_spared)
+            results.append(
+                spared.select(LINE, status=pl.lit("duplicate"), reason=None).cast(_RESULTS)
+            )
+            events = replace(draft, rows=draft.rows.filter(~is_spared)).events()
+            for result in _results(self.server, self.kind, _batches(events, self.table)):
                 results.append(result)
                 progress(f"Sent {sum(map(len, results)):,} {self.kind}s")
         refused = [(line, "rejected", reason) for line, reason in self.table.problems]

@@ -39,7 +39,8 @@ class Outgoing:
     """`rows` has line, student, id, revision, time and undated, and the columns of its kind.
 
     It also has `is_named`, true of a row that came with its id, and `is_versioned`, true of one
-    that says for itself which version of that id it is.
+    that says for itself which version of that id it is. A row that `is_renewed` has an effect even
+    if the server holds it: a mark may have been set aside, and a roster says what holds now.
     """
 
     kind: type[Event]
@@ -73,6 +74,8 @@ def answers(table: Table, course: Course) -> Outgoing:
         pl.format("{}-{}", "attempt", "sitting")
     )
     rows = _with_ids(rows.with_columns(attempt=attempt.otherwise("attempt")))
+    is_marked = pl.col("response").is_null() if "response" in rows.columns else pl.lit(True)
+    rows = rows.with_columns(is_renewed=is_marked & pl.col("item").is_in(list(course.keys)))
     if is_report:  # A later download has the regraded marks.
         rows = rows.with_columns(revision=pl.lit(saved_time(table), pl.Int64))
     return Outgoing(Answer, rows, partial(_answer_fields, course))
@@ -92,6 +95,7 @@ def enrolments(table: Table, course: Course) -> Outgoing:
         id=pl.format("roster-{}", "time"),
         revision=pl.lit(time.time_ns() // 1000, pl.Int64),
         undated=False,
+        is_renewed=True,
     )
     return Outgoing(Enrolment, rows, partial(_fields, Enrolment, course.id, ("groups", "name")))
 
@@ -177,6 +181,7 @@ def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col("id").fill_null(pl.col("derived")),
         pl.col("revision").fill_null(0),
         is_named=is_named,
+        is_renewed=False,
         is_versioned=is_named & is_versioned,
     ).drop("derived")
 

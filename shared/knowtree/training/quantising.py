@@ -79,7 +79,8 @@ class _Rewriting:
 
     def _rounded(self, name: str, axis: int, most: int) -> tuple[str, str]:
         values = numpy_helper.to_array(self.constants[name])
-        scale = np.maximum(np.max(np.abs(values), axis=axis, keepdims=axis == 1), 1e-12) / most
+        largest = np.abs(values).max(axis=axis)
+        scale = np.maximum(largest[:, None] if axis == 1 else largest, 1e-12) / most
         whole = self._constant(f"{name}/whole", np.round(values / scale).astype(np.int8))
         return whole, self._constant(f"{name}/scale", scale.astype(np.float32))
 
