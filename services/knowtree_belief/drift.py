@@ -42,6 +42,7 @@ class Drift:
 
     def _measure(self, course: str, student: str, id_: str) -> None:
         """The answer is predicted from the student's earlier events only."""
+        self._catalog.follow()
         model = self._catalog.served(course)[1]
         versions = self._store.history(course, student, 0, None).versions
         own = [v for v in versions if v.event.id == id_]

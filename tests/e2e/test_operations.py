@@ -94,7 +94,7 @@ def test_a_teacher_signs_in_at_the_platform_and_sees_only_their_group(site, brow
             page = context.new_page()
             page.goto(console)
             page.get_by_text("Sign in with your platform account").click()
-            page.get_by_role("button", name=user, exact=True).click()
+            page.get_by_role("button", name=f"Authorize as {user}", exact=True).click()
             if user == "guest":
                 page.get_by_text("not been given access").wait_for()
                 continue
@@ -144,15 +144,18 @@ def test_a_trace_goes_from_grpc_and_from_kafka_through_to_mastery(site):
 
 
 def test_metrics_count_events_and_drift_and_serve_the_alerts_and_the_dashboard(site):
+    """On a course that belief has never been asked about."""
+    site.client.publish_course("unasked", EXAMPLE.read_bytes())
+
     def sampled():
-        wrong = event("bis-2", student=STUDENT, id=uuid4().hex, correct=False)
+        wrong = event("bis-2", student=STUDENT, id=uuid4().hex, correct=False, course="unasked")
         site.ingest.http.post("answers", json=[wrong, wrong | {"item": "unknown"}])
         found = scraped(site.belief)
-        return found.get(("knowtree_calibration_answers_total", "course"), 0) > 3 and found
+        return found.get(("knowtree_calibration_answers_total", "unasked"), 0) > 3 and found
 
     belief, ingest = until(sampled, "samples", 60), scraped(site.ingest)
     observed, predicted = (
-        belief[f"knowtree_calibration_{n}_total", "course"] for n in ("observed", "predicted")
+        belief[f"knowtree_calibration_{n}_total", "unasked"] for n in ("observed", "predicted")
     )
     assert (
         observed <= 2
