@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP_INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check
 # Tests start hundreds of processes, and each would compile the project and torch again.

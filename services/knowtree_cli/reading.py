@@ -29,6 +29,7 @@ def _option(kind: Any, name: str, metavar: str | None, help_: str) -> inspect.Pa
 
 
 ENCODING = _option(str, "encoding", None, "Such as cp1251 or gbk.")
+IGNORE = _option(list[str], "ignore", "NAME", "A column to pass over.")
 ANY_TABLE = (
     _option(
         list[str],
@@ -37,11 +38,11 @@ ANY_TABLE = (
         "Your name for a column, as in student='Student ID'. Repeat path= or item= to join some.",
     ),
     ENCODING,
+    IGNORE,
 )
 RECORDS = (
     *ANY_TABLE,
     _option(Literal["dmy", "mdy"], "date_order", None, "For dates like 03/04/2026."),
-    _option(list[str], "ignore", "NAME", "A column to pass over."),
     _option(list[str], "missing", "CODE", "What stands for a blank, such as 9."),
 )
 QUIZZES = (

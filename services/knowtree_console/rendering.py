@@ -33,7 +33,6 @@ _OF_COMMANDS = {
     r"with --quiz NAME": "under “Quiz”",
     r"Match them with --by-position, or each with --match \S+ITEM": "Match them here",
     r"with --(by-position|within NAME)": "under “In the order of”",
-    r"name it with --sitting": "give it a name under “Sitting”",
     r"\. To publish all the same, set confirm": "",
 }
 

@@ -53,7 +53,7 @@ def main():
     if not _installed("redis-server"):
         sys.exit("Install redis-server, or micromamba so that it can be installed for you.")
     if not (shutil.which("java") and shutil.which("mvn")):
-        sys.exit("With no Docker engine, Kafka needs Java 17 or later, and Maven.")
+        sys.exit("With no Docker engine, Kafka needs Java 25, and Maven.")
     shutil.rmtree(JARS, ignore_errors=True)
     pom = Path(__file__).with_name("pom.xml")
     options = [f"-DoutputDirectory={JARS}", "-DincludeScope=runtime"]

@@ -70,7 +70,7 @@ def save_folder(data: Path, path: Path) -> None:
         tempfile.TemporaryDirectory(dir=path.parent) as scratch,
     ):
         try:
-            with closing(sqlite3.connect(database, 60)) as db:
+            with closing(sqlite3.connect(database, timeout=60)) as db:
                 db.execute("VACUUM INTO ?", [str(copy := Path(scratch, DATABASE))])
         except sqlite3.Error as error:
             raise KnowtreeError(f"cannot copy {database}: {error}") from error

@@ -30,7 +30,9 @@ class SqliteReader:
         self, scope: str, take: Callable[[str, Entry], None], progress: Callable[[float], None]
     ) -> list[int]:
         try:
-            with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", 60, uri=True)) as db:
+            with closing(
+                sqlite3.connect(f"{self._path.as_uri()}?mode=ro", timeout=60, uri=True)
+            ) as db:
                 [(end,)] = db.execute("SELECT coalesce(max(position), 0) FROM evidence")
                 for at in range(0, end, _POSITIONS_A_PAGE):
                     progress(at / end)

@@ -64,6 +64,10 @@ def answers(table: Table, course: Course) -> Outgoing:
     if "answered_at" in rows.columns:
         # A name parts two sittings of one day. With times of their own, rows need none.
         salt = name if name and table.reading.date else ""
+        if name and not salt:
+            notes.warning(
+                "%s has times of its own, so the sitting's name is not used", table.source
+            )
         repeat = pl.int_range(pl.len()).over("student", "item", "answered_at")
         item = _digests(rows["item"], salt)
         derived = pl.format("{}-{}-{}", item, "answered_at", _padded(repeat))

@@ -96,7 +96,7 @@ def _sign(text: str, is_mark: bool, element: Element) -> str:
     if element.type in ("number", "text"):
         if is_mark:
             return "typed_marks"
-        if element.is_right(text):
+        if element.is_right(respelled(text, element)):
             return "typed_right"
         return "typed_text" if element.type == "text" and not is_number else ""
     if not _could_be_option(text, element):

@@ -41,7 +41,7 @@ class _Logistic(torch.nn.Module):
     def __init__(self, x: Array, y: Array, weights: Array, setting: float) -> None:
         super().__init__()
         shares = np.clip(np.r_[y, 1 - y], 1e-3, 1) * np.tile(weights, 2)
-        fitted = LogisticRegression(C=setting / max(x.var(axis=0).sum(), 1e-9), max_iter=500)
+        fitted = LogisticRegression(alpha=max(x.var(axis=0).sum(), 1e-9) / setting, max_iter=500)
         fitted.fit(np.vstack([x, x]), np.repeat([1, 0], len(y)), shares)
         self.slopes, self.intercept = constant(fitted.coef_[0]), float(fitted.intercept_[0])
 
