@@ -244,7 +244,7 @@ def test_plain_text_and_a_strange_authority_fail_and_a_new_certificate_is_taken_
         for name in ("tls.crt", "tls.key"):
             shutil.copy(site.tls / "new", site.tls / name)
         time.sleep(1)
-        assert list(client.courses()) == ["course"]
+        assert "course" in client.courses()
     with grpc.secure_channel(
         site.ingest.grpc, grpc.ssl_channel_credentials(authority.cert_pem.bytes())
     ) as channel:

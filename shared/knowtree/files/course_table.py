@@ -18,6 +18,7 @@ from knowtree.tables.reader import Table
 FIELDS = ("item", "path", "name", "stem", "template", *keys.FIELDS)
 DETAIL_FIELDS = ("item", *details.FIELDS)
 _NOT_A_MARK = "template {} is not true or false; if the column means something else, rename it"
+_SHOWN_NOTES = 20
 _ESCAPED = r"\>"
 """A `>` that is part of a name."""
 
@@ -115,6 +116,8 @@ def _add_item(entry: Entry, outline: Outline) -> None:
 
 
 def _add_notes(outline: Outline, unassigned: list[str]) -> None:
+    if (more := len(outline.notes) - _SHOWN_NOTES) > 0:
+        outline.notes[_SHOWN_NOTES:] = [f"{outline.source}: and so for {more:,} more rows"]
     if unassigned:
         outline.notes.append(
             f"{outline.source}: items with no competency, which go under {quoted(UNASSIGNED)} "

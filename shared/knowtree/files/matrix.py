@@ -35,7 +35,8 @@ def unpivot(table: Table, course: Course, maxima: dict[str, str | None]) -> None
     if not items:
         table.require("item")
     elements = {at: course.nodes[course.items[item]].elements for at, item in items.items()}
-    table.rows = table.rows.with_columns(_filled(table, at, elements[at]) for at in items)
+    coded = _may_have_codes(table, list(items))
+    table.rows = table.rows.with_columns(_filled(table, at, elements[at]) for at in coded)
     answered = _response_columns(table, elements, has_maxima=bool(maxima))
     strangers = {at: name for at, name in table.others.items() if at not in items}
     _refuse_unknown_items(table, course, strangers, answered)
@@ -76,6 +77,13 @@ def _item_columns(table: Table, course: Course) -> dict[str, str]:
         if len(matches) == 1 and columns.setdefault(matches[0], at) != at:
             raise KnowtreeError(f"{table.source} has two columns for item {quoted(name)}")
     return {at: item for item, at in columns.items()}
+
+
+def _may_have_codes(table: Table, columns: list[str]) -> list[str]:
+    """Most columns have only 0 and 1, which one pass over them all can show."""
+    usual = [mark for mark in "01" if mark not in table.reading.missing]
+    is_usual = table.rows.select(pl.col(columns).is_in(usual).all()).row(0)
+    return [at for at, is_plain in zip(columns, is_usual, strict=True) if not is_plain]
 
 
 def _filled(table: Table, at: str, elements: tuple[Element, ...]) -> pl.Series:
