@@ -92,7 +92,10 @@ def _attempt_numbers(attempts: pl.Series) -> pl.Series | None:
     if len(texts) < 2 or number.has_nulls() or (before.str.strip_chars() + after).n_unique() > 1:
         return None
     numbers = number.cast(pl.Int32, strict=False)
-    return None if numbers.has_nulls() else attempts.replace_strict(texts, numbers)
+    if numbers.has_nulls():
+        return None
+    is_bare = (number == texts).all()  # A cast is the quicker.
+    return attempts.cast(pl.Int32) if is_bare else attempts.replace_strict(texts, numbers)
 
 
 def _disordered(numbered: pl.DataFrame) -> pl.Series:

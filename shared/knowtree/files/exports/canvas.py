@@ -37,6 +37,7 @@ def as_answers(table: Table, items: dict[str, str]) -> None:
     questions = _questions(table)
     waiting = _ungraded(table, [str(at + 1) for at in questions])
     if waiting:
+        table.skipped += sum(table.rows[at].count() for at in waiting)
         shown = listed(questions[int(at) - 1].label for at in waiting)
         notes.warning("%s: questions that nobody has graded yet, left out: %s", table.source, shown)
     parts = [

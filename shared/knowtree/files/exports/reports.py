@@ -68,4 +68,5 @@ def as_course(quiz: Quiz, outline: Outline, id_: str) -> Course:
 def _note_pairs(table: Table, quiz: Quiz, matching: Matching) -> None:
     pairs = [f"{label} is {quoted(item)}" for label, item in matching.items.items() if item]
     shown = ", ".join(pairs[:_SHOWN_PAIRS])
-    notes.warning("%s: of the quiz %s, question %s", table.source, quoted(quiz.name), shown)
+    of_quiz = f"of the quiz {quoted(quiz.name)}, " if quiz.name else ""
+    notes.warning("%s: %squestion %s", table.source, of_quiz, shown)
