@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -56,11 +57,12 @@ class Publishing:
             # The merge and the count hold only for the version that they were made on.
             for version in (replaces, old.version):
                 await self._worker.run(self._catalog.check_change, id_, version)
-            lost = await self._reader.run(losses.losses, self._store, old.course, new)
-            if lost and not confirm:
+            count = partial(self._reader.run, losses.losses, self._store, old.course, new)
+            if not confirm and (lost := await count()):
                 raise ConsentError(f"{'; '.join(lost)}. To publish all the same, set confirm")
             await self._run(lambda: self._catalog.change_course(new, replaces))
-            notes += lost
+            # A confirmed change does not wait for the count, which reads every student.
+            notes += await count() if confirm else []
         return await self._worker.run(self._publication, id_, notes)
 
     async def preview_course(self, id_: str, file: bytes, format_: str) -> Preview:

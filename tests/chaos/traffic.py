@@ -75,7 +75,7 @@ class Traffic:
     def _publish(self, what, file, version):
         courses = self._call("GET", "courses")["courses"]
         query = {"course": workload.COURSE, "replaces": courses[0][version] if courses else 0}
-        self._call("PUT", what, content=file, params=query)
+        self._call("PUT", what, content=file, params=query | {"confirm": True})
         (self.deployment.folder / ("model.json" if what == "model" else "course.yaml")).write_bytes(
             file
         )

@@ -71,6 +71,8 @@ def _delays(rows: pl.DataFrame) -> pl.Expr:
 def _keys(rows: pl.DataFrame, among: list[str]) -> list[pl.Expr]:
     """What orders the rows that are alike in the columns `among`, if their places do not."""
     keys = [pl.col("sequence")] if "sequence" in rows.columns else []
+    if rows["attempt"].has_nulls() or (not keys and _only_rise(rows, among)):
+        return keys
     numbers = _attempt_numbers(rows["attempt"])
     if numbers is None:
         return keys
@@ -82,20 +84,34 @@ def _keys(rows: pl.DataFrame, among: list[str]) -> list[pl.Expr]:
     return [pl.lit((numbers * is_disordered).alias("number")), *keys]
 
 
+def _only_rise(rows: pl.DataFrame, among: list[str]) -> bool:
+    """Whether each group's rows are together, with attempts that are in order or not numbered.
+
+    That is the usual case, and the rows at which something changes are enough to show it.
+    """
+    starts_group = pl.any_horizontal(
+        pl.col(name).ne_missing(pl.col(name).shift()) for name in among
+    )
+    starts_attempt = pl.col("attempt") != pl.col("attempt").shift()
+    firsts = rows.select(*among, "attempt", is_first=starts_group).filter(
+        pl.col("is_first") | starts_attempt
+    )
+    if (numbers := _attempt_numbers(firsts["attempt"])) is None:
+        return True
+    groups = firsts.filter("is_first").select(among).hash_rows()
+    rises = firsts["is_first"] | (numbers >= numbers.shift())
+    return rises.all() and groups.n_unique() == len(groups)
+
+
 def _attempt_numbers(attempts: pl.Series) -> pl.Series | None:
-    """The numbers of attempts such as `attempt 2`, if every row has one, under one spelling."""
-    if attempts.has_nulls():
-        return None
+    """The numbers of attempts such as `attempt 2`, if all have one, under one spelling."""
     texts = attempts.unique()
     parts = texts.str.to_lowercase().str.extract_groups(_NUMBERED_ATTEMPT).struct.unnest()
     before, number, after = parts.get_columns()
     if len(texts) < 2 or number.has_nulls() or (before.str.strip_chars() + after).n_unique() > 1:
         return None
     numbers = number.cast(pl.Int32, strict=False)
-    if numbers.has_nulls():
-        return None
-    is_bare = (number == texts).all()  # A cast is the quicker.
-    return attempts.cast(pl.Int32) if is_bare else attempts.replace_strict(texts, numbers)
+    return None if numbers.has_nulls() else attempts.replace_strict(texts, numbers)
 
 
 def _disordered(numbered: pl.DataFrame) -> pl.Series:
@@ -103,12 +119,7 @@ def _disordered(numbered: pl.DataFrame) -> pl.Series:
 
     A number that counts tries at each item goes down at the next item, and that is no disorder.
     """
-    number, group = pl.col("number"), pl.col("group")
-    starts_run = group.ne_missing(group.shift())
-    is_together = starts_run.sum() == group.filter(starts_run).n_unique()
-    only_rises = (starts_run | (number >= number.shift())).all()
-    if "sequence" not in numbered.columns and numbered.select(is_together & only_rises).item():
-        return numbered["group"].clear()
+    number = pl.col("number")
     signs = (number < number.cum_max().over("group", "node")) | (
         number < number.first().over("group")
     )
