@@ -92,6 +92,14 @@ def test_a_table_with_no_keys_or_competencies_leaves_them_as_they_were():
     assert onto(COURSE, f"item,path\n{rows}") == COURSE
 
 
+def test_a_table_that_gives_only_keys_keeps_their_types_options_and_tolerances():
+    whole = "item,path,key,type,options,tolerance\n"
+    whole += "q1,A,{},,0|1|2,\nq2,A,{},,,0.1\nq3,A,{},choices,a|b|c,"
+    old = read_model(source("c.csv", whole.format(1, 2.5, "a|b"))).model.course
+    new = onto(old, "item,path,key\nq1,A,2\nq2,A,3.5\nq3,A,a|c")
+    assert new == onto(old, whole.format(2, 3.5, "a|c"))
+
+
 def test_items_with_no_competency_are_listed_and_kept():
     file = source("c.csv", "item,topic,skill\nq1,T,A\nq2,T,\nq3,,\nq1,,")
     imported = read_model(replace(file, reading=knowtree.Reading({"path": ["topic", "skill"]})))

@@ -96,10 +96,8 @@ def upload(visit: Visiting) -> Response:
         except UnavailableError:
             raise
         except RowsError as error:
-            check.refusal, check.problems = (
-                "mend these rows, and choose the file again",
-                error.problems,
-            )
+            check.refusal = "mend these rows, and choose the file again"
+            check.problems = error.problems
         except KnowtreeError as error:
             check.refusal = str(error)
     if visit["export"]:
@@ -114,10 +112,8 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
     if is_table(file.source()):
         file.match()
     imported = read_model(file.source())
-    check.course, check.read = (
-        imported.model.course,
-        imported.table.described() if imported.table else [],
-    )
+    check.course = imported.model.course
+    check.read = imported.table.described() if imported.table else []
     notes += imported.notes
     if visit["replaces"]:
         return _replacement(visit, imported, check)
@@ -139,10 +135,8 @@ def _replacement(visit: Visit, imported: Import, check: _Check) -> Response | No
             published = visit.publish(check.course)
             return visit.redirect("course", "The course is updated.", *published["notes"])
     preview = visit.server.preview_course(visit.course, stored.dump_model(Model(check.course)))
-    check.changes, check.risks = (
-        preview["notes"] or ["no question or topic changes"],
-        preview["losses"],
-    )
+    check.changes = preview["notes"] or ["no question or topic changes"]
+    check.risks = preview["losses"]
     if preview["undone"]:
         undone = listed(preview["undone"])
         check.risks.append(
@@ -167,8 +161,9 @@ def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:
 
 
 def _sent(visit: Visit, plan: sending.Plan, check: _Check) -> Response | None:
-    kind, fates, results = plan.kind, plan.fates, plan.send()
-    course, table = None if kind == "grade" else visit.course, plan.table
+    kind, fates, table = plan.kind, plan.fates, plan.table
+    course = None if kind == "grade" else visit.course
+    results = plan.send()
     # A row that the check found to be outranked has been reported already.
     failures = ["rejected"] if fates["outranked"] else ["rejected", "conflict"]
     refused = results.filter(pl.col("status").is_in(failures))

@@ -1,26 +1,32 @@
 """A new version of a course from a table or a bank, which cannot say all that a course holds."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from pydantic import ValidationError
+
 from knowtree.course import details
+from knowtree.course.elements import Element, split_options
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.revision import inherited_ids
 from knowtree.course.tree import ROOT, UNASSIGNED, Course, Node
 
 
-def merged(old: Course, new: Course, *, says_templates: bool = False) -> Course:
+def merged(old: Course, new: Course, columns: Collection[str] | None = None) -> Course:
     """The items of `new`, in its places. What it leaves blank or cannot say stays as it was.
 
-    That is thresholds, ids, empty topics, and items' names, keys and texts. Templates stay too,
-    unless the file `says_templates` in a column.
+    That is thresholds, ids, empty topics, and items' names, keys and texts. If `new` is from a
+    table, `columns` are its fields. Templates, and a key's type, options and tolerance, stay
+    unless they are among those.
     """
     draft = _Draft(old)
     for node in new.nodes[len(new.branches) :]:
+        if columns is not None and node.id in old.items:
+            node = _completed(node, old.nodes[old.items[node.id]], columns)
         draft.add_item(node, _names_down_to(new, node.parent))
     outline = draft.outline()
     built = outline.build(old.id, old.nodes[0].name, old.thresholds)
-    templates = new.templates if says_templates else new.templates | old.templates
+    templates = new.templates if "template" in (columns or ()) else new.templates | old.templates
     return replace(
         old,
         nodes=built.nodes,
@@ -28,6 +34,20 @@ def merged(old: Course, new: Course, *, says_templates: bool = False) -> Course:
         templates=templates.intersection(built.items),
         quizzes={**old.quizzes, **new.quizzes},
     )
+
+
+def _completed(node: Node, was: Node, columns: Collection[str]) -> Node:
+    """A table's key with the rest of the item's old element, if it fits that."""
+    if len(node.elements) != 1 or len(was.elements) != 1:
+        return node
+    unsaid = {"id", "type", "options", "tolerance"}.difference(columns)
+    fields = node.elements[0].model_dump() | was.elements[0].model_dump(include=unsaid)
+    if fields["type"] == "choices" and node.elements[0].type != "choices":
+        fields["key"] = split_options(fields["key"][0])
+    try:
+        return node._replace(elements=(Element.model_validate(fields),))
+    except ValidationError:
+        return node
 
 
 class _Draft:

@@ -34,8 +34,7 @@ class Import(NamedTuple):
         """The version of `old` that this file stands for."""
         if not self.is_partial:
             return self.model.course
-        says_templates = self.table is not None and "template" in self.table.columns
-        return merged(old, self.model.course, says_templates=says_templates)
+        return merged(old, self.model.course, self.table.columns if self.table else None)
 
 
 def is_table(source: Source) -> bool:
