@@ -231,6 +231,8 @@ def test_a_backup_restores_to_the_same_profiles_voids_and_later_erasures(site, t
 
 
 def test_plain_text_and_a_strange_authority_fail_and_a_new_certificate_is_taken_up(site):
+    published = list(site.client.courses())
+    assert published[0] == "course"
     with pytest.raises(httpx.TransportError):
         httpx.get(site.ingest.url.replace("https", "http"), trust_env=False)
     authority = trustme.CA()
@@ -244,7 +246,7 @@ def test_plain_text_and_a_strange_authority_fail_and_a_new_certificate_is_taken_
         for name in ("tls.crt", "tls.key"):
             shutil.copy(site.tls / "new", site.tls / name)
         time.sleep(1)
-        assert "course" in client.courses()
+        assert list(client.courses()) == published
     with grpc.secure_channel(
         site.ingest.grpc, grpc.ssl_channel_credentials(authority.cert_pem.bytes())
     ) as channel:
