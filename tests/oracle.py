@@ -1,6 +1,8 @@
 """The network as docs/network.md defines it, built and solved by pgmpy. It shares no arithmetic
-with knowtree."""
+with knowtree. A shared item's answer is weighed by its first competency, so it is exact only where
+no answer fades another."""
 
+from functools import reduce
 from itertools import pairwise, product
 
 import numpy as np
@@ -125,13 +127,14 @@ class Oracle:
             (e for e in events if isinstance(e, knowtree.Label)), key=lambda e: (e.time, e.id)
         )
         for node, mastered in {label.node: label.mastered for label in labels}.items():
-            self._virtual(node, [0.02, 0.98] if mastered else [0.98, 0.02])
+            self._virtual([0.02, 0.98] if mastered else [0.98, 0.02], node)
         for event in events:
             if isinstance(event, knowtree.Indirect):
-                self._virtual(event.node, [1, event.likelihood_ratio])
+                self._virtual([1, event.likelihood_ratio], event.node)
 
-    def masteries(self):
-        return {node.id: self._posterior(node.id) for node in self.course.nodes}
+    def masteries(self, nodes=None):
+        ids = nodes or [node.id for node in self.course.nodes]
+        return {id_: self._posterior(id_) for id_ in ids}
 
     def chance(self, item):
         return self._posterior(f"{item} whole")
@@ -142,8 +145,8 @@ class Oracle:
             [name], self.evidence, elimination_order="MinFill", show_progress=False
         ).values[1]
 
-    def _home(self, item):
-        return f"level {self.course.nodes[self.course.items[item]].parent}"
+    def _homes(self, item):
+        return [f"level {n}" for n in self.course.nodes[self.course.items[item]].competencies]
 
     def _add(self, name, table, parents=()):
         table = np.asarray(table, float)
@@ -155,9 +158,9 @@ class Oracle:
     def _boolean(self, name, chance, *parents):
         self._add(name, [1 - np.asarray(chance), chance], parents)
 
-    def _virtual(self, parent, likelihood):
+    def _virtual(self, likelihood, *parents):
         name = f"virtual {len(self.evidence)}"
-        self._boolean(name, np.asarray(likelihood) / max(likelihood), parent)
+        self._boolean(name, np.asarray(likelihood) / max(likelihood), *parents)
         self.evidence[name] = 1
 
     def _branch(self, node):
@@ -181,12 +184,21 @@ class Oracle:
         return children[0] if is_joined and len(children) == 1 else None
 
     def _can(self, item):
+        """For each combination of its competencies' levels."""
+        can, tested = self._curve(item), self.course.nodes[self.course.items[item]].competencies
+        if len(tested) == 1:
+            return can
+        shares = [self.parameters.shares[item][self.course.nodes[n].id] for n in tested]
+        parts = [1 / (1 + share * (1 - can) / can) for share in shares]
+        return reduce(np.multiply.outer, parts).ravel()
+
+    def _curve(self, item):
         own = self.parameters.items[item]
         can = 1 / (1 + np.exp(-(own.slope * self.z + own.intercept)))
         return np.r_[0.1 * can[0], can[1:-1], 0.9 + 0.1 * can[-1]] if self.levels >= 7 else can
 
     def _item(self, node):
-        self._boolean(node.id, self._can(node.id), self._home(node.id))
+        self._boolean(node.id, self._can(node.id), *self._homes(node.id))
         elements = self.parameters.items[node.id].elements
         names = [f"{node.id} e{e}" for e in range(len(elements))]
         for name, (guess, slip) in zip(names, elements, strict=True):
@@ -219,5 +231,5 @@ class Oracle:
             if is_observed and score in (0, 1):
                 self.evidence[f"{item} whole"] = int(score)
             elif is_observed:
-                self._virtual(item, given)
-        self._virtual(self._home(item), wanted / by_level(given) if is_observed else wanted)
+                self._virtual(given, item)
+        self._virtual(wanted / by_level(given) if is_observed else wanted, *self._homes(item))

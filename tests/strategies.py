@@ -24,7 +24,7 @@ MINUTES = st.sampled_from([0, 1, 2, 3, 4, 5, 600, 719, 720, 1300, 3000])
 
 
 @st.composite
-def models(draw, **parameters):
+def models(draw, shared=False, **parameters):
     """A rule that is not given is drawn, from values that cover every stored version."""
     outline, topics = Outline("random"), [ROOT]
     for t in range(draw(st.integers(0, 3))):
@@ -36,6 +36,11 @@ def models(draw, **parameters):
             size = draw(st.integers(0, 3))
             elements = [Element(id=f"e{e}", type="choice", key=("yes",)) for e in range(size)]
             outline.add(Entry(0, f"i{c}{i}", "", "item", f"c{c}", tuple(elements)))
+    competencies = [id_ for id_, entry in outline.branches.items() if entry.kind == "competency"]
+    for item in list(outline.items.values()) if shared else ():
+        for other in draw(st.lists(st.sampled_from(competencies), unique=True)):
+            if other != item.parent:
+                outline.add(item._replace(parent=other))
     outline.templates = {item for item in outline.items if draw(st.integers(0, 3)) == 3}
     course = outline.build("course", "course", Thresholds())
     levels = draw(st.sampled_from([2, 2, 3, 5, 9]))
@@ -56,9 +61,13 @@ def models(draw, **parameters):
         )
         for id_, n in course.items.items()
     }
+    shares = {}
+    for item in (node for node in course.nodes if node.also):
+        weights = {course.nodes[n].id: draw(st.floats(0.05, 1)) for n in item.competencies}
+        shares[item.id] = {id_: weight / sum(weights.values()) for id_, weight in weights.items()}
     rules = {name: draw(st.sampled_from(values)) for name, values in RULES.items()} | parameters
     return knowtree.Model(
-        course, Parameters(levels=levels, branches=branches, items=items, **rules)
+        course, Parameters(levels=levels, branches=branches, items=items, shares=shares, **rules)
     )
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from knowtree.contracts.replies import NodeBelief
     from knowtree.network.parameters import Parameters
 
+_SHOWN_TAGS = 100
 _STYLES = {"mastered": "green", "not_mastered": "red", "uncertain": "yellow", "untested": "dim"}
 _console = Console(markup=False, highlight=False, emoji=False)
 
@@ -100,9 +101,29 @@ def show_fit(fit: Fit, out: Path) -> None:
         say(f"On {held.students:,} held-out students ({held.answers:,} answers):")
         rows = [("knowtree", *held.network), ("item mean", *held.item_mean)]
         show_table(["", "AUC", "log loss", "calibration error"], rows)
+    _show_tags(fit)
     if fit.lopsided:
         _show_pass_marks(fit.lopsided)
     say(f"Wrote the model, fitted to all students, to {out}")
+
+
+def _show_tags(fit: Fit) -> None:
+    course, (unsupported, alike) = fit.model.course, fit.tags
+
+    def path(competency: str) -> str:
+        return course.paths[course.branches[competency]]
+
+    if unsupported:
+        say("The answers do not support these tags. Each hardly matters to its item:")
+        rows = [(tag.item, path(tag.competency), f"{tag.share:.0%}") for tag in unsupported]
+        show_table(["item", "competency", "share"], rows[:_SHOWN_TAGS], texts=2)
+        if len(rows) > _SHOWN_TAGS:
+            say(f"There are {len(rows) - _SHOWN_TAGS:,} more; the library's `Fit.tags` has all.")
+    for group in alike:
+        say(
+            f"The bank cannot tell apart {' and '.join(map(path, group))}: nearly every item that "
+            "tests one tests the rest. Add items that test them separately."
+        )
 
 
 def _show_rates(parameters: Parameters) -> None:

@@ -40,6 +40,11 @@ def inner[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _compile(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
 
 
+def spliced[Function: Callable[..., Any]](function: Function) -> Function:
+    """As `inner`, but never compiled by itself, which spares a thin wrapper of much code."""
+    return cast(Function, _compile(**_OPTIONS, inline="always", no_cpython_wrapper=True)(function))
+
+
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call and Python cannot."""
     return cast(Function, _compile(**_OPTIONS, no_cpython_wrapper=True)(function))

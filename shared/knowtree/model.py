@@ -37,7 +37,7 @@ class Model:
 
     @cached_property
     def shape(self) -> Shape:
-        return Shape(self.network.parent, self.course.depths)
+        return Shape(self.network, self.course.depths)
 
     def verdicts(self, mastery: Array, support: Array) -> Array:
         """Indices into VERDICTS. A verdict that the node's evidence cannot bear is `uncertain`."""
@@ -72,7 +72,12 @@ class Model:
         ids = dict(zip(self.course.branches, revise(course, self.course).branches, strict=True))
         branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
         factors = {ids.get(id_, id_): own for id_, own in self.parameters.factors.items()}
-        return self.parameters.model_copy(update={"branches": branches, "factors": factors})
+        shares = {
+            item: {ids.get(id_, id_): share for id_, share in by_competency.items()}
+            for item, by_competency in self.parameters.shares.items()
+        }
+        update = {"branches": branches, "factors": factors, "shares": shares}
+        return self.parameters.model_copy(update=update)
 
     def with_mastery_reset(self) -> Model:
         """Set every mastery curve afresh from the pass mark and the course's present items."""

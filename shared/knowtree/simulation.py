@@ -53,7 +53,7 @@ def draw(
 ) -> Simulation:
     """Each student answers `answers` items (by default all) once, in a random order.
 
-    After each answer, the competency's level rises by one with probability `learning`.
+    After each answer, its competencies' levels rise by one with probability `learning`.
     """
     items = len(model.course.items)
     answers = items if answers is None else answers
@@ -74,6 +74,30 @@ def draw(
     return Simulation(*(pl.concat(tables) for tables in zip(*parts, strict=True)))
 
 
+class _Tested:
+    """Each item's competencies and the curves of their parts, in rows of one length."""
+
+    def __init__(self, model: Model) -> None:
+        network, shape = model.network, model.shape
+        self._whole = network.whole
+        self.competencies = np.tile(shape.first_competency[:, None], network.most_tags)
+        """[items, most tags]. A row is filled up with its first, whose further parts are sure."""
+        self._parts = np.ones((*self.competencies.shape, network.mastery.shape[1]))
+        self._parts[:, 0] = network.mastery[shape.branches :]
+        is_tag = np.bincount(shape.item)[shape.item] > 1
+        item = shape.item[is_tag]
+        place = np.arange(len(item)) - np.searchsorted(item, item)
+        self.competencies[item, place] = shape.competency[is_tag]
+        self._parts[item, place] = network.tag_can
+
+    def chance_right(self, index: Array, levels: Array) -> Array:
+        """For each student's item, at their `levels` in its row of competencies."""
+        can = self._parts[index[:, None], np.arange(levels.shape[1]), levels].prod(axis=1)
+        guess, able = self._whole[index].T
+        chance: Array = guess + can * (able - guess)
+        return chance
+
+
 def _draw(
     model: Model, names: pl.Series, answers: int, learning: float, rng: np.random.Generator
 ) -> Simulation:
@@ -85,10 +109,11 @@ def _draw(
         level[:, n] = (rng.random((len(names), 1)) > below).sum(axis=1)
     asked = rng.random((len(names), len(network.whole))).argsort(axis=1)[:, :answers]
     correct = np.empty(asked.shape, np.int8)
+    tested = _Tested(model)
     for turn, index in enumerate(asked.T):
-        at = (everyone, network.parent[branches + index])
-        correct[:, turn] = np.log(rng.random(len(names))) < network.log_outcome[index, 1, level[at]]
-        level[at] = np.minimum(level[at] + (rng.random(len(names)) < learning), top)
+        at = (everyone[:, None], tested.competencies[index])
+        correct[:, turn] = rng.random(len(names)) < tested.chance_right(index, level[at])
+        level[at] = np.minimum(level[at] + (rng.random((len(names), 1)) < learning), top)
     mastered = rng.random(level.shape) < network.mastery[np.arange(branches), level]
     ids = pl.Series([node.id for node in model.course.nodes])
 

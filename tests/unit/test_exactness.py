@@ -76,10 +76,11 @@ def standing(events, course):
     return [e for e in {(e.kind, e.id): e for e in ranked}.values() if not e.voided]
 
 
+@pytest.mark.parametrize("shared", [False, True])
 @settings(max_examples=200)
-@given(st.data())
-def test_incremental_equals_from_scratch_after_every_event(data):
-    model = data.draw(strategies.models())
+@given(data=st.data())
+def test_incremental_equals_from_scratch_after_every_event(data, shared):
+    model = data.draw(strategies.models(shared))
     events = data.draw(messy_streams(model.course, [strategies.answers] * 3 + [strategies.hints]))
     live = knowtree.Belief(model)
     for seen, event in enumerate(events, 1):
@@ -92,10 +93,11 @@ def test_incremental_equals_from_scratch_after_every_event(data):
             ]
 
 
+@pytest.mark.parametrize("shared", [False, True])
 @settings(max_examples=100)
-@given(st.data())
-def test_a_table_gives_what_the_stream_gives(data):
-    model = data.draw(strategies.models(context=np.linspace(-0.3, 0.4, TERMS).tolist()))
+@given(data=st.data())
+def test_a_table_gives_what_the_stream_gives(data, shared):
+    model = data.draw(strategies.models(shared, context=np.linspace(-0.3, 0.4, TERMS).tolist()))
     events = data.draw(messy_streams(model.course, [strategies.answers]))
     rows = [event.model_dump(mode="json", exclude={"undated"}) for event in events]
     table = pl.DataFrame(rows, infer_schema_length=None).with_columns(
@@ -112,11 +114,11 @@ def test_a_table_gives_what_the_stream_gives(data):
     assert predicted["probability"][-1] == near(live.predict(item, at="2026-04-01T00:00:00Z"))
 
 
-@pytest.mark.parametrize("competencies", [3, 400])
-def test_a_belief_stays_exact_as_it_outgrows_its_room(competencies):
-    model = knowtree.load(
-        bank(1200 // competencies, [f"T{c % 7} > C{c}x" for c in range(competencies)])
-    )
+@pytest.mark.parametrize(("competencies", "tags"), [(3, 1), (400, 1), (400, 8)])
+def test_a_belief_stays_the_same_as_it_outgrows_its_room(competencies, tags):
+    course = bank(1200 // competencies, [f"T{c % 7} > C{c}x" for c in range(competencies)])
+    paths = (np.roll(course["path"].to_list(), 51 * tag) for tag in range(tags))
+    model = knowtree.load(pl.concat(course.with_columns(path=path) for path in paths))
     items = list(model.course.items)
     events = [
         answer(

@@ -74,7 +74,7 @@ class Judge:
         paths = Lists(_firsts(touched), np.fromiter(chain.from_iterable(touched), _CODE))
         room = len(before.values) + len(after.values)
         picked = Lists(np.zeros_like(after.first), np.empty(room, _CODE))
-        pick_each(self.model.network.parent, before, after, paths, self._flags, picked)
+        pick_each(self.model.network, before, after, paths, self._flags, picked)
         nodes = self._nodes(picked.values[: picked.first[-1]], after.values, mastery)
         course, course_version, _, parameter_version, *_ = self.change.pointer
         catalog, first = self.change.position, picked.first.tolist()

@@ -84,7 +84,8 @@ def edit_item(visit: Visiting) -> Response:
     elements = tuple(_element(visit, place, own.id) for place, own in enumerate(node.elements))
     if not elements and visit["key0"].strip():
         elements = (_element(visit, 0, "answer"),)
-    edited = editing.changed(tree, n, visit["name"], _branch(visit, "parent"), elements)
+    also = [_find_branch(tree, str(id_)) for id_ in visit.form.getlist("also") if id_]
+    edited = editing.changed(tree, n, visit["name"], _branch(visit, "parent"), elements, also)
     if (stem := visit["stem"].replace("\r\n", "\n").strip()) != tree.details.get(item, {}).get(
         "stem", ""
     ).strip():
@@ -112,9 +113,13 @@ def _element(visit: Visit, place: int, id_: str) -> Element:
 
 
 def _branch(visit: Visit, field: str) -> int:
-    if (id_ := visit[field] or ROOT) not in visit.tree.branches:
+    return _find_branch(visit.tree, visit[field] or ROOT)
+
+
+def _find_branch(tree: Course, id_: str) -> int:
+    if id_ not in tree.branches:
         raise NotFoundError(f"the course has no topic {quoted(id_)}")
-    return visit.tree.branches[id_]
+    return tree.branches[id_]
 
 
 def _saved(visit: Visit, course: Course, node: str = "") -> Response:
@@ -122,14 +127,18 @@ def _saved(visit: Visit, course: Course, node: str = "") -> Response:
 
 
 def _sheet(tree: Course) -> Sheet:
-    """It can be edited and uploaded again. A key that one row cannot hold is left blank."""
+    """It can be edited and uploaded again. A key that one row cannot hold is left blank.
+
+    An item has a row for each of its competencies.
+    """
     header = ["item", "name", "path", *keys.FIELDS]
-    items = tree.nodes[len(tree.branches) :]
+    tags = [(item, n) for item in tree.nodes[len(tree.branches) :] for n in item.competencies]
     rows = [
-        [n.id, n.name, written_path(tree, n.parent), *keys.fields_of(n.elements)] for n in items
+        [item.id, item.name, written_path(tree, n), *keys.fields_of(item.elements)]
+        for item, n in tags
     ]
     if tree.templates:
         header.append("template")
-        for node, row in zip(items, rows, strict=True):
-            row.append("yes" if node.id in tree.templates else "no")
+        for (item, _), row in zip(tags, rows, strict=True):
+            row.append("yes" if item.id in tree.templates else "no")
     return header, rows

@@ -34,7 +34,7 @@ def items_page(visit: Visiting) -> Response:
     items = [
         own
         for own in found["items"]
-        if sought in f"{own['item']} {own['name']} {own['competency']}".casefold()
+        if sought in f"{own['item']} {own['name']} {_skills(own)}".casefold()
     ]
     items.sort(key=_ORDERS.get(visit["sort"], _ORDERS[""]))
     if visit["export"]:
@@ -74,7 +74,12 @@ def item_page(visit: Visiting) -> Response:
             {"responses": lambda: (header, [list(o.values()) for o in own["options"]])}
         )
     return visit.render(
-        "item.html", tree=tree, node=node, own=own, details=tree.details.get(node.id, {})
+        "item.html",
+        tree=tree,
+        node=node,
+        own=own,
+        details=tree.details.get(node.id, {}),
+        most_skills=limits.ITEM_COMPETENCIES,
     )
 
 
@@ -116,6 +121,10 @@ def new_question(visit: Visiting) -> Response:
     return visit.render("question.html", predicted=predicted, summary=summary, points=points)
 
 
+def _skills(item: ItemAnalysis) -> str:
+    return "; ".join(tag["name"] for tag in item["competencies"])
+
+
 def _sheet(items: list[ItemAnalysis]) -> Sheet:
     plain = (
         "item",
@@ -131,7 +140,7 @@ def _sheet(items: list[ItemAnalysis]) -> Sheet:
     )
     return (*plain, "predicted from text", "responses", "chance of a wrong key", "likelier key"), [
         (
-            *map(own.get, plain),
+            *(_skills(own) if name == "competency" else own.get(name) for name in plain),
             own["predicted"] and own["predicted"]["p_correct"],
             "; ".join(f"{o['response'] or '(blank)'}: {o['share']:.0%}" for o in own["options"]),
             own["wrong_key"] and own["wrong_key"]["probability"],

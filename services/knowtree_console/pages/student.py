@@ -45,7 +45,13 @@ def student_page(visit: Visiting) -> Response:
                 "why": lambda: (
                     ("item", "name", "competency", "score", "weight of evidence"),
                     [
-                        (a["item"], a["name"], a["competency"], a["score"], a["weight"])
+                        (
+                            a["item"],
+                            a["name"],
+                            "; ".join(a["competencies"]),
+                            a["score"],
+                            a["weight"],
+                        )
                         for a in why["answers"]
                     ],
                 ),

@@ -14,7 +14,7 @@ from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
 from knowtree.files.stored import RULES_BEFORE_4, dump_parameters
 from knowtree.model import Model
-from knowtree.network import inference
+from knowtree.network import inference, loading
 from knowtree.network.kernels.layout import Histories
 from knowtree_training.trainers.cohorts import part_of, read_cohort
 from knowtree_training.trainers.task import IdleError, Task, compared, held_out
@@ -93,7 +93,7 @@ def _judged(
 
 def _foretold(model: Model, held: Histories) -> _Foretold:
     judged = inference.select(held, np.diff(held.first_hint) > 0)
-    owner, labels = inference.owners(judged.first_hint), [np.empty(0)]
+    owner, labels = loading.owners(judged.first_hint), [np.empty(0)]
     unjudged = inference.unhinted(judged)
     for first, beliefs in inference.profiles(model.network, unjudged):
         own = (owner >= first) & (owner < first + len(beliefs.mastery))

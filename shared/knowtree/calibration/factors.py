@@ -71,7 +71,8 @@ def fit_factors(
 ) -> tuple[Model, Gain]:
     """The model has no factors unless they clearly help students who were set aside."""
     plain = replace(model, parameters=model.parameters.model_copy(update={"factors": {}}))
-    network, histories = plain.network, thinned(histories, _MOST_ANSWERS)
+    histories = thinned(_without_shared_items(plain.network, histories), _MOST_ANSWERS)
+    network = plain.network._replace(spans=plain.network.spans[:0])
     is_checked = np.arange(len(histories.first_answer) - 1) % _CHECKED_SHARE == 0
     if is_checked.sum() < 5:
         return plain, Gain(0, 0.0)
@@ -98,6 +99,14 @@ def fit_factors(
     there = helps[check.node]
     gain = Gain(int(helps.sum()), float(gains[there].sum() / check.answers[there].sum()))
     return replace(plain, parameters=plain.parameters.model_copy(update={"factors": found})), gain
+
+
+def _without_shared_items(network: Network, histories: Histories) -> Histories:
+    """An answer to one would show through in its other competencies while one of them is hidden."""
+    shared_items = len(network.transition) + np.flatnonzero(network.spans["tags"])
+    kept = np.flatnonzero(~np.isin(histories.answers["item"], shared_items))
+    first = np.searchsorted(kept, histories.first_answer)
+    return histories._replace(answers=histories.answers[kept], first_answer=first)
 
 
 def _fitted(samples: list[_Hidden], start: Array, ridge: float) -> Array:

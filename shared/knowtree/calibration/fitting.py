@@ -15,6 +15,7 @@ from knowtree.calibration.learning import fit_rates, in_stretches
 from knowtree.calibration.measures import Measures, measure
 from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
+from knowtree.calibration.tag_review import TagReview, review_tags
 from knowtree.calibration.unknowns import Unknowns
 from knowtree.compiled import Array
 from knowtree.contracts.classes import Lopsided
@@ -49,6 +50,11 @@ class Fit(NamedTuple):
     """The objective after each step, for each run of EM."""
     lopsided: Lopsided | None = None
     """Where the pass mark puts nearly all the students on one side, what others would give."""
+
+    @property
+    def tags(self) -> TagReview:
+        """What the fit shows of the items that test several competencies."""
+        return review_tags(self.model)
 
 
 class _Calibration:

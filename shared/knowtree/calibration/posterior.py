@@ -15,11 +15,17 @@ from knowtree.network.parameters import MOST_CORRELATION, MOST_GUESS, MOST_SLIP
 def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     """Arrays with a leading axis of two hold a gradient and then an information."""
     network = unknowns.network(x)
-    expectation = training.expect(network)
+    log_likelihood, sums = training.expect(network)
     curve, element = np.zeros((2, *network.mastery.shape)), np.zeros((2, *network.element.shape))
-    derivatives(network, training.kinds, expectation.counts, curve, element)
+    derivatives(network, training.kinds, sums.counts, sums.able, curve, element)
     branches, z = len(network.transition), curves.grid(unknowns.levels)
     found = np.zeros((2, len(x)))
+    tags = unknowns.tree.tags
+    np.add.at(curve[0], branches + tags.item, sums.by_part)
+    # logit g = logit can - log share, and an item's shares are the softmax of its unknowns.
+    by_tag = sums.by_part.sum(axis=1)
+    by_share = network.shares * np.bincount(tags.item, by_tag)[tags.item] - by_tag
+    found[:, unknowns.share.at] = by_share, sums.share_information
 
     def chain(block: Block, outer: Array, inner: Array) -> None:
         found[0, block.at], found[1, block.at] = outer[0] * inner, outer[1] * inner**2
@@ -36,7 +42,7 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     chain_bounded(unknowns.guess, element[:, :, 0], MOST_GUESS)
     chain_bounded(unknowns.slip, element[:, :, 1], MOST_SLIP, -1)
     by_correlation, found[:, unknowns.shift.at] = _transition_terms(
-        unknowns, x, network.transition, expectation.pairs
+        unknowns, x, network.transition, sums.pairs
     )
     by_correlation[:, 0] = 0
     chain_bounded(unknowns.correlation, by_correlation, MOST_CORRELATION)
@@ -44,7 +50,7 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
 
     value, pull = unknowns.prior.log_density(x)
     gathered = unknowns.prior.gathered(found[1])
-    return Point(x, expectation.log_likelihood + value, found[0] + pull, gathered)
+    return Point(x, log_likelihood + value, found[0] + pull, gathered)
 
 
 def _transition_terms(unknowns: Unknowns, x: Array, transition: Array, pairs: Array) -> list[Array]:

@@ -2,8 +2,10 @@
 
     correlation = MOST_CORRELATION sigmoid(x)      slope = log(1 + exp(x))
     guess = MOST_GUESS sigmoid(x)                  slip = MOST_SLIP sigmoid(x)
+    a shared item's shares = softmax(x)
 
-Items are drawn around their competency, competencies around the course.
+Items are drawn around their competency, competencies around the course. Shared items with the same
+competencies are drawn around a centre of their own.
 """
 
 import math
@@ -16,7 +18,7 @@ from knowtree.calibration.prior import Prior
 from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.network import curves
-from knowtree.network.assembly import structure, tabulate
+from knowtree.network.assembly import Structure, structure, tabulate
 from knowtree.network.guessing import chances_of
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import (
@@ -31,6 +33,7 @@ from knowtree.network.scores import expected_scores
 
 _FIXED = 1e-6
 _LEAST = 1e-4
+_USUAL_SD, _SHARE_SD = 0.7, 1.0
 
 
 class Unknowns:
@@ -41,7 +44,8 @@ class Unknowns:
         self.tree = tree = structure(course, start)
         self.prior = prior = Prior()
         branches = len(course.branches)
-        each, competency = np.zeros(branches, int), tree.parent[branches:].astype(int)
+        each, group = np.zeros(branches, int), _groups(tree, branches)
+        each_group = np.zeros(max(branches, group.max(initial=0) + 1), int)
         is_competency = np.array(
             [node.kind == "competency" for node in course.nodes[:branches]], int
         )
@@ -54,11 +58,11 @@ class Unknowns:
         self.shift = prior.around(zero, each, 0.5 if start.levels == 2 else _FIXED)
 
         self.all_slope = prior.free(np.log(np.expm1(usual.slope)), 0.7)
-        self.branch_slope = prior.around(self.all_slope, each, 0.3, adapts=True)
-        self.slope = prior.around(self.branch_slope, competency, 0.55)
+        self.branch_slope = prior.around(self.all_slope, each_group, 0.3, adapts=True)
+        self.slope = prior.around(self.branch_slope, group, 0.55)
         self.all_intercept = prior.free(usual.intercept, 1.5)
-        self.branch_intercept = prior.around(self.all_intercept, each, 0.7, adapts=True)
-        self.intercept = prior.around(self.branch_intercept, competency, 1.0, shifts, adapts=True)
+        self.branch_intercept = prior.around(self.all_intercept, each_group, 0.7, adapts=True)
+        self.intercept = prior.around(self.branch_intercept, group, 1.0, shifts, adapts=True)
 
         items = course.nodes[branches:]
         chances = [chance for item in items for chance in chances_of(item)]
@@ -73,6 +77,8 @@ class Unknowns:
         self.slip = prior.around(self.all_slip, np.zeros_like(known), 0.5)
         pass_mark = course.thresholds.pass_mark
         self.judgement = Judgement(prior, is_competency, tree.lowest, pass_mark, start.levels)
+        usual_share = prior.around(zero, each[: branches if len(tree.tags.item) else 0], _USUAL_SD)
+        self.share = prior.around(usual_share, tree.tags.competency, _SHARE_SD)
 
     def network(self, x: Array) -> Network:
         transition = curves.transitions(
@@ -82,7 +88,10 @@ class Unknowns:
         guess, slip = bounded(x[self.guess.at], MOST_GUESS), bounded(x[self.slip.at], MOST_SLIP)
         mastery = np.vstack([self.judgement.curves(x), can])
         element = np.column_stack([guess, 1 - slip])
-        return tabulate(self.tree, self.start, transition, mastery, element)
+        return tabulate(self.tree, self.start, transition, mastery, element, self.shares(x))
+
+    def shares(self, x: Array) -> Array:
+        return self.tree.tags.normalised(np.exp(x[self.share.at].clip(-8, 8)))
 
     def correlations(self, x: Array) -> Array:
         correlation = bounded(x[self.correlation.at], MOST_CORRELATION)
@@ -134,7 +143,26 @@ class Unknowns:
             "slip": bounded(x[self.all_slip.at], MOST_SLIP)[0],
             "branches": branches,
             "items": items,
+            "shares": self._named(network.shares),
         }
+
+    def _named(self, shares: Array) -> dict[str, dict[str, float]]:
+        """By the ids of the item and the competency."""
+        tags, nodes, items = self.tree.tags, self.course.nodes, list(self.course.items)
+        named: dict[str, dict[str, float]] = {}
+        for index, competency, share in zip(
+            tags.item, tags.competency, shares.tolist(), strict=True
+        ):
+            named.setdefault(items[index], {})[nodes[competency].id] = share
+        return named
+
+
+def _groups(tree: Structure, branches: int) -> Array:
+    """Each item's competency, or for a shared item a number from `branches` up for its set."""
+    group, spans = tree.parent[branches:].astype(int), tree.tags.spans
+    shared = np.flatnonzero(spans["tags"])
+    group[shared] = branches + np.unique(spans["first_step"][shared], return_inverse=True)[1]
+    return group
 
 
 def bounded(x: Array, most: float) -> Array:

@@ -181,6 +181,22 @@ class KeyDoubt(TypedDict):
     probability: float
 
 
+class ItemTag(TypedDict):
+    """A competency that an item tests. `share` is how much it matters, of 1 for them all."""
+
+    node: str
+    name: str
+    share: float
+    supported: bool
+    """False if a fit has shown that it hardly matters."""
+
+
+class Alike(TypedDict):
+    """The paths of competencies that the bank cannot tell apart."""
+
+    competencies: list[str]
+
+
 class ItemAnalysis(TypedDict):
     """`discrimination` is the correlation with the other items, and `with_total` with all.
 
@@ -190,6 +206,8 @@ class ItemAnalysis(TypedDict):
     item: str
     name: str
     competency: str
+    """The name of the first of its `competencies`."""
+    competencies: list[ItemTag]
     answers: int
     facility: float | None
     sd: float | None
@@ -216,6 +234,7 @@ class Findings(TypedDict):
     expected_accuracy: float | None
     calibration: list[CalibrationBin]
     items: list[ItemAnalysis]
+    alike: list[Alike]
 
 
 class Analysis(Scope, Findings):

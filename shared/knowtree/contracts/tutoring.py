@@ -58,6 +58,8 @@ class WeighedAnswer(TypedDict):
     item: str
     name: str
     competency: str
+    """The name of the first of its `competencies`."""
+    competencies: list[str]
     beneath: bool
     score: float
     weight: float

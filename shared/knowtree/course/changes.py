@@ -10,6 +10,7 @@ def described(old: Course, new: Course) -> list[str]:
     """A sentence for each kind of change. Empty only if the two mark and judge alike."""
     both = [item for item in new.items if item in old.items]
     pairs = {item: (_item(old, item), _item(new, item)) for item in both}
+    tested = {item: (_tested(old, item), _tested(new, item)) for item in both}
     kinds = {
         "new items": [item for item in new.items if item not in old.items],
         "items that are removed": removed_items(old, new),
@@ -22,9 +23,13 @@ def described(old: Course, new: Course) -> list[str]:
             if was.elements != now.elements and old.keys.get(item) == new.keys.get(item)
         ],
         "items that move to another competency": [
-            item
-            for item, (was, now) in pairs.items()
-            if old.nodes[was.parent].id != new.nodes[now.parent].id
+            item for item, (was, now) in tested.items() if was.isdisjoint(now)
+        ],
+        "items that gain a competency": [
+            item for item, (was, now) in tested.items() if was & now and now - was
+        ],
+        "items that lose a competency": [
+            item for item, (was, now) in tested.items() if was & now and was - now
         ],
         "items whose name or text changes": [
             item
@@ -75,6 +80,10 @@ def undone_keys(old: Course, new: Course, earlier: Iterable[Course]) -> list[str
 
 def _item(course: Course, item: str) -> Node:
     return course.nodes[course.items[item]]
+
+
+def _tested(course: Course, item: str) -> set[str]:
+    return {course.nodes[n].id for n in _item(course, item).competencies}
 
 
 def _paths_only_in(course: Course, other: Course) -> list[str]:

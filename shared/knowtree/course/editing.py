@@ -1,11 +1,11 @@
 """One change to a course at a time. Ids stay, so evidence and parameters do."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from knowtree.course.elements import Element
-from knowtree.course.outline import Entry, Outline
-from knowtree.course.tree import PATH_SEPARATOR, Course, Kind
+from knowtree.course.outline import Entry, Outline, entry_of
+from knowtree.course.tree import PATH_SEPARATOR, Course, Kind, Node
 from knowtree.errors import KnowtreeError, quoted
 
 
@@ -23,8 +23,14 @@ def added(course: Course, parent: int, kind: Kind, name: str) -> Course:
 
 
 def changed(
-    course: Course, n: int, name: str, parent: int, elements: tuple[Element, ...] = ()
+    course: Course,
+    n: int,
+    name: str,
+    parent: int,
+    elements: tuple[Element, ...] = (),
+    also: Sequence[int] = (),
 ) -> Course:
+    """An item gets these `elements`, and tests its parent and `also` these competencies."""
     node = course.nodes[n]
     if (name, parent) != (node.name, node.parent):
         name = _checked_name(course, parent, node.kind, name, n)
@@ -33,14 +39,18 @@ def changed(
     if parent in course.walk(n):
         raise KnowtreeError(f"{quoted(name)} cannot go beneath itself")
     entries = _entries(course)
-    entries[n - 1] = Entry(0, node.id, name, node.kind, course.nodes[parent].id, elements)
+    entries[n - 1] = entry_of(course, Node(node.id, name, node.kind, parent, elements, tuple(also)))
     return _built(course, entries)
 
 
 def removed(course: Course, n: int) -> Course:
-    """With all that is beneath it."""
-    gone = set(course.walk(n))
-    return _built(course, (own for at, own in enumerate(_entries(course), 1) if at not in gone))
+    """With all that is beneath it, but for an item that tests another competency too."""
+    gone, entries = set(course.walk(n)), []
+    for at, node in enumerate(course.nodes[1:], 1):
+        left = [above for above in node.competencies if above not in gone]
+        if left and at != n:
+            entries.append(entry_of(course, node._replace(parent=left[0], also=tuple(left[1:]))))
+    return _built(course, entries)
 
 
 def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
@@ -65,10 +75,7 @@ def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -
 
 
 def _entries(course: Course) -> list[Entry]:
-    return [
-        Entry(0, id_, name, kind, course.nodes[parent].id, elements)
-        for id_, name, kind, parent, elements in course.nodes[1:]
-    ]
+    return [entry_of(course, node) for node in course.nodes[1:]]
 
 
 def _built(course: Course, entries: Iterable[Entry]) -> Course:

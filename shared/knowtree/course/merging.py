@@ -23,7 +23,7 @@ def merged(old: Course, new: Course, columns: Collection[str] | None = None) -> 
     for node in new.nodes[len(new.branches) :]:
         if columns is not None and node.id in old.items:
             node = _completed(node, old.nodes[old.items[node.id]], columns)
-        draft.add_item(node, _names_down_to(new, node.parent))
+        draft.add_item(node, [_names_down_to(new, n) for n in node.competencies])
     outline = draft.outline()
     built = outline.build(old.id, old.nodes[0].name, old.thresholds)
     templates = new.templates if "template" in (columns or ()) else new.templates | old.templates
@@ -62,18 +62,28 @@ class _Draft:
             for node in reversed(old.nodes[1 : len(old.branches)])
         }
 
-    def add_item(self, node: Node, names: list[str]) -> None:
-        old = self._old
-        if node.id not in old.items:
-            self._items.append(Entry(0, node.id, node.name, "item", self._at(names), node.elements))
-            return
-        was = old.nodes[old.items[node.id]]
-        is_unmoved = _tidy(" > ".join(names)) == _tidy(old.paths[was.parent])
-        parent = (
-            self._kept(was.parent) if is_unmoved or names[-1] == UNASSIGNED else self._at(names)
-        )
-        name = was.name if _tidy(node.name) in (node.id, _tidy(was.name)) else node.name
-        self._items.append(Entry(0, node.id, name, "item", parent, node.elements or was.elements))
+    def add_item(self, node: Node, paths: list[list[str]]) -> None:
+        """`paths` has the names down to each of its competencies."""
+        if node.id in self._old.items:
+            was = self._old.nodes[self._old.items[node.id]]
+            name = was.name if _tidy(node.name) in (node.id, _tidy(was.name)) else node.name
+            node = node._replace(name=name, elements=node.elements or was.elements)
+            parent, *also = self._new_places(was, paths)
+        else:
+            parent, *also = map(self._at, paths)
+        entry = Entry(0, node.id, node.name, "item", parent, node.elements, tuple(also))
+        self._items.append(entry)
+
+    def _new_places(self, was: Node, paths: list[list[str]]) -> list[str]:
+        """The ids of an old item's competencies. With no path of its own, it keeps its old ones."""
+        if [names[-1] for names in paths] == [UNASSIGNED]:
+            return [self._kept(n) for n in was.competencies]
+        before = {_tidy(self._old.paths[n]): n for n in was.competencies}
+        places = []
+        for names in paths:
+            unmoved = before.get(_tidy(" > ".join(names)))
+            places.append(self._at(names) if unmoved is None else self._kept(unmoved))
+        return places
 
     def outline(self) -> Outline:
         """Call it once, after every item has been added."""
@@ -87,7 +97,7 @@ class _Draft:
 
     def _kept(self, n: int) -> str:
         """Keep an old branch, and those above it. Return its id."""
-        id_, name, kind, parent, _ = self._old.nodes[n]
+        id_, name, kind, parent = self._old.nodes[n][:4]
         if n and id_ not in self._branches:
             above = self._kept(parent)
             self._branches[id_] = Entry(0, id_, name, kind, above)
@@ -124,9 +134,7 @@ class _Draft:
             taken.add(id_)
         branches = [_with_ids(entry, ids) for entry in self._branches.values()]
         self._branches = {entry.id: entry for entry in branches}
-        self._items = [
-            entry._replace(parent=ids.get(entry.parent, entry.parent)) for entry in self._items
-        ]
+        self._items = [_with_ids(entry, ids)._replace(id=entry.id) for entry in self._items]
 
     def _branches_in_order(self) -> list[Entry]:
         """The file's order, unless its items are in their old one: then the branches are too."""
@@ -140,7 +148,9 @@ class _Draft:
 
 def _with_ids(entry: Entry, ids: Mapping[str, str]) -> Entry:
     return entry._replace(
-        id=ids.get(entry.id, entry.id), parent=ids.get(entry.parent, entry.parent)
+        id=ids.get(entry.id, entry.id),
+        parent=ids.get(entry.parent, entry.parent),
+        also=tuple(ids.get(id_, id_) for id_ in entry.also),
     )
 
 

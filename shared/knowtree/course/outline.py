@@ -18,6 +18,16 @@ class Entry(NamedTuple):
     kind: Kind
     parent: str
     elements: tuple[Element, ...] = ()
+    also: tuple[str, ...] = ()
+    """The competencies that an item tests besides its parent."""
+
+
+def entry_of(course: Course, node: Node) -> Entry:
+    """A node of a course as an entry from no file, to build another course with."""
+    also = tuple(course.nodes[n].id for n in node.also)
+    return Entry(
+        0, node.id, node.name, node.kind, course.nodes[node.parent].id, node.elements, also
+    )
 
 
 @dataclass
@@ -40,20 +50,29 @@ class Outline:
         return kind(f"{self.source}{f', line {line}' if line else ''}: {message}")
 
     def add(self, entry: Entry) -> None:
+        """An item that is listed again under another competency tests that one too."""
         self.entries += 1
         self._check_size(entry)
         if len({element.id for element in entry.elements}) < len(entry.elements):
             raise self.error(entry.line, f"duplicate id among the elements of {quoted(entry.id)}")
         known = self.items if entry.kind == "item" else self.branches
         first = known.setdefault(entry.id, entry)
-        if first is entry:
-            return
-        other_key = entry.elements and entry.elements != first.elements
-        if entry.kind != "item" or entry.parent == first.parent or other_key:
-            raise self.duplicate(entry, first)
-        self.notes.append(
-            f"{self.source}, line {entry.line}: item {quoted(entry.id)} is also listed under "
-            f"{quoted(entry.parent)}; it tests only the first, {quoted(first.parent)}"
+        if first is not entry:
+            known[entry.id] = self._listed_again(first, entry)
+        if len({first.parent, *known[entry.id].also}) > limits.ITEM_COMPETENCIES:
+            most = limits.ITEM_COMPETENCIES
+            raise self.error(entry.line, f"item {quoted(entry.id)} has over {most} competencies")
+
+    def _listed_again(self, first: Entry, again: Entry) -> Entry:
+        """One entry with the competencies of both. Either of them may give the key or the name."""
+        known = (first.parent, *first.also)
+        has_other_key = first.elements and again.elements and first.elements != again.elements
+        if again.kind != "item" or again.parent in known or has_other_key:
+            raise self.duplicate(again, first)
+        return first._replace(
+            name=again.name if first.name == first.id else first.name,
+            elements=first.elements or again.elements,
+            also=tuple(dict.fromkeys([*known, again.parent, *again.also]))[1:],
         )
 
     def describe(self, item: str, details: Mapping[str, str | None]) -> None:
@@ -82,14 +101,20 @@ class Outline:
             number[entry.id] = len(nodes)
             nodes.append(Node(entry.id, entry.name, entry.kind, number[entry.parent]))
         for entry in self.items.values():
-            parent = number.get(entry.parent, 0)
-            if nodes[parent].kind != "competency":
-                why = f": {quoted(entry.parent)} is a topic" if parent else ""
-                raise self.error(entry.line, f"item {quoted(entry.id)} has no competency{why}")
+            tested = dict.fromkeys([entry.parent, *entry.also])
+            for id_ in tested:
+                self._check_competency(entry, id_)
+            parent, *also = (number[id_] for id_ in tested)
             elements = tuple(sorted(entry.elements, key=lambda element: element.id))
-            nodes.append(Node(entry.id, entry.name, "item", parent, elements))
+            nodes.append(Node(entry.id, entry.name, "item", parent, elements, tuple(also)))
         templates = frozenset(self.templates)
         return Course(course, tuple(nodes), thresholds, {}, self.details, templates, self.quizzes)
+
+    def _check_competency(self, item: Entry, id_: str) -> None:
+        branch = self.branches.get(id_)
+        if branch is None or branch.kind != "competency":
+            why = f": {quoted(id_)} is a topic" if branch else ""
+            raise self.error(item.line, f"item {quoted(item.id)} has no competency{why}")
 
     def _check_size(self, entry: Entry) -> None:
         if entry.id == ROOT:

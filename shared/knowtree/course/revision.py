@@ -32,12 +32,13 @@ def inherited_ids(old: Course, new: Course, heirs: Container[int]) -> dict[int, 
     former = {n: old.items[id_] for id_, n in new.items.items() if id_ in old.items}
     gone = {n for id_, n in old.branches.items() if id_ not in new.branches}
     kept = {}
-    surviving = Counter(old.nodes[was].parent for was in former.values())
+    surviving = Counter(home for was in former.values() for home in old.nodes[was].competencies)
     for n in range(len(new.branches) - 1, 0, -1):
         node = new.nodes[n]
         was = old.branches.get(node.id)
         if was is None and n in heirs:
-            homes = Counter(old.nodes[former[c]].parent for c in new.children[n] if c in former)
+            children = (old.nodes[former[c]] for c in new.children[n] if c in former)
+            homes = Counter(home for child in children for home in child.competencies)
             for home, count in homes.most_common():
                 if (
                     home in gone

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -23,6 +24,13 @@ class Node(NamedTuple):
     kind: Kind
     parent: int
     elements: tuple[Element, ...] = ()
+    also: tuple[int, ...] = ()
+    """The competencies that an item tests besides its parent."""
+
+    @property
+    def competencies(self) -> tuple[int, ...]:
+        """All that an item tests, in the order listed. An item with several is a *shared* one."""
+        return (self.parent, *self.also)
 
 
 class Thresholds(BaseModel):
@@ -95,9 +103,12 @@ class Course:
 
     @cached_property
     def children(self) -> list[list[int]]:
+        """Of each topic and competency. A shared item is a child of each that it tests."""
         children: list[list[int]] = [[] for _ in self.branches]
         for n, node in enumerate(self.nodes[1:], 1):
             children[node.parent].append(n)
+            for competency in node.also:
+                children[competency].append(n)
         return children
 
     def find(self, name: str) -> int:
@@ -110,10 +121,18 @@ class Course:
             raise NotFoundError(f"unknown item {quoted(item)} in course {quoted(self.id)}")
         return self.items[item]
 
-    def walk(self, top: int = 0, *, items: bool = True) -> Iterator[int]:
-        """Yield a node and all beneath it, in the order of a table of contents."""
-        stack = [top]
+    def contents(self, top: int = 0, *, items: bool = True) -> Iterator[tuple[int, int]]:
+        """Yield a node and all beneath it as in a table of contents, each with the one above it.
+
+        A shared item comes under each of its competencies.
+        """
+        stack = [(top, self.nodes[top].parent)]
         while stack:
-            yield (n := stack.pop())
+            n, above = stack.pop()
+            yield n, above
             if n < len(self.children) and (items or self.nodes[n].kind == "topic"):
-                stack.extend(reversed(self.children[n]))
+                stack.extend(zip(reversed(self.children[n]), repeat(n)))
+
+    def walk(self, top: int = 0) -> list[int]:
+        """A node and all beneath it, in the order of `contents`, but each only once."""
+        return list(dict.fromkeys(n for n, _ in self.contents(top)))

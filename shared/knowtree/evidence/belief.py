@@ -13,7 +13,7 @@ from knowtree.evidence.ledger import Ledger, packed
 from knowtree.evidence.profiles import profile_of
 from knowtree.evidence.rules import Version, checked
 from knowtree.model import Model
-from knowtree.network import inference
+from knowtree.network import inference, loading
 from knowtree.network.kernels import queries, updates
 from knowtree.network.kernels.layout import LATEST, State, new_state
 from knowtree.teaching.choosing import Test, choose
@@ -70,19 +70,22 @@ class Belief:
         return queries.chance(self.model.network, self._current(at), node)
 
     def path(self, item: str, *, at: When = None) -> dict[str, float]:
-        """The mastery of an item's competency and of each topic above it."""
+        """The mastery of each competency that an item tests, and of each topic above them."""
         nodes = self.model.course.nodes
-        n = nodes[self.model.course.find_item(item)].parent
-        depth = queries.read_path(self.model.network, self._current(at), n, self._path)
-        path = {}
-        for mastery in self._path[:depth].tolist():
-            path[nodes[n].id], n = mastery, nodes[n].parent
+        state, path = self._current(at), {}
+        for n in nodes[self.model.course.find_item(item)].competencies:
+            depth = queries.read_path(self.model.network, state, n, self._path)
+            for mastery in self._path[:depth].tolist():
+                path[nodes[n].id], n = mastery, nodes[n].parent
         return path
 
     def profile(
         self, node: str | None = None, *, items: bool = True, at: When = None
     ) -> list[NodeBelief]:
-        """Every node, or `node` and those beneath it, in the order of a table of contents."""
+        """Every node, or `node` and those beneath it, in the order of a table of contents.
+
+        An item is listed under each competency that it tests.
+        """
         return profile_of(self.model, self._current(at), self._find(node), items=items)
 
     def next_item(self, plan: Plan | None = None, *, student: str = "", at: When = None) -> Choice:
@@ -171,17 +174,19 @@ class Belief:
         network, ledger, state = self.model.network, self._ledger, self._state
         if state is not None and len(state.rows) < len(network.transition):
             self._room -= paths
-        if state is None or self._room < 0 or ledger.is_rewritten:
+        if state is None or self._room < 0 or ledger.is_rewritten or not self._extend(state):
             self._room = len(ledger.standing) + 32
             facts = len(ledger.standing) + self._room + paths
-            rows = min(len(network.transition), facts * self.model.depth)
-            self._state = state = new_state(network, rows, facts)
+            self._state = state = new_state(network, facts * self.model.depth, facts)
             answers, hints = packed(ledger.in_order()), ledger.hints_on(ledger.hints)
-            updates.load(network, state, answers, hints, LATEST, facts - len(answers) - len(hints))
-        else:
-            if ledger.appended:
-                updates.observe_all(network, state, packed(ledger.appended))
-            if ledger.rehinted:
-                updates.replace_hints(network, state, ledger.hints_on(ledger.rehinted))
+            loading.load(network, state, answers, hints, LATEST, facts - len(answers) - len(hints))
         ledger.mark_read()
         return state
+
+    def _extend(self, state: State) -> bool:
+        """Add what has come in order. False if the state must be loaded afresh instead."""
+        ledger = self._ledger
+        if not (ledger.appended or ledger.rehinted):
+            return True
+        hints = ledger.hints_on(ledger.rehinted) if ledger.rehinted else inference.NO_HINTS
+        return loading.extend(self.model.network, state, packed(ledger.appended), hints)

@@ -9,13 +9,14 @@ from knowtree.network.kernels.layout import State
 def profile_of(model: Model, state: State, top: int, *, items: bool) -> list[NodeBelief]:
     course = model.course
     beliefs, _ = inference.read(model.network, state)
-    chosen = list(course.walk(top, items=items))
+    contents = list(course.contents(top, items=items))
+    chosen = [n for n, _ in contents]
     columns = (beliefs.mastery, model.verdicts(beliefs.mastery, beliefs.support), beliefs.answers)
     profile: list[NodeBelief] = []
-    for n, mastery, verdict, answers in zip(
-        chosen, *(c[chosen].tolist() for c in columns), strict=True
+    for (n, parent), mastery, verdict, answers in zip(
+        contents, *(c[chosen].tolist() for c in columns), strict=True
     ):
-        id_, name, kind, parent, _ = course.nodes[n]
+        id_, name, kind = course.nodes[n][:3]
         above = course.nodes[parent].id if n else None
         profile.append(
             {

@@ -7,7 +7,8 @@ from knowtree.course.tree import ROOT, Course, Node
 from knowtree.evidence.belief import Belief
 from knowtree.model import Model
 from knowtree.network import inference
-from knowtree.network.kernels.layout import ANSWER
+from knowtree.network.kernels import shared_items, updates
+from knowtree.network.kernels.layout import ANSWER, LATEST
 
 
 def smallest_model() -> Model:
@@ -28,3 +29,5 @@ def compile_kernels() -> None:
     inference.as_last_worked(network, inference.loaded(network, nobody.answers, nobody.hints))
     inference.reached(network, nobody, 1)
     inference.predict(network, nobody)
+    shared_items.fit_hints(network, inference.loaded(network, nobody.answers, nobody.hints))
+    updates.settle(network, inference.loaded(network, nobody.answers, nobody.hints), LATEST)

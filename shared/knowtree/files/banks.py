@@ -7,7 +7,7 @@ from knowtree.course.outline import Outline
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.standards import gift, markup, moodle, qti, qti1
-from knowtree.standards.bank import Bank, BankItem, course_of
+from knowtree.standards.bank import Bank, BankItem, Category, course_of
 from knowtree.standards.case import Framework, read_framework
 from knowtree.standards.qti_items import add_item
 from knowtree.tables.source import Source
@@ -44,15 +44,14 @@ def bank_of(course: Course, source: str) -> Bank:
         paths.append([*paths[node.parent], node.name])
     items = [
         BankItem(
-            id_,
-            name,
-            paths[up],
-            elements,
-            course.details.get(id_, {}),
-            [course.nodes[up].id],
-            id_ in course.templates,
+            node.id,
+            node.name,
+            [Category(paths[n], course.nodes[n].id) for n in node.competencies],
+            node.elements,
+            course.details.get(node.id, {}),
+            is_template=node.id in course.templates,
         )
-        for id_, name, _, up, elements in course.nodes[len(course.branches) :]
+        for node in course.nodes[len(course.branches) :]
     ]
     return Bank(source, items)
 

@@ -10,7 +10,7 @@ from knowtree.course import details
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, UNASSIGNED, Course, Thresholds
 from knowtree.errors import RowsError, listed, quoted
-from knowtree.files import keys
+from knowtree.files import keys, tag_tables
 from knowtree.tables.cells import case_twins, present, truths
 from knowtree.tables.grid import LINE
 from knowtree.tables.reader import Table
@@ -18,17 +18,21 @@ from knowtree.tables.reader import Table
 FIELDS = ("item", "path", "name", "stem", "template", *keys.FIELDS)
 DETAIL_FIELDS = ("item", *details.FIELDS)
 _NOT_A_MARK = "template {} is not true or false; if the column means something else, rename it"
-_SHOWN_NOTES = 20
 _ESCAPED = r"\>"
 """A `>` that is part of a name."""
+_ESCAPED_TILDES = r"\~\~"
 
 
 def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
-    """Rows may repeat, as they do where an answer log names each item's topic.
+    """Rows may repeat, as they do where an answer log names each item's topic. An item tests each
+    competency that it is listed under.
 
     Raises with every bad row.
     """
+    if tag_tables.is_q_matrix(table):
+        tag_tables.from_q_matrix(table)
     table.require("item", "path")
+    tag_tables.split_cells(table)
     table.layout = table.layout or "a row for each item"
     outline.templates = _templates(table)
     table.reject(pl.col("item").is_null(), "the item is blank")
@@ -55,7 +59,7 @@ def written_path(course: Course, n: int) -> str:
     """A topic's or competency's path, as a cell that reads back as the same names."""
     node = course.nodes[n]
     above = written_path(course, node.parent) + PATH_SEPARATOR if node.parent else ""
-    return above + node.name.replace(">", _ESCAPED)
+    return above + node.name.replace(">", _ESCAPED).replace(tag_tables.SEPARATOR, _ESCAPED_TILDES)
 
 
 @contextmanager
@@ -111,13 +115,13 @@ def _add_item(entry: Entry, outline: Outline) -> None:
     if outline.branches[entry.parent].kind == "topic":
         message = f"item {quoted(entry.id)} has no competency: {quoted(entry.parent)} is a topic"
         raise outline.error(entry.line, message)
-    if entry.id not in outline.items or outline.items[entry.id][1:] != entry[1:]:
+    known = outline.items.get(entry.id)
+    is_listed = known and entry.parent in (known.parent, *known.also)
+    if not (known and is_listed and entry.elements in ((), known.elements)):
         outline.add(entry)
 
 
 def _add_notes(outline: Outline, unassigned: list[str]) -> None:
-    if (more := len(outline.notes) - _SHOWN_NOTES) > 0:
-        outline.notes[_SHOWN_NOTES:] = [f"{outline.source}: and so for {more:,} more rows"]
     if unassigned:
         outline.notes.append(
             f"{outline.source}: items with no competency, which go under {quoted(UNASSIGNED)} "
@@ -149,6 +153,7 @@ def _add_path(outline: Outline, line: int, path: str) -> str:
     """Where any `>` has spaces around it, those without are part of a name, as in `x>0`."""
     separator = r"\s>\s" if re.search(r"\s>\s", path) else r"(?<!\\)>"
     names = [" ".join(name.split()).replace(_ESCAPED, ">") for name in re.split(separator, path)]
+    names = [name.replace(_ESCAPED_TILDES, tag_tables.SEPARATOR) for name in names]
     outline.check_depth(line, len(names))
     if path and (not all(names) or re.search(r"(?<!\\)>$", path)):
         raise outline.error(line, f"the path {quoted(path)} has a blank part")

@@ -27,6 +27,8 @@ def dump_yaml(course: Course) -> bytes:
     for n, node in enumerate(course.nodes[1:], 1):
         own: dict[str, Any] = {"id": node.id, "name": node.name}
         if node.kind == "item":
+            if node.also:
+                own["competencies"] = tuple(course.nodes[other].id for other in node.also)
             own |= course.details.get(node.id, {})
             own |= {"template": True} if node.id in course.templates else {}
             elements = list(map(_element, node.elements))

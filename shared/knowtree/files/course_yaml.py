@@ -1,6 +1,7 @@
 """A course written as YAML, or as JSON of the same shape."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Collection
 
 import polars as pl
@@ -10,7 +11,7 @@ from knowtree.course import details
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
-from knowtree.errors import explained, quoted
+from knowtree.errors import explained, listed, quoted
 from knowtree.files import keys
 from knowtree.files.document import Part, parse
 from knowtree.files.exports.questions import words_of
@@ -32,6 +33,7 @@ def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
         named = error.errors()[0]["loc"] or list(given)
         raise outline.error(fields[str(named[0])].line, explained(error)) from error
     reader.children(fields, ROOT, [])
+    _find_competencies(outline)
     if "quizzes" in fields:
         reader.quizzes(fields["quizzes"])
     for item in outline.items.values():
@@ -40,6 +42,27 @@ def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
             raise outline.duplicate(second, first)
     id_ = reader.text(fields, "id") or reader.text(fields, "course") or usual_id
     return outline.build(id_, reader.text(fields, "name") or id_, thresholds)
+
+
+def _find_competencies(outline: Outline) -> None:
+    """An item may name a competency by its id, or else by a name that no other one has."""
+    by_name = defaultdict(list)
+    for branch in outline.branches.values():
+        if branch.kind == "competency":
+            by_name[branch.name].append(branch.id)
+
+    def find(item: Entry, name: str) -> str:
+        if name in outline.branches or name == ROOT:
+            return name
+        if len(by_name[name]) == 1:
+            return by_name[name][0]
+        why = f"could be {listed(by_name[name])}" if by_name[name] else "is not in the course"
+        message = f"item {quoted(item.id)} has no competency: {quoted(name)} {why}"
+        raise outline.error(item.line, message)
+
+    for item in list(outline.items.values()):
+        parent, *also = (find(item, name) for name in (item.parent, *item.also))
+        outline.items[item.id] = item._replace(parent=parent, also=tuple(also))
 
 
 class _Reader:
@@ -121,7 +144,7 @@ class _Reader:
         fields = (
             {"id": part}
             if isinstance(part.value, str)
-            else self.fields(part, known, details.FIELDS)
+            else self.fields(part, known, (*details.FIELDS, "competencies"))
         )
         if not (id_ := self.text(fields, "id")):
             raise self.outline.error(part.line, "an item needs an id")
@@ -129,16 +152,26 @@ class _Reader:
         self.outline.describe(id_, {name: texts.get(name) for name in details.FIELDS})
         if self._is_template(fields):
             self.outline.templates.add(id_)
-        listed = self.parts(fields, "elements")
-        elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in listed]
+        parts = self.parts(fields, "elements")
+        elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in parts]
         if any(name in fields for name in keys.FIELDS):
             if elements:
                 raise self.outline.error(
                     part.line, "an item has either elements or a key of its own"
                 )
             elements = [self._element({k: v for k, v in fields.items() if k != "id"}, part.line)]
-        name, parent = self.text(fields, "name") or id_, self.text(fields, "parent") or parent
-        self.outline.add(Entry(part.line, id_, name, "item", parent, tuple(elements)))
+        homes = self._names(fields, "parent") or ([] if parent == ROOT else [parent])
+        first, *also = dict.fromkeys([*homes, *self._names(fields, "competencies")]) or [ROOT]
+        name = self.text(fields, "name") or id_
+        self.outline.add(Entry(part.line, id_, name, "item", first, tuple(elements), tuple(also)))
+
+    def _names(self, fields: dict[str, Part], name: str) -> list[str]:
+        """A field that is one name, or a list of them."""
+        if name not in fields:
+            return []
+        value = fields[name].value
+        parts = value if isinstance(value, list) else [fields[name]]
+        return list(filter(None, (self.text({name: part}, name) for part in parts)))
 
     def _is_template(self, fields: dict[str, Part]) -> bool:
         text = self.text(fields, "template")

@@ -13,9 +13,10 @@ from knowtree.model import Model
 from knowtree.network.kernels.layout import TERMS
 from knowtree.network.parameters import Parameters
 
-VERSION = 5
-"""Version 4 had no `quizzes`, version 3 no `templates` either, version 2 no `factors` or `basis`,
-and version 1 no `details`, `measured` or `priors`. They read as if those were empty."""
+VERSION = 6
+"""Version 5 had one competency an item and no `shares`, version 4 no `quizzes` either, version 3 no
+`templates`, version 2 no `factors` or `basis`, and version 1 no `details`, `measured` or `priors`.
+They read as if those were empty."""
 RULES_BEFORE_4 = {
     "ageing": 0.0,
     "fade": (0.0, 0.0),
@@ -108,10 +109,12 @@ def _course(document: dict[str, Any], source: str) -> Course:
     except ValidationError as error:
         raise KnowtreeError(f"{source} is damaged: {explained(error)}") from error
     outline, nodes = Outline(source), stored.nodes
-    for n, (id_, name, kind, parent, elements) in enumerate(nodes[1:], 1):
-        if not 0 <= parent < n or (elements and kind != "item"):
+    for n, (id_, name, kind, parent, elements, also) in enumerate(nodes[1:], 1):
+        is_placed = all(0 <= above < n for above in (parent, *also))
+        if not is_placed or ((elements or also) and kind != "item"):
             raise KnowtreeError(f"{source} is damaged at node {n}")
-        outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements))
+        others = tuple(nodes[above].id for above in also)
+        outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements, others))
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
     details = {item: own for item, own in stored.details.items() if item in course.items}
     templates = frozenset(stored.templates).intersection(course.items)

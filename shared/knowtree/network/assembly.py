@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from knowtree.compiled import Array
 from knowtree.course.tree import Course, Node
-from knowtree.network import curves, text_priors
+from knowtree.network import curves, tagging, text_priors
 from knowtree.network.guessing import prior_elements
 from knowtree.network.kernels.layout import APPLIED, INFORMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
@@ -28,6 +29,7 @@ class Structure(NamedTuple):
     lowest: Array
     """[B]: the last of the chain of joined branches that begins here."""
     least_questions: Array
+    tags: tagging.Tagging
 
 
 def structure(course: Course, parameters: Parameters) -> Structure:
@@ -38,7 +40,8 @@ def structure(course: Course, parameters: Parameters) -> Structure:
     children = np.bincount(parent[1:], minlength=branches)
     joined = (children[parent[:branches]] == 1) & parameters.joins_only_child
     joined[0] = False
-    lowest, items = np.arange(branches), np.bincount(parent[branches:], minlength=branches)
+    tags = tagging.tagging(course)
+    lowest, items = np.arange(branches), _items_at(course, parent, tags)
     for n in range(branches - 1, 0, -1):
         items[parent[n]] += items[n]
         if joined[n]:
@@ -50,7 +53,19 @@ def structure(course: Course, parameters: Parameters) -> Structure:
         joined,
         lowest,
         np.minimum(items, _LEAST_QUESTIONS),
+        tags,
     )
+
+
+def _items_at(course: Course, parent: Array, tags: tagging.Tagging) -> Array:
+    """[B]: counts whose sum over a branch and all beneath it is the number of items there."""
+    branches = len(course.branches)
+    others = [n for node in course.nodes[branches:] for n in node.also]
+    counts = np.bincount(np.append(parent[branches:], others).astype(int), minlength=branches)
+    for first, size in tags.spans[["first_step", "steps"]][tags.spans["tags"] > 0].tolist():
+        steps = tags.steps[first : first + size]
+        counts[steps["node"]] -= steps["overlap"]
+    return counts
 
 
 def assemble(course: Course, parameters: Parameters) -> Network:
@@ -67,16 +82,24 @@ def assemble(course: Course, parameters: Parameters) -> Network:
     can = curves.can_do(slope, intercept, parameters.levels)
     mastery = mastery_curves(branches, parameters, course.thresholds.pass_mark)[tree.lowest]
     element = np.array([(guess, 1 - slip) for item in items for guess, slip in item.elements])
-    network = tabulate(tree, parameters, transition, np.vstack([mastery, can]), element)
+    shares = tagging.shares_from(course, tree.tags, parameters.shares)
+    network = tabulate(tree, parameters, transition, np.vstack([mastery, can]), element, shares)
     return network._replace(factors=_factors(course, parameters))
 
 
 def tabulate(
-    tree: Structure, parameters: Parameters, transition: Array, mastery: Array, element: Array
+    tree: Structure,
+    parameters: Parameters,
+    transition: Array,
+    mastery: Array,
+    element: Array,
+    shares: Array,
 ) -> Network:
     """A network of these tables, with no factors. `parameters` gives only the rules."""
     whole = np.multiply.reduceat(element, tree.first_element[:-1])
-    right = whole[:, :1] + mastery[len(transition) :] * (whole[:, 1:] - whole[:, :1])
+    spans, can = tree.tags.spans, mastery[len(transition) :]
+    parts = tagging.part_curves(tree.tags, can, shares)
+    right = whole[:, :1] + tagging.at_one_level(spans, can, parts) * (whole[:, 1:] - whole[:, :1])
     # Until a fit has shown how well competencies go together, one answer is not enough.
     least_answers = 1 if parameters.items else 2
     return Network(
@@ -93,6 +116,12 @@ def tabulate(
         factors=np.zeros((0, 0)),
         least_questions=tree.least_questions,
         least_answers=least_answers if parameters.needs_support else 0,
+        spans=spans,
+        steps=tree.tags.steps,
+        shares=shares,
+        tag_can=parts,
+        most_tags=int(spans["tags"].max(initial=1)),
+        most_steps=int(spans["steps"].max(initial=0)),
     )
 
 
@@ -142,9 +171,11 @@ def _items(
         if node.id in seen:
             yield parameters.items[node.id]
             continue
-        competency, fitted = branches[node.parent], _fitted(course, node, parameters)
+        fitted = _fitted(course, node, parameters)
         elements = fitted.elements if fitted else prior_elements(node, parameters)
-        yield ItemParameters("", competency.slope, competency.intercept + shift, elements)
+        slope = fmean([branches[n].slope for n in node.competencies])
+        intercept = fmean([branches[n].intercept for n in node.competencies])
+        yield ItemParameters("", slope, intercept + shift, elements)
 
 
 def _factors(course: Course, parameters: Parameters) -> Array:

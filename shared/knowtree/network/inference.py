@@ -1,7 +1,7 @@
-"""Exact inference for many students at once."""
+"""Inference for many students at once."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from knowtree import limits
 from knowtree.compiled import Array
 from knowtree.contracts.events import When, microseconds
-from knowtree.network.kernels import batches, queries, review, updates
+from knowtree.network.kernels import batches, following, passes, queries, review
 from knowtree.network.kernels.layout import (
     HINT,
     LATEST,
@@ -20,6 +20,7 @@ from knowtree.network.kernels.layout import (
     State,
     new_state,
 )
+from knowtree.network.loading import NO_OUTPUT, in_order, in_turn, load, tie_order
 
 _CELLS_A_CHUNK = 1_000_000
 _ANSWERS_A_THREAD = 100_000
@@ -67,17 +68,12 @@ def moment(at: When) -> int:
     return LATEST if at is None else microseconds(at)
 
 
-def owners(first: Array) -> Array:
-    """The student of each record, from where each student's begin."""
-    return np.repeat(np.arange(len(first) - 1), np.diff(first))
-
-
 def loaded(
     network: Network, answers: Array, hints: Array, more: int = 1, at: int = LATEST
 ) -> State:
     """One student's state `at` a time, with room to read so many `more` nodes."""
     state = state_for(network, alone(answers, hints), more)
-    updates.load(network, state, answers, hints, at, more)
+    load(network, state, answers, hints, at, more)
     return state
 
 
@@ -93,7 +89,7 @@ def as_last_worked(network: Network, state: State) -> State:
     copy = State(*map(np.copy, state))
     now = float(state.student["decayed_now"][0])
     copy.rows["decayed"] = copy.tries["decayed"] = now
-    updates.refresh_all(network, copy, now)
+    passes.refresh_all(network, copy, now)
     return copy
 
 
@@ -110,33 +106,29 @@ def predict_with_context(network: Network, histories: Histories) -> tuple[Array,
 
 def _predicted(network: Network, histories: Histories, strictly: bool, columns: int) -> Array:
     out = np.empty((len(histories.answers), columns))
-    _in_shards(
-        network,
-        histories,
-        lambda state, shard: batches.predict_each(network, state, shard, strictly, out),
-    )
+    _follow(network, histories, strictly, out, NO_OUTPUT, _THREADS)
     return out
 
 
 def trace(network: Network, histories: Histories, depth: int, threads: int = _THREADS) -> Array:
     """The mastery along each answer's path once it is in: [answers, depth], competency first."""
     out = np.full((len(histories.answers), depth), np.nan)
-    _in_shards(
-        network,
-        histories,
-        lambda state, shard: batches.trace_each(network, state, shard, out),
-        threads,
-    )
+    _follow(network, histories, False, NO_OUTPUT, out, threads)
     return out
 
 
-def _in_shards(
+def _follow(
     network: Network,
     histories: Histories,
-    run: Callable[[State, Histories], None],
-    threads: int = _THREADS,
+    strictly: bool,
+    chances: Array,
+    paths: Array,
+    threads: int,
 ) -> None:
-    """Students are independent, so the number of threads changes no result."""
+    """Run `follow_each`. Students are independent, so the number of threads changes no result."""
+    order = tie_order(network, histories.answers, histories.first_answer)
+    if order is not None:
+        histories = histories._replace(answers=histories.answers[order])
     shards = min(threads, len(histories.answers) // _ANSWERS_A_THREAD + 1)
     cuts = np.linspace(0, len(histories.first_answer) - 1, shards + 1, dtype=int)
 
@@ -145,21 +137,29 @@ def _in_shards(
         shard = histories._replace(
             first_answer=histories.first_answer[span], first_hint=histories.first_hint[span]
         )
-        run(state_for(network, shard), shard)
+        state, starts = state_for(network, shard), shard.first_answer
+        following.follow_each(network, state, shard.answers, starts, strictly, chances, paths)
 
     with ThreadPoolExecutor(shards) as pool:
         list(pool.map(one, cuts[:-1], cuts[1:]))
+    if order is not None:
+        out = chances if len(chances) else paths
+        out[order] = out.copy()
 
 
 def profiles(network: Network, histories: Histories) -> Iterator[tuple[int, Beliefs]]:
     """Yield (first student, beliefs) a few students at a time, working one step ahead."""
+    histories = in_order(network, histories)
     state, levels = state_for(network, histories), np.empty(network.transition.shape[:2])
     students, nodes = len(histories.first_answer) - 1, len(network.parent)
     step = max(1, _CELLS_A_CHUNK // nodes)
 
     def chunk(first: int) -> Beliefs:
         beliefs = Beliefs.empty(max(0, min(step, students - first)), nodes)
-        batches.profile_each(network, state, histories, first, levels, *beliefs)
+        chosen = range(first, first + len(beliefs.mastery))
+        for start, end in in_turn(network, state, histories, chosen):
+            rows = (column[start - first : end - first] for column in beliefs)
+            batches.profile_each(network, state, histories, start, levels, *rows)
         return beliefs
 
     with ThreadPoolExecutor(1) as pool:
@@ -172,20 +172,26 @@ def profiles(network: Network, histories: Histories) -> Iterator[tuple[int, Beli
 def reached(network: Network, histories: Histories, depth: int) -> Reached:
     """In time of the order of the evidence, however large the course."""
     students, facts = len(histories.first_answer) - 1, len(histories.answers) + len(histories.hints)
-    room = min(students * len(network.parent), students + facts * (depth + 1))
+    room = min(students * len(network.parent), students + facts * (depth + 1) * network.most_tags)
+    histories = in_order(network, histories)
     first = np.zeros(students + 1, np.int64)
     columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.uint8))
-    batches.reach_each(network, state_for(network, histories), histories, first, *columns)
+    state = state_for(network, histories)
+    for start, end in in_turn(network, state, histories, range(students)):
+        batches.reach_each(network, state, histories, start, end, first, *columns)
     return Reached(first, *(column[: first[-1]] for column in columns))
 
 
 def view(network: Network, histories: Histories, nodes: Sequence[int]) -> tuple[Array, Array]:
     """Return [4, students, nodes], as `review` indexes it, and the posterior of each branch's
     level [students, nodes, K]. It costs nothing for the other nodes."""
+    histories = in_order(network, histories)
     state, students = state_for(network, histories, len(nodes)), len(histories.first_answer) - 1
     out = np.zeros((4, students, len(nodes)))
     levels = np.zeros((students, len(nodes), network.mastery.shape[1]), np.float32)
-    review.view_each(network, state, histories, np.array(nodes, np.int64), out, levels)
+    numbers = np.array(nodes, np.int64)
+    for start, end in in_turn(network, state, histories, range(students), len(nodes)):
+        review.view_each(network, state, histories, start, end, numbers, out, levels)
     return out, levels
 
 

@@ -18,6 +18,7 @@ Logit = Annotated[float, Field(ge=-1000, le=1000)]
 Guess = Annotated[float, Field(ge=1e-4, le=MOST_GUESS)]
 Slip = Annotated[float, Field(ge=1e-4, le=MOST_SLIP)]
 Share = Annotated[float, Field(ge=0, le=1)]
+TagShare = Annotated[float, Field(ge=1e-9, le=1)]
 Weight = Annotated[float, Field(ge=-20, le=20)]
 Rate = Annotated[float, Field(ge=0, le=100)]
 
@@ -110,6 +111,8 @@ class Parameters(BaseModel):
     slip: Slip = 0.03
     branches: dict[str, BranchParameters] = Field(default_factory=dict, repr=False)
     items: dict[str, ItemParameters] = Field(default_factory=dict, repr=False)
+    shares: dict[str, dict[str, TagShare]] = Field(default_factory=dict, repr=False)
+    """For each item that had several competencies, how much each of them matters to it."""
     measured: dict[str, Measured] = Field(default_factory=dict, repr=False)
     priors: dict[str, TextPrior] = Field(default_factory=dict, repr=False)
     factors: dict[str, Factors] = Field(default_factory=dict, repr=False)

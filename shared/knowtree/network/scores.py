@@ -3,8 +3,8 @@
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.network import curves
-from knowtree.network.kernels.layout import Network
+from knowtree.network import curves, inference, tagging
+from knowtree.network.kernels.layout import ANSWER, Network
 
 
 def expected_scores(network: Network, counted: Array | None = None) -> tuple[Array, Array, Array]:
@@ -12,14 +12,15 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
 
     A topic's children vary around its level, and that is the spread. At the outer levels, which
     stand for everything beyond them, the children are taken to be there too. `counted`
-    chooses among the items.
+    chooses among the items. A shared item counts in each competency by that one's share, with
+    the others at the same level.
     """
     branches, levels = network.transition.shape[:2]
-    chosen = slice(None) if counted is None else counted
-    score, competency = _item_scores(network)[chosen], network.parent[branches:][chosen]
+    item, competency, weight = tagging.tags_of(network)
+    weight = weight if counted is None else weight * counted[item]
     total, variance = np.zeros((2, branches, levels))
-    np.add.at(total, competency, score)
-    items = np.bincount(competency, minlength=branches)
+    np.add.at(total, competency, weight[:, None] * _item_scores(network)[item])
+    items = np.bincount(competency, weight, branches)
     outer = curves.outer(levels)
     for n in range(branches - 1, 0, -1):
         parent = network.parent[n]
@@ -27,7 +28,7 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
         variance[parent] += network.transition[n] @ (variance[n] + total[n] ** 2) - mean**2
         total[parent] += np.where(outer, total[n], mean)
         items[parent] += items[n]
-    share = 1 / np.maximum(items, 1)
+    share = 1 / np.where(items > 0, items, 1)
     spread = np.sqrt(np.maximum(variance, 0) @ curves.usual_shares(levels)) * share
     return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
 
@@ -39,16 +40,30 @@ def item_statistics(network: Network) -> tuple[Array, Array]:
     shares = network.transition[:, 0].copy()
     for n in range(1, branches):
         shares[n] = shares[network.parent[n]] @ network.transition[n]
-    shares, score = shares[network.parent[branches:]], _item_scores(network)
+    item, competency, weight = tagging.tags_of(network)
+    by_tag, score = weight[:, None] * shares[competency], _item_scores(network)
+    shares = np.add.reduceat(by_tag, np.searchsorted(item, np.arange(len(score))))
     away = curves.grid(levels) - (shares @ curves.grid(levels))[:, None]
     rate = (shares * score).sum(axis=1)
     spreads = np.sqrt(rate * (1 - rate) * (shares * away**2).sum(axis=1))
-    return rate, (shares * score * away).sum(axis=1) / np.maximum(spreads, 1e-12)
+    discrimination = (shares * score * away).sum(axis=1) / np.maximum(spreads, 1e-12)
+    if len(network.spans):
+        # Students are not at one level in all competencies, which makes a shared item harder.
+        nobody = inference.loaded(network, np.empty(0, ANSWER), inference.NO_HINTS)
+        can = inference.read(network, nobody)[0].mastery[branches:]
+        rate = _scores(network, can[:, None])[:, 0]
+    return rate, discrimination
 
 
 def _item_scores(network: Network) -> Array:
     """[items, K]"""
+    can = network.mastery[len(network.transition) :]
+    return _scores(network, tagging.at_one_level(network.spans, can, network.tag_can))
+
+
+def _scores(network: Network, can: Array) -> Array:
+    """The expected score at each chance [items, any] of being able to do an item."""
     sizes = np.diff(network.first_element)[:, None]
     low, high = (np.add.reduceat(network.element, network.first_element[:-1]) / sizes).T
-    score: Array = low[:, None] + network.mastery[len(network.transition) :] * (high - low)[:, None]
+    score: Array = low[:, None] + can * (high - low)[:, None]
     return score

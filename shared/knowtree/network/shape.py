@@ -6,31 +6,43 @@ from functools import cached_property
 import numpy as np
 
 from knowtree.compiled import Array
+from knowtree.network.kernels.layout import Network
+from knowtree.network.tagging import tags_of
 
 
 class Shape:
-    def __init__(self, parent: Array, depths: Sequence[int]) -> None:
-        self.parent, self.branches = np.maximum(parent, 0).astype(np.intp), len(depths)
-        self.competency = self.parent[self.branches :]
+    def __init__(self, network: Network, depths: Sequence[int]) -> None:
+        self.parent, self.branches = np.maximum(network.parent, 0).astype(np.intp), len(depths)
+        self.first_competency = self.parent[self.branches :]
         """Of each item."""
+        self.item, self.competency, self.share = tags_of(network)
+        """Three columns, with a row for each competency of each item."""
         self._tiers = [np.flatnonzero(np.equal(depths, d)) for d in range(1, max(depths) + 1)]
 
     @cached_property
-    def items(self) -> Array:
-        """How many are beneath each branch."""
-        items = np.bincount(self.competency, minlength=self.branches)
+    def has_items(self) -> Array:
+        """Whether any is beneath each branch."""
+        found = np.bincount(self.competency, minlength=self.branches) > 0
         for tier in reversed(self._tiers):
-            np.add.at(items, self.parent[tier], items[tier])
-        return items
+            found[self.parent[tier[found[tier]]]] = True
+        return found
 
     @cached_property
     def place(self) -> Array:
-        """Each item's among its competency's, from 0 up to 1."""
-        order = np.argsort(self.competency, kind="stable")
-        ordered, rank = self.competency[order], np.empty(len(order))
+        """Each item's among those with the same first competency, from 0 up to 1."""
+        first = self.first_competency
+        order = np.argsort(first, kind="stable")
+        ordered, rank = first[order], np.empty(len(order))
         rank[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
-        place: Array = rank / self.items[self.competency]
+        place: Array = rank / np.bincount(first)[first]
         return place
+
+    def testing(self, chosen: Array) -> Array:
+        """For each item, whether it tests any of the competencies that are `chosen` [B]."""
+        found: Array = chosen[self.first_competency]
+        if len(self.item) > len(found):
+            found[self.item[chosen[self.competency]]] = True
+        return found
 
     def homes(self, tops: Sequence[int] | Array) -> Array:
         """For each branch, the nearest of these branches that it is or is beneath, or -1."""
@@ -43,6 +55,6 @@ class Shape:
     def beneath(self, top: int) -> Array:
         """Whether each node is this one, or is beneath it."""
         inside = self.homes([top] if top < self.branches else np.empty(0, int)) >= 0
-        inside = np.concatenate([inside, inside[self.competency]])
+        inside = np.concatenate([inside, self.testing(inside)])
         inside[top] = True
         return inside

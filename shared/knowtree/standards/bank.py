@@ -26,14 +26,20 @@ class Keyed(NamedTuple):
     """The texts of a lone choice's options."""
 
 
+class Category(NamedTuple):
+    path: Sequence[str]
+    code: str = ""
+    """What may name it in a framework, besides the names on its path."""
+
+
 class BankItem(NamedTuple):
     id: str
     name: str
-    path: Sequence[str]
+    categories: Sequence[Category]
     elements: Sequence[Element] = ()
     details: Mapping[str, str] = {}
     codes: Sequence[str] = ()
-    """Whatever may name its place in a framework."""
+    """Its tags or alignments. Each may name a node of a framework, or another category."""
     is_template: bool = False
 
 
@@ -85,26 +91,33 @@ def choice(key: Sequence[str], options: Iterable[str], *, several: bool = False)
 def course_of(
     banks: Sequence[Bank], outline: Outline, id_: str, framework: Framework | None = None
 ) -> Course:
-    """An item goes under the framework's node that it names, or else under its categories."""
+    """An item goes under each framework node that it names, or else under its categories."""
     for entry in framework.entries if framework else ():
         outline.add(entry)
     placed = [
-        (bank, item, _place(bank, item, outline, framework))
+        (bank, item, _places(bank, item, outline, framework))
         for bank in banks
         for item in bank.items
     ]
     for parent in {entry.parent for entry in outline.branches.values()} & outline.branches.keys():
         outline.branches[parent] = outline.branches[parent]._replace(kind="topic")
     seen = Counter[str]()
-    for bank, item, parent in placed:
+    by_name = {} if framework else _sole_names(outline)
+    for bank, item, places in placed:
         own = item.id
         while own in outline.items:
             seen[item.id] += 1
             own = f"{item.id} ({seen[item.id] + 1})"
         if own != item.id:
             bank.remarks["an id is used again, so these are numbered in order"].append(own)
-        competency = _competency(outline, parent)
-        outline.add(Entry(0, own, item.name, "item", competency, tuple(item.elements)))
+        named = filter(None, (by_name.get(tidy(code).casefold()) for code in item.codes))
+        tested = [_competency(outline, n) for n in _narrowest(outline, [*places, *named])]
+        if len(tested) > limits.ITEM_COMPETENCIES:
+            bank.remarks[f"only the first {limits.ITEM_COMPETENCIES} competencies count"].append(
+                own
+            )
+        parent, *also = tested[: limits.ITEM_COMPETENCIES]
+        outline.add(Entry(0, own, item.name, "item", parent, tuple(item.elements), tuple(also)))
         outline.describe(own, item.details)
         if item.is_template:
             outline.templates.add(own)
@@ -113,13 +126,40 @@ def course_of(
     return outline.build(id_, name, Thresholds(), may_be_empty=not banks)
 
 
-def _place(bank: Bank, item: BankItem, outline: Outline, framework: Framework | None) -> str:
-    if framework is not None:
-        if (found := framework.find([*item.codes, *reversed(item.path)])) is not None:
-            return found
-        bank.remarks["not in the framework, so under their own topics"].append(item.name)
-    outline.check_depth(0, len(item.path))
-    parent, names = ROOT, [own for name in item.path if (own := tidy(name))] or ["General"]
+def _places(bank: Bank, item: BankItem, outline: Outline, framework: Framework | None) -> list[str]:
+    """The ids of the topics and competencies that an item is filed under."""
+    if framework is None:
+        return [_add_path(outline, category.path) for category in item.categories]
+    aligned = [id_ for code in item.codes if (id_ := framework.find([code]))]
+    if aligned:
+        return aligned
+    found = [framework.find([code, *reversed(path)]) for path, code in item.categories]
+    if any(found):
+        return list(filter(None, found))
+    bank.remarks["not in the framework, so under their own topics"].append(item.name)
+    return [_add_path(outline, category.path) for category in item.categories]
+
+
+def _sole_names(outline: Outline) -> dict[str, str]:
+    """The id of each competency that alone has its name, by that name in any case."""
+    competencies = [entry for entry in outline.branches.values() if entry.kind == "competency"]
+    counts = Counter(entry.name.casefold() for entry in competencies)
+    return {e.name.casefold(): e.id for e in competencies if counts[e.name.casefold()] == 1}
+
+
+def _narrowest(outline: Outline, ids: list[str]) -> list[str]:
+    """Each of these nodes once, but none that is above another of them."""
+    above = set()
+    for id_ in ids:
+        while id_ in outline.branches and outline.branches[id_].parent not in above:
+            id_ = outline.branches[id_].parent
+            above.add(id_)
+    return [id_ for id_ in dict.fromkeys(ids) if id_ not in above] or ids[:1]
+
+
+def _add_path(outline: Outline, path: Sequence[str]) -> str:
+    outline.check_depth(0, len(path))
+    parent, names = ROOT, [own for name in path if (own := tidy(name))] or ["General"]
     for depth, name in enumerate(names, 1):
         if (id_ := PATH_SEPARATOR.join(names[:depth])) not in outline.branches:
             outline.add(Entry(0, id_, name, "competency", parent))

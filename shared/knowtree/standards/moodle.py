@@ -8,7 +8,15 @@ from string import ascii_uppercase
 from knowtree.course.elements import as_number
 from knowtree.items.text import plain
 from knowtree.standards import cloze
-from knowtree.standards.bank import Bank, BankItem, Keyed, UnmarkableError, choice, numbered
+from knowtree.standards.bank import (
+    Bank,
+    BankItem,
+    Category,
+    Keyed,
+    UnmarkableError,
+    choice,
+    numbered,
+)
 from knowtree.standards.case import tidy
 from knowtree.standards.cloze import Option, number, right, text
 from knowtree.standards.markup import COMMENT, Tag
@@ -40,7 +48,7 @@ def read_quiz(quiz: Tag, source: str, *, numbers: bool = False) -> Bank:
             id_ = found[1] if numbers and found else tidy(own) or name
             shown = cloze.PART.sub("___", stem) if kind in ("cloze", "multianswer") else stem
             shown = _GAP.sub("___", shown) if kind in ("gapselect", "ddwtos") else shown
-            item = BankItem(id_, name, path, codes=[*tags, category])
+            item = BankItem(id_, name, [Category(path, category)], codes=tags)
             bank.add(item, _shown(shown), partial(_TYPES.get(kind, _unsupported), question))
     return bank
 

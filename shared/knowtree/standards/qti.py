@@ -52,7 +52,7 @@ def _bank(package: _Package) -> Bank:
     if not manifests:
         raise KnowtreeError(f"{package.source} is not a QTI package: it has no {_MANIFEST}")
     manifest = package.xml(at := min(manifests, key=len))
-    bank, paths, items = Bank(package.source), dict[str, list[str]](), dict[str, Tag]()
+    bank, paths, items = Bank(package.source), dict[str, list[list[str]]](), dict[str, Tag]()
     in_version_1 = []
     for resources in manifest.iter("resources"):
         for resource in resources.iterfind("resource"):
@@ -67,21 +67,29 @@ def _bank(package: _Package) -> Bank:
                 paths = dict(_placed(package.xml(name), name, [])) | paths
     for name, resource in items.items():
         codes = [text_in(own) for own in resource.iter() if own.tag in ("guid", "caseitemuri")]
-        taxons = resource.findall(".//taxonpath")[:1]
-        taxon_path = [text_in(own) for path in taxons for own in path.iterfind("taxon/entry/*[1]")]
-        add_item(bank, package.xml(name), paths.get(name) or taxon_path, codes)
+        add_item(bank, package.xml(name), paths.get(name) or _taxon_paths(resource), codes)
     # Of a Canvas quiz's two copies, only that in a `.qti` file has every type of question.
     beside = [name for name in package.members if in_version_1 and name.endswith(".xml.qti")]
     qti1.add_items(bank, map(package.xml, dict.fromkeys([*sorted(beside), *in_version_1])))
     return bank
 
 
-def _placed(tag: Tag, file: str, above: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each item's file, with its sections and its category. One with `x-` is for a player."""
+def _taxon_paths(resource: Tag) -> list[list[str]]:
+    """Those of its first classification. Another classifies it for another purpose."""
+    holder = next((tag for tag in resource.iter() if tag.find("taxonpath") is not None), resource)
+    return [
+        [text_in(entry) for entry in path.iterfind("taxon/entry/*[1]")]
+        for path in holder.iterfind("taxonpath")
+    ]
+
+
+def _placed(tag: Tag, file: str, above: list[str]) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each item's file, with a path for each of its categories. One with `x-` is for a player."""
     for own in tag:
         if own.tag == "assessmentitemref":
             categories = [c for c in own.get("category", "").split() if not c.startswith("x-")]
-            yield _joined(file, unquote(own.get("href", ""))), above + categories[:1]
+            paths = [[*above, category] for category in categories] or [above]
+            yield _joined(file, unquote(own.get("href", ""))), list(filter(None, paths))
         elif own.tag in ("testpart", "assessmentsection"):
             yield from _placed(own, file, [*above, *filter(None, [own.get("title")])])
 

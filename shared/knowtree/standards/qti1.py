@@ -12,7 +12,15 @@ from typing import NamedTuple
 
 from knowtree.course.elements import Element, as_number
 from knowtree.items.text import plain
-from knowtree.standards.bank import Bank, BankItem, Keyed, UnmarkableError, choice, numbered
+from knowtree.standards.bank import (
+    Bank,
+    BankItem,
+    Category,
+    Keyed,
+    UnmarkableError,
+    choice,
+    numbered,
+)
 from knowtree.standards.case import tidy
 from knowtree.standards.markup import Tag, text_in
 
@@ -78,7 +86,11 @@ def _add_item(bank: Bank, item: Tag, path: list[str]) -> None:
     if kind == "text_only" or not (responses or kind):
         bank.remarks["left out, as it asks nothing"].append(name)
     else:
-        bank.add(BankItem(id_ or name, name, path), stem, partial(_keyed, item, kind, responses))
+        bank.add(
+            BankItem(id_ or name, name, [Category(path)]),
+            stem,
+            partial(_keyed, item, kind, responses),
+        )
 
 
 def _shown(tag: Tag) -> str:

@@ -6,7 +6,15 @@ from decimal import Decimal
 from functools import partial
 
 from knowtree.course.elements import Element, as_number
-from knowtree.standards.bank import Bank, BankItem, Keyed, UnmarkableError, choice, numbered
+from knowtree.standards.bank import (
+    Bank,
+    BankItem,
+    Category,
+    Keyed,
+    UnmarkableError,
+    choice,
+    numbered,
+)
 from knowtree.standards.case import tidy
 from knowtree.standards.markup import Tag, text_in
 
@@ -20,7 +28,7 @@ _BLANKS = {"textentryinteraction", "inlinechoiceinteraction", "gap"}
 _UNSCORED = {"endattemptinteraction", "mediainteraction"}
 
 
-def add_item(bank: Bank, item: Tag, path: Sequence[str], codes: Sequence[str]) -> None:
+def add_item(bank: Bank, item: Tag, paths: Sequence[Sequence[str]], codes: Sequence[str]) -> None:
     id_, body = tidy(item.get("identifier", "")), item.find("itembody")
     name = tidy(item.get("title", "")) or id_ or "Question"
     asked = [
@@ -31,7 +39,7 @@ def add_item(bank: Bank, item: Tag, path: Sequence[str], codes: Sequence[str]) -
     if body is None or not asked:
         bank.remarks["left out, as it asks nothing"].append(name)
         return
-    own = BankItem(id_ or name, name, path, codes=codes)
+    own = BankItem(id_ or name, name, [Category(path) for path in paths or [()]], codes=codes)
     bank.add(own, text_in(body, _UNSHOWN, _BLANKS), partial(_keyed, item, asked))
 
 

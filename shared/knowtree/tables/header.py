@@ -42,7 +42,10 @@ class Wanted:
         """The first row that names the most fields: how many, and where. If none names any, it is
         the first of the fullest rows, so that a message lists columns and not a title."""
         known = {name for field in self.fields for name in self.spellings(field)}
-        cells = [[plain(cell) for cell in row if cell] for row in rows]
+        # The corner above a column of row names is often blank.
+        cells = [
+            [plain(cell or "") for at, cell in enumerate(row) if cell or not at] for row in rows
+        ]
         found = [len(known.intersection(row)) for row in cells]
         ranks = found if any(found) else list(map(len, cells))
         return max(found, default=0), ranks.index(max(ranks)) if ranks else 0

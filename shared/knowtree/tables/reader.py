@@ -17,6 +17,8 @@ from knowtree.tables.workbooks import read_workbook
 
 TableLike = str | PathLike[str] | pl.DataFrame
 
+ROW_NAMES = "row names"
+"""The column of `Table.rows` for a first column with no header, as R and pandas write it."""
 _UNTIDY = r"^[ ']|^$| $|[^ -~]"
 _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
@@ -154,6 +156,8 @@ def _table(source: str, grid: Grid, wanted: Wanted) -> Table:
     for position in range(len(names), width):
         message = "the cell {} is beyond the last column; text with a separator in it needs quotes"
         table.reject(pl.col(str(position)).is_not_null(), message, str(position))
+    if names[:1] == [""]:
+        columns[ROW_NAMES] = pl.col("0")
     table.rows = table.rows.select(LINE, *others, **columns)
     return table
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from knowtree.contracts.classes import CalibrationBin, Findings, ItemAnalysis
+from knowtree.calibration.tag_review import TagReview, review_tags
+from knowtree.contracts.classes import Alike, CalibrationBin, Findings, ItemAnalysis, ItemTag
 from knowtree.contracts.items import Predicted
 from knowtree.model import MASTERED, NOT_MASTERED, Model
-from knowtree.network import inference, text_priors
+from knowtree.network import inference, loading, text_priors
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.scores import item_statistics
 from knowtree.teaching import options
@@ -27,7 +28,7 @@ def analyse(model: Model, work: Classwork) -> Findings:
     answers = _with_rest(
         pl.DataFrame(
             {
-                "student": inference.owners(histories.first_answer)[places],
+                "student": loading.owners(histories.first_answer)[places],
                 "item": histories.answers["item"][places],
                 "score": histories.answers["score"][places],
                 "seconds": pl.Series(work.seconds[places], nan_to_null=True),
@@ -41,7 +42,8 @@ def analyse(model: Model, work: Classwork) -> Findings:
         _measured(answers),
     )
     priors = text_priors.current(course, model.parameters.priors)
-    items = []
+    review = review_tags(model)
+    items, tags = [], _tags(model, review)
     for (item, n), rate in zip(
         course.items.items(), item_statistics(model.network)[0].tolist(), strict=True
     ):
@@ -52,6 +54,7 @@ def analyse(model: Model, work: Classwork) -> Findings:
                 item=item,
                 name=course.nodes[n].name,
                 competency=course.nodes[course.nodes[n].parent].name,
+                competencies=[tags[n, c] for c in course.nodes[n].competencies],
                 answers=size,
                 facility=facility,
                 sd=sd,
@@ -75,7 +78,27 @@ def analyse(model: Model, work: Classwork) -> Findings:
         expected_accuracy=accuracy,
         calibration=_calibration(model, histories),
         items=items,
+        alike=[
+            Alike(competencies=[course.paths[course.branches[id_]] for id_ in group])
+            for group in review.alike
+        ],
     )
+
+
+def _tags(model: Model, review: TagReview) -> dict[tuple[int, int], ItemTag]:
+    """By the nodes of the item and the competency."""
+    nodes, shape = model.course.nodes, model.shape
+    unsupported = {(tag.item, tag.competency) for tag in review.unsupported}
+    columns = (shape.branches + shape.item, shape.competency, shape.share)
+    return {
+        (n, c): ItemTag(
+            node=nodes[c].id,
+            name=nodes[c].name,
+            share=share,
+            supported=(nodes[n].id, nodes[c].id) not in unsupported,
+        )
+        for n, c, share in zip(*(column.tolist() for column in columns), strict=True)
+    }
 
 
 def _with_rest(answers: pl.DataFrame) -> pl.DataFrame:

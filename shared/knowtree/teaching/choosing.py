@@ -35,28 +35,29 @@ def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> 
     if items := [n for n in tops if n >= shape.branches]:
         raise KnowtreeError(f"{quoted(course.nodes[items[0]].id)} is an item; ask about its topic")
     inside, is_top = shape.homes(tops) >= 0, np.isin(np.arange(shape.branches), tops)
-    wanted = (inside if plan.beneath else is_top) & (shape.items > 0)
+    wanted = (inside if plan.beneath else is_top) & shape.has_items
     verdicts, levels = _verdicts(model, test.state)
     is_decided = (verdicts == MASTERED) | (verdicts == NOT_MASTERED)
     if state is not test.state:
         is_decided &= verdicts == _verdicts(model, state)[0]
     undecided = np.flatnonzero(wanted & ~is_decided)
-    asked_in = shape.parent[np.fromiter(test.asked, int, len(test.asked))]
-    asked_in = asked_in[inside[asked_in]]
+    asked = np.fromiter(test.asked, int, len(test.asked)) - shape.branches
+    is_inside = shape.testing(inside)
+    asked_in = asked[is_inside[asked]]
 
     def stop(why: Stop) -> Choice:
         return Choice(
             item=None, stop=why, information=0.0, answered=len(asked_in), undecided=len(undecided)
         )
 
-    allowed = inside[shape.competency] & _open(model, student, plan, test.spent)
+    allowed = is_inside & _open(model, student, plan, test.spent)
     part = shape.homes(np.flatnonzero(is_top | is_top[shape.parent[: shape.branches]]))
-    is_short = np.bincount(part[asked_in], minlength=shape.branches)[part] < plan.cover
-    pool = allowed & is_short[shape.competency]
+    is_short = inside & (_asked_by_part(model, asked_in, part)[part] < plan.cover)
+    pool = allowed & shape.testing(is_short)
     if not pool.any():
         if not len(undecided):
             return stop("decided")
-        pool = allowed & (shape.homes(undecided) >= 0)[shape.competency]
+        pool = allowed & shape.testing(shape.homes(undecided) >= 0)
     if plan.budget is not None and len(asked_in) >= plan.budget:
         return stop("budget")
     if not pool.any():
@@ -75,6 +76,16 @@ def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> 
     )
 
 
+def _asked_by_part(model: Model, asked: Array, part: Array) -> Array:
+    """[B]: how many of these questions test each part. `part` is each branch's, or -1."""
+    branches = model.shape.branches
+    parts = part[model.shape.first_competency[asked]]
+    if len(model.network.spans):
+        items = (model.course.nodes[branches + index] for index in asked.tolist())
+        parts = np.array([p for item in items for p in {part[n] for n in item.competencies}], int)
+    return np.bincount(parts[parts >= 0], minlength=branches)
+
+
 def _verdicts(model: Model, state: State) -> tuple[Array, Array]:
     """Each branch's verdict, and the posterior of its level."""
     beliefs, levels = inference.read(model.network, state)
@@ -87,9 +98,10 @@ def information(model: Model, state: State, levels: Array, wanted: Array, indice
     network, size = model.network, levels.shape[1]
     if len(network.factors):
         levels = inference.read(network._replace(factors=np.zeros((0, 0))), state)[1]
-    forms, gains = np.zeros((2, len(levels), size, size)), np.empty(len(indices))
+    copies = 3 if len(network.spans) else 2
+    forms, gains = np.zeros((copies, len(levels), size, size)), np.empty(len(indices))
     selection.pass_forms(network, state, levels, wanted, forms, np.empty((3, size, size)))
-    selection.rate_items(network, levels, forms[0], indices, np.empty(size), gains)
+    selection.rate_items(network, state, levels, forms, indices, gains)
     return gains
 
 
@@ -104,5 +116,5 @@ def _open(model: Model, student: str, plan: Plan, spent: Collection[int]) -> Arr
     if plan.exposure < 1:
         drawn = hashlib.shake_128(student.encode()).digest(4 * shape.branches)
         start = np.frombuffer(drawn, "<u4") / 2**32
-        allowed &= (shape.place + start[shape.competency]) % 1 < plan.exposure
+        allowed &= (shape.place + start[shape.first_competency]) % 1 < plan.exposure
     return allowed

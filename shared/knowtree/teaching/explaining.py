@@ -14,7 +14,7 @@ from knowtree.contracts.tutoring import OutsideEvidence, Reasons, WeighedAnswer
 from knowtree.model import VERDICTS, Model
 from knowtree.network import inference
 from knowtree.network.kernels import queries, review
-from knowtree.network.kernels.layout import LATEST, State
+from knowtree.network.kernels.layout import LATEST, Network, State
 
 _WORK, _FEWEST, _SURE = 2_000_000, 40, 1e-15
 
@@ -39,8 +39,8 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
     unlabelled = inference.loaded(network, answers, facts.indirect, at=at)
     state = inference.loaded(network, answers, facts.hints, at=at)
     steps = [
-        review.read_without(tree, unhinted, node, items),
-        review.read_without(tree, unhinted, node, items[~inside[items]]),
+        _without(tree, unhinted, node, items[None]).item(),
+        _without(tree, unhinted, node, items[None, ~inside[items]]).item(),
         queries.read_node(tree, unhinted, node),
         queries.read_node(network, unlabelled, node),
         queries.read_node(network, state, node),
@@ -66,6 +66,7 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
                 item=nodes[item].id,
                 name=nodes[item].name,
                 competency=nodes[nodes[item].parent].name,
+                competencies=[nodes[c].name for c in nodes[item].competencies],
                 beneath=bool(inside[item]),
                 score=float(answers["score"][places[n]]),
                 weight=float(weights[n]),
@@ -82,18 +83,25 @@ def _without_each(
 ) -> tuple[Array, Array]:
     """The place of the latest counted answer to each item, and the mastery without that item.
 
-    Each costs a pass over its competency, so of a huge history only some are weighed: those
+    Each costs a pass over its competencies, so of a huge history only some are weighed: those
     beneath the node first, and of those the latest.
     """
     counted = np.flatnonzero(inference.counting(model.network, inference.alone(answers)))[::-1]
     counted = counted[np.argsort(~inside[answers["item"][counted]], kind="stable")]
-    competency = model.shape.parent[answers["item"]]
-    costs = np.bincount(competency)[competency[counted]]
+    shape, indices = model.shape, answers["item"] - model.shape.branches
+    by_item = np.bincount(indices, minlength=len(shape.first_competency))
+    by_competency = np.bincount(shape.competency, by_item[shape.item])
+    costs = np.bincount(shape.item, by_competency[shape.competency])[indices[counted]]
     most = max(int(np.searchsorted(np.cumsum(costs), _WORK)), _FEWEST)
     items = answers["item"][counted[:most]]
-    without = np.empty(len(items))
-    review.leave_each_out(model.network, state, node, items, without)
-    return counted[:most], without
+    return counted[:most], _without(model.network, state, node, items[:, None])
+
+
+def _without(network: Network, state: State, node: int, items: Array) -> Array:
+    """The node's mastery without each row of `items`."""
+    mastery = np.empty(len(items))
+    review.read_without(network, state, node, np.ascontiguousarray(items), mastery)
+    return mastery
 
 
 def _log_odds(chances: Sequence[float] | Array) -> Array:

@@ -10,7 +10,7 @@ from knowtree.compiled import Array
 from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions, Row, Window
 from knowtree.course.tree import Course
 from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
-from knowtree.network import inference
+from knowtree.network import inference, loading
 from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, SUPPORT
 from knowtree.teaching import pass_marks
 from knowtree.teaching.classwork import Classwork, Person
@@ -31,7 +31,7 @@ class _Cells:
         )
         self._verdicts = model.verdicts(self._mastery, self._support)
         self._labels = np.full(self._mastery.shape, None)
-        hints, owner = work.histories.hints, inference.owners(work.histories.first_hint)
+        hints, owner = work.histories.hints, loading.owners(work.histories.first_hint)
         own = hints["labelled"] & np.isin(hints["node"], list(self._places))
         self._labels[owner[own], [self._places[n] for n in hints["node"][own].tolist()]] = (
             work.labels[own].tolist()
@@ -142,9 +142,9 @@ def questions(
     """A label tells most where p (1 - p) is largest, among the cells with answers and no label."""
     course, histories = model.course, work.histories
     first, nodes, mastery, support = inference.reached(model.network, histories, model.depth)
-    student, size = inference.owners(first), len(course.nodes)
+    student, size = loading.owners(first), len(course.nodes)
     hints = histories.hints
-    labelled = (inference.owners(histories.first_hint) * size + hints["node"])[hints["labelled"]]
+    labelled = (loading.owners(histories.first_hint) * size + hints["node"])[hints["labelled"]]
     inside = model.shape.beneath(0 if node is None else course.find(node))
     is_open = (support > 0) & (nodes < len(course.branches)) & inside[nodes]
     doubt = mastery * (1 - mastery) * (is_open & ~np.isin(student * size + nodes, labelled))
@@ -162,7 +162,7 @@ def _largest(values: Array, most: int) -> list[int]:
 
 
 def _named(course: Course, n: int) -> Named:
-    id_, name, kind, parent, _ = course.nodes[n]
+    id_, name, kind, parent = course.nodes[n][:4]
     return Named(node=id_, name=name, kind=kind, above=course.nodes[parent].name if n else "")
 
 

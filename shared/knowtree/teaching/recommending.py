@@ -12,6 +12,7 @@ from knowtree.course.details import question_of
 from knowtree.course.tree import Course
 from knowtree.model import MASTERED, UNTESTED, VERDICTS, Model
 from knowtree.network import inference
+from knowtree.network.inference import Beliefs
 from knowtree.network.kernels import queries
 from knowtree.network.kernels.layout import ENTRIES, ROWS, State
 
@@ -28,7 +29,8 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
     course, shape = model.course, model.shape
     beliefs, levels = inference.read(model.network, state)
     verdicts = model.verdicts(beliefs.mastery, beliefs.support)
-    inside = shape.beneath(node if node < shape.branches else shape.parent[node])
+    tops = [node] if node < shape.branches else course.nodes[node].competencies
+    inside = shape.homes(list(tops)) >= 0
     competencies = np.flatnonzero(np.bincount(shape.competency, inside[shape.competency]))
     ranked = competencies[np.argsort(beliefs.mastery[competencies], kind="stable")]
     untested = ranked[verdicts[ranked] == UNTESTED]
@@ -41,7 +43,9 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
     scores[tried["item"]] = state.tries["score"][tried["last"]]
 
     def gap(n: int, suitable: float, *, again: bool = False) -> Gap:
-        practice = _practice(model, state, n, levels[n], scores, suitable, again=again)
+        practice = _practice(
+            model, state, n, _chances(model, n, levels, beliefs), scores, suitable, again=again
+        )
         chapters = (course.details.get(own["item"], {}).get("chapter") for own in practice)
         return Gap(
             node=course.nodes[n].id,
@@ -77,11 +81,23 @@ def _is_due_for_review(model: Model, state: State) -> Array:
     return is_due
 
 
+def _chances(model: Model, competency: int, levels: Array, beliefs: Beliefs) -> Array:
+    """Roughly the chance of a right answer to each of the competency's items."""
+    network, items = model.network, np.array(model.course.children[competency])
+    indices = items - len(network.transition)
+    chances: Array = np.exp(network.log_outcome[indices, 1]) @ levels[competency]
+    if len(network.spans):
+        guess, able = network.whole[indices].T
+        of_shared = guess + beliefs.mastery[items] * (able - guess)
+        chances = np.where(network.spans["tags"][indices] > 0, of_shared, chances)
+    return chances
+
+
 def _practice(
     model: Model,
     state: State,
     competency: int,
-    level: Array,
+    chances: Array,
     scores: Array,
     suitable: float,
     *,
@@ -92,8 +108,7 @@ def _practice(
     items = np.array(model.course.children[competency])
     is_new = (scores[items] == _UNANSWERED) | network.template[items - len(network.transition)]
     is_offered = is_new | (scores[items] < 1) | again
-    items, is_new = items[is_offered], is_new[is_offered]
-    chances = np.exp(network.log_outcome[items - len(network.transition), 1]) @ level
+    items, is_new, chances = items[is_offered], is_new[is_offered], chances[is_offered]
     unfit = np.abs(chances - suitable) + _REPEAT * ~is_new
     return [
         Practice(

@@ -508,6 +508,7 @@ class WeighedAnswer(_message.Message):
     ITEM_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     COMPETENCY_FIELD_NUMBER: _builtins.int
+    COMPETENCIES_FIELD_NUMBER: _builtins.int
     BENEATH_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
@@ -515,11 +516,14 @@ class WeighedAnswer(_message.Message):
     item: _builtins.str
     name: _builtins.str
     competency: _builtins.str
+    """The name of the first of its competencies, and of them all."""
     beneath: _builtins.bool
     """Whether the item is beneath the node."""
     score: _builtins.float
     weight: _builtins.float
     """What the log odds would lose if the item had not been answered."""
+    @_builtins.property
+    def competencies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -527,13 +531,14 @@ class WeighedAnswer(_message.Message):
         item: _builtins.str = ...,
         name: _builtins.str = ...,
         competency: _builtins.str = ...,
+        competencies: _abc.Iterable[_builtins.str] | None = ...,
         beneath: _builtins.bool = ...,
         score: _builtins.float = ...,
         weight: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["beneath", b"beneath", "competency", b"competency", "id", b"id", "item", b"item", "name", b"name", "score", b"score", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beneath", b"beneath", "competencies", b"competencies", "competency", b"competency", "id", b"id", "item", b"item", "name", b"name", "score", b"score", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

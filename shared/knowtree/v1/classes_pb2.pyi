@@ -629,12 +629,67 @@ class KeyDoubt(_message.Message):
 Global___KeyDoubt: _TypeAlias = KeyDoubt  # noqa: Y015
 
 @_typing.final
+class ItemTag(_message.Message):
+    """A competency that an item tests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    SUPPORTED_FIELD_NUMBER: _builtins.int
+    node: _builtins.str
+    name: _builtins.str
+    share: _builtins.float
+    """How much it matters, of 1 for all the item's competencies."""
+    supported: _builtins.bool
+    """False if a fit has shown that it hardly matters."""
+    def __init__(
+        self,
+        *,
+        node: _builtins.str = ...,
+        name: _builtins.str = ...,
+        share: _builtins.float = ...,
+        supported: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "node", b"node", "share", b"share", "supported", b"supported"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ItemTag: _TypeAlias = ItemTag  # noqa: Y015
+
+@_typing.final
+class Alike(_message.Message):
+    """The paths of competencies that the bank cannot tell apart."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMPETENCIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def competencies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        competencies: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["competencies", b"competencies"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Alike: _TypeAlias = Alike  # noqa: Y015
+
+@_typing.final
 class ItemAnalysis(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ITEM_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     COMPETENCY_FIELD_NUMBER: _builtins.int
+    COMPETENCIES_FIELD_NUMBER: _builtins.int
     ANSWERS_FIELD_NUMBER: _builtins.int
     FACILITY_FIELD_NUMBER: _builtins.int
     SD_FIELD_NUMBER: _builtins.int
@@ -648,6 +703,7 @@ class ItemAnalysis(_message.Message):
     item: _builtins.str
     name: _builtins.str
     competency: _builtins.str
+    """The name of the first of its competencies."""
     answers: _builtins.int
     facility: _builtins.float
     sd: _builtins.float
@@ -657,6 +713,8 @@ class ItemAnalysis(_message.Message):
     seconds: _builtins.float
     expected: _builtins.float
     """The facility that the network takes, and the one that the item's text predicts."""
+    @_builtins.property
+    def competencies(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemTag]: ...
     @_builtins.property
     def predicted(self) -> _scoring_pb2.Predicted: ...
     @_builtins.property
@@ -669,6 +727,7 @@ class ItemAnalysis(_message.Message):
         item: _builtins.str = ...,
         name: _builtins.str = ...,
         competency: _builtins.str = ...,
+        competencies: _abc.Iterable[Global___ItemTag] | None = ...,
         answers: _builtins.int = ...,
         facility: _builtins.float | None = ...,
         sd: _builtins.float | None = ...,
@@ -682,7 +741,7 @@ class ItemAnalysis(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "_with_total", b"_with_total", "discrimination", b"discrimination", "facility", b"facility", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "with_total", b"with_total", "wrong_key", b"wrong_key"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "_with_total", b"_with_total", "answers", b"answers", "competency", b"competency", "discrimination", b"discrimination", "expected", b"expected", "facility", b"facility", "item", b"item", "name", b"name", "options", b"options", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "with_total", b"with_total", "wrong_key", b"wrong_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination", "_facility", b"_facility", "_sd", b"_sd", "_seconds", b"_seconds", "_with_total", b"_with_total", "answers", b"answers", "competencies", b"competencies", "competency", b"competency", "discrimination", b"discrimination", "expected", b"expected", "facility", b"facility", "item", b"item", "name", b"name", "options", b"options", "predicted", b"predicted", "sd", b"sd", "seconds", b"seconds", "with_total", b"with_total", "wrong_key", b"wrong_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__discrimination: _TypeAlias = _typing.Literal["discrimination"]  # noqa: Y015
     _WhichOneofArgType__discrimination: _TypeAlias = _typing.Literal["_discrimination", b"_discrimination"]  # noqa: Y015
@@ -748,6 +807,7 @@ class Analysis(_message.Message):
     EXPECTED_ACCURACY_FIELD_NUMBER: _builtins.int
     CALIBRATION_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
+    ALIKE_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     group: _builtins.str
     course_version: _builtins.int
@@ -765,6 +825,8 @@ class Analysis(_message.Message):
     def calibration(self) -> _containers.RepeatedCompositeFieldContainer[Global___CalibrationBin]: ...
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemAnalysis]: ...
+    @_builtins.property
+    def alike(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alike]: ...
     def __init__(
         self,
         *,
@@ -780,10 +842,11 @@ class Analysis(_message.Message):
         expected_accuracy: _builtins.float | None = ...,
         calibration: _abc.Iterable[Global___CalibrationBin] | None = ...,
         items: _abc.Iterable[Global___ItemAnalysis] | None = ...,
+        alike: _abc.Iterable[Global___Alike] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_decided", b"_decided", "_expected_accuracy", b"_expected_accuracy", "_group", b"_group", "_reliability", b"_reliability", "decided", b"decided", "expected_accuracy", b"expected_accuracy", "group", b"group", "reliability", b"reliability"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decided", b"_decided", "_expected_accuracy", b"_expected_accuracy", "_group", b"_group", "_reliability", b"_reliability", "answers", b"answers", "calibration", b"calibration", "complete", b"complete", "course", b"course", "course_version", b"course_version", "decided", b"decided", "expected_accuracy", b"expected_accuracy", "group", b"group", "items", b"items", "parameter_version", b"parameter_version", "reliability", b"reliability", "students", b"students"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decided", b"_decided", "_expected_accuracy", b"_expected_accuracy", "_group", b"_group", "_reliability", b"_reliability", "alike", b"alike", "answers", b"answers", "calibration", b"calibration", "complete", b"complete", "course", b"course", "course_version", b"course_version", "decided", b"decided", "expected_accuracy", b"expected_accuracy", "group", b"group", "items", b"items", "parameter_version", b"parameter_version", "reliability", b"reliability", "students", b"students"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__decided: _TypeAlias = _typing.Literal["decided"]  # noqa: Y015
     _WhichOneofArgType__decided: _TypeAlias = _typing.Literal["_decided", b"_decided"]  # noqa: Y015

@@ -5,8 +5,8 @@ from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import contrast
 from knowtree.network.kernels.layout import LIKELIHOOD, Histories, Network, State
+from knowtree.network.kernels.passes import send_all_down
 from knowtree.network.kernels.places import lookup, row_of
-from knowtree.network.kernels.queries import send_all_down
 
 
 @kernel

@@ -1,9 +1,10 @@
-"""The E-step: expected counts under each student's exact posterior."""
+"""The E-step: expected counts under each student's posterior."""
 
 import math
 from typing import NamedTuple
 
-from knowtree.compiled import Array, inner, kernel
+from knowtree.calibration.kernels.shared_answers import Room, Sums, add_observation, refit
+from knowtree.compiled import Array, inner, int64, kernel, routine
 from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import (
     BELOW,
@@ -21,9 +22,11 @@ from knowtree.network.kernels.layout import (
 )
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.network.kernels.places import entry_of, reset, row_of
+from knowtree.network.kernels.tags import span_of
 
 # An observation's outcome is one of these, or else the pattern of an answer's elements.
 UNANSWERED, WRONG, RIGHT = -3, -2, -1
+_SWEEPS = 2
 
 
 class Sample(NamedTuple):
@@ -36,6 +39,14 @@ class Sample(NamedTuple):
     row: Array  # [observations]
     kind: Array  # [observations], a number for (node, outcome, label)
     weight: Array  # [observations]
+
+
+class Likelihoods(NamedTuple):
+    """Of each kind of observation."""
+
+    by_level: Array  # [kinds, K], the log given its branch's level; 0 for a shared item
+    given: Array  # [kinds, 2], given "not mastered" and "mastered"
+    shared_item: Array  # [kinds], its node if that is a shared item, or else -1
 
 
 class Observations(NamedTuple):
@@ -66,11 +77,12 @@ def lay_out(
                 seen = _put(sample, found, seen, r, node, UNANSWERED, label, 1.0)
         for e in range(state.used[ENTRIES]):
             entry = state.entries[e]
-            if entry.last < 0:
+            if entry.last < 0 and entry.part == 0:
                 label = entry.log_ratio
                 seen = _put(sample, found, seen, entry.row, entry.item, UNANSWERED, label, 1.0)
         for t in range(state.used[TRIES]):
-            seen = _put_try(state, t, sample, found, seen)
+            if state.entries[state.tries[t].entry].part == 0:
+                seen = _put_try(state, t, sample, found, seen)
         for r in range(state.used[ROWS] if len(found.outcome) else 0):
             sample.node[rows + r] = state.rows[r].node
             sample.parent[rows + r] = state.rows[r].parent
@@ -112,49 +124,82 @@ def _put(
 
 @kernel
 def expect(
-    transition: Array,
-    log_likelihood: Array,
+    network: Network,
+    likelihoods: Likelihoods,
     sample: Sample,
     first: int,
     end: int,
-    vectors: Array,
-    counts: Array,
-    pairs: Array,
+    room: Room,
+    sums: Sums,
 ) -> float:
-    """Return the log likelihood of students first..end, and add their expected counts.
-
-    log_likelihood [kinds, K] is of an observation given its branch's level. counts [kinds, K]
-    sums the posteriors of that level. pairs [B, K, K] times `transition` sums the joint posteriors
-    of a parent's level and its child's.
-    """
-    total, levels = 0.0, vectors.shape[2]
+    """Return the log likelihood of students first..end, and add their expected counts to `sums`."""
+    total, vectors, transition = 0.0, room.vectors, network.transition
+    levels = vectors.shape[2]
     for s in range(first, end):
         base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
+        observations = range(sample.first_observation[s], sample.first_observation[s + 1])
         for r in range(rows):
             for k in range(levels):
                 vectors[r, BELOW, k] = 0.0
                 vectors[r, PRODUCT, k] = vectors[r, MESSAGE, k] = 1.0
-        for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
+        for o in observations:
             r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
             for k in range(levels):
-                vectors[r, BELOW, k] += weight * log_likelihood[kind, k]
-        for r in range(rows - 1, -1, -1):
-            for k in range(levels):
-                vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
-            top, most = exponentiate(vectors, r)
-            total += top + math.log(most)
-            send_up(transition, sample.node[base + r], vectors, r, sample.parent[base + r])
-        if rows:
-            total += math.log(vectors[0, MESSAGE, 0])
+                vectors[r, BELOW, k] += weight * likelihoods.by_level[kind, k]
+        if len(network.spans):
+            _pass_up(transition, sample, s, vectors, 0.0)
+            _fit_shared(network, likelihoods, sample, s, room)
+        total = _pass_up(transition, sample, s, vectors, total)
         for r in range(rows):
             node, parent = sample.node[base + r], sample.parent[base + r]
             send_down(transition, node, vectors, r, parent)
             for i in range(levels):
                 weight = vectors[r, OUTSIDE, i]
                 for j in range(levels):
-                    pairs[node, i, j] += weight * vectors[r, LIKELIHOOD, j]
-        for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
+                    sums.pairs[node, i, j] += weight * vectors[r, LIKELIHOOD, j]
+        for o in observations:
             r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
-            for k in range(levels):
-                counts[kind, k] += weight * vectors[r, POSTERIOR, k]
+            if likelihoods.shared_item[kind] < 0:
+                for k in range(levels):
+                    sums.counts[kind, k] += weight * vectors[r, POSTERIOR, k]
+                continue
+            span = span_of(network, likelihoods.shared_item[kind])
+            low, high = likelihoods.given[kind, 0], likelihoods.given[kind, 1]
+            place = o - sample.first_observation[s]
+            total += add_observation(
+                network, span, low, high, weight, room, place, int64(kind), sums
+            )
     return total
+
+
+@inner
+def _pass_up(transition: Array, sample: Sample, s: int, vectors: Array, total: float) -> float:
+    """Send every message of student s. Return `total` plus the log likelihood of their rows."""
+    base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
+    for r in range(rows - 1, -1, -1):
+        for k in range(vectors.shape[2]):
+            vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
+        top, most = exponentiate(vectors, r)
+        total += top + math.log(most)
+        send_up(transition, sample.node[base + r], vectors, r, sample.parent[base + r])
+    return total + math.log(vectors[0, MESSAGE, 0]) if rows else total
+
+
+@routine
+def _fit_shared(
+    network: Network, likelihoods: Likelihoods, sample: Sample, s: int, room: Room
+) -> None:
+    """Fit the messages of student s's observations of shared items, starting from none."""
+    for r in range(sample.first_row[s], sample.first_row[s + 1]):
+        room.row[sample.node[r]] = r - sample.first_row[s]
+    for sweep in range(_SWEEPS):
+        for o in range(sample.first_observation[s], sample.first_observation[s + 1]):
+            kind, place = sample.kind[o], o - sample.first_observation[s]
+            if likelihoods.shared_item[kind] < 0:
+                continue
+            span = span_of(network, likelihoods.shared_item[kind])
+            for tag in range(span.tags if sweep == 0 else 0):
+                for k in range(room.messages.shape[2]):
+                    room.messages[place, tag, k] = 0.0
+            low, high = likelihoods.given[kind, 0], likelihoods.given[kind, 1]
+            refit(network, span, low, high, sample.weight[o], room, place)

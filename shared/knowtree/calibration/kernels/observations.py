@@ -15,6 +15,7 @@ from knowtree.network.kernels.layout import Network
 class Kinds(NamedTuple):
     node: Array
     outcome: Array
+    shared_item: Array  # the node if it is a shared item, or else -1
     label: Array  # [kinds, 2], P(the label | not mastered), P(the label | mastered); 1 with none
 
 
@@ -33,20 +34,26 @@ def _given(network: Network, kinds: Kinds, kind: int) -> tuple[float, float]:
 
 
 @kernel
-def likelihoods(network: Network, kinds: Kinds, out: Array) -> None:
-    for kind in range(len(out)):
+def likelihoods(network: Network, kinds: Kinds, by_level: Array, given: Array) -> None:
+    """Write L to `by_level` [kinds, K], but 1 for a shared item, and l0 and l1 to `given`."""
+    for kind in range(len(given)):
         low, high = _given(network, kinds, kind)
-        for k in range(out.shape[1]):
-            out[kind, k] = low + network.mastery[kinds.node[kind], k] * (high - low)
+        given[kind, 0], given[kind, 1] = low, high
+        if kinds.shared_item[kind] >= 0:
+            low = high = 1.0
+        for k in range(by_level.shape[1]):
+            by_level[kind, k] = low + network.mastery[kinds.node[kind], k] * (high - low)
 
 
 @kernel
 def derivatives(
-    network: Network, kinds: Kinds, counts: Array, curve: Array, element: Array
+    network: Network, kinds: Kinds, counts: Array, able: Array, curve: Array, element: Array
 ) -> None:
     """Add the gradient ([0]) and the information ([1]) of sum(counts * log L).
 
     curve [2, N, K] is with respect to logit m; element [2, E, 2], to `network.element`.
+    For a shared item, `able` [kinds] is the expected count of "can", and the curve's gradient is
+    left to the caller.
     """
     for kind in range(len(counts)):
         node, outcome = kinds.node[kind], kinds.outcome[kind]
@@ -56,13 +63,16 @@ def derivatives(
         if outcome in (WRONG, RIGHT):
             floor, ceiling = network.whole[index, 0], network.whole[index, 1]
         cannot = can = 0.0
+        is_shared = kinds.shared_item[kind] >= 0
         for k in range(counts.shape[1]):
             count, m = counts[kind, k], network.mastery[node, k]
             mastered = count * m * high / (low + m * (high - low))
             can, cannot = can + mastered, cannot + count - mastered
             right, rise = floor + m * (ceiling - floor), m * (1 - m) * (ceiling - floor)
-            curve[0, node, k] += mastered - count * m
+            curve[0, node, k] += 0.0 if is_shared else mastered - count * m
             curve[1, node, k] += count * rise * rise / (right * (1 - right))
+        if is_shared:
+            can, cannot = able[kind], max(can + cannot - able[kind], 0.0)
         if outcome == UNANSWERED:
             continue
         first = network.first_element[index]

@@ -4,7 +4,6 @@ import polars as pl
 
 from knowtree.tables.header import plain
 from knowtree.tables.reader import Table
-from knowtree.tables.source import notes
 
 _STUDENT, _PROBLEM, _STEP = "anon_student_id", "problem_name", "step_name"
 _OUTCOME = ("correct_first_attempt", "first_attempt", "outcome")
@@ -36,15 +35,12 @@ def as_answers(table: Table) -> None:
 
 
 def as_course(table: Table) -> None:
-    """A step's competency is its first knowledge component, in the export's first model."""
+    """A step's competencies are its knowledge components, in the export's first model."""
     _take_item(table)
     if "path" not in table.rows.columns:
         table.take("path", next((at for at, name in table.others.items() if _is_model(name)), None))
     table.require("path")
-    if table.rows["path"].str.contains("~~", literal=True).any():
-        notes.warning("%s: a step with several components tests only its first", table.source)
-    first = pl.col("path").str.split("~~").list.first()
-    table.rows = table.rows.drop_nulls("item").with_columns(first)
+    table.rows = table.rows.drop_nulls("item")
 
 
 def _take_item(table: Table) -> None:

@@ -1,57 +1,22 @@
 """Runs many students, one after another, through a single state."""
 
-from knowtree.compiled import Array, inner, int64, kernel
+from knowtree.compiled import Array, int64, kernel, spliced
 from knowtree.network.kernels.layout import Histories, Network, State
-from knowtree.network.kernels.places import reset
-from knowtree.network.kernels.queries import chance, read_path, read_profile, read_reached
-from knowtree.network.kernels.updates import load, move_to, observe
+from knowtree.network.kernels.queries import read_profile, read_reached
+from knowtree.network.kernels.updates import load
 
 
-@inner
-def _begin(state: State, histories: Histories, student: int) -> tuple[int, int]:
-    first, end = histories.first_answer[student], histories.first_answer[student + 1]
-    reset(state, end - first)
-    return first, end
-
-
-@inner
+@spliced
 def load_student(network: Network, state: State, histories: Histories, s: int, more: int) -> None:
-    """With room to read so many `more` nodes."""
-    answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
-    hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
-    load(network, state, answers, hints, histories.at, more)
+    """With room to read so many `more` nodes.
 
-
-@kernel
-def predict_each(
-    network: Network, state: State, histories: Histories, strictly: bool, out: Array
-) -> None:
-    """Predict each answer, at its time, from those before it; if `strictly`, only earlier ones.
-
-    `out` is [answers, 1], or [answers, 1 + TERMS] to get each prediction's context after it.
+    In a course with shared items it does nothing. The caller loads each student and has the kernel
+    read just that one, so that `sharing`, which is slow to compile, is part of one kernel only.
     """
-    answers = histories.answers
-    for student in range(len(histories.first_answer) - 1):
-        seen, end = _begin(state, histories, student)
-        for a in range(seen, end):
-            while seen < a and not (strictly and answers[seen].time == answers[a].time):
-                observe(network, state, answers[seen])
-                seen += 1
-            move_to(network, state, answers[a].time)
-            out[a, 0] = chance(network, state, int64(answers[a].item))
-            for term in range(1, out.shape[1]):
-                out[a, term] = state.terms[term - 1]
-
-
-@kernel
-def trace_each(network: Network, state: State, histories: Histories, out: Array) -> None:
-    """After each answer, write the mastery along its path, competency first, to a row of `out`."""
-    answers = histories.answers
-    for student in range(len(histories.first_answer) - 1):
-        first, end = _begin(state, histories, student)
-        for a in range(first, end):
-            observe(network, state, answers[a])
-            read_path(network, state, network.parent[answers[a].item], out[a])
+    if len(network.spans) == 0:
+        answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
+        hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
+        load(network, state, answers, hints, histories.at, more)
 
 
 @kernel
@@ -76,13 +41,15 @@ def reach_each(
     network: Network,
     state: State,
     histories: Histories,
+    start: int,
+    end: int,
     first: Array,
     node: Array,
     mastery: Array,
     support: Array,
 ) -> None:
-    """Write the nodes that each student's evidence reaches, from `first[student]` on."""
-    for s in range(len(first) - 1):
+    """For students start..end, write the nodes that evidence reaches, from `first[student]` on."""
+    for s in range(start, end):
         load_student(network, state, histories, s, int64(0))
         at = first[s]
         first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], support[at:])

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from knowtree.compiled import Array, kernel
+from knowtree.network.kernels.layout import Network
+from knowtree.network.kernels.tags import is_shared, span_of, steps_in
 
 _VERDICT, _PRESENT, _ON_PATH = 3, 4, 8
 
@@ -16,7 +18,7 @@ class Lists(NamedTuple):
 
 @kernel
 def pick_each(
-    parent: Array, before: Lists, after: Lists, touched: Lists, flags: Array, out: Lists
+    network: Network, before: Lists, after: Lists, touched: Lists, flags: Array, out: Lists
 ) -> None:
     """Pick the verdicts that differ, and the paths from the `touched` nodes to the root.
 
@@ -36,10 +38,14 @@ def pick_each(
                 n += 1
         for t in range(touched.first[s], touched.first[s + 1]):
             node = touched.values[t]
+            if node >= len(network.transition) and is_shared(network, node):
+                for step in network.steps[steps_in(span_of(network, node))]:
+                    if flags[step.node]:
+                        flags[step.node] |= _ON_PATH
             while node >= 0:
                 if flags[node]:
                     flags[node] |= _ON_PATH
-                node = parent[node]
+                node = network.parent[node]
         for a in range(after.first[s], after.first[s + 1]):
             node = after.values[a] >> 2
             if flags[node] != _PRESENT | after.values[a] & _VERDICT:

@@ -22,6 +22,7 @@ from knowtree.network.kernels.layout import (
     Network,
     State,
 )
+from knowtree.network.kernels.places import lookup
 
 _TRAITS, _PRECISION, _OUTSIDE = range(3)
 WIDEST_TILT = 12.0
@@ -59,6 +60,13 @@ def is_open(network: Network, state: State, r: int) -> bool:
     while e >= 0 and state.entries[e].log_ratio == 0 and not state.entries[e].labelled:
         e = state.entries[e].next_hinted
     return bool(e < 0 and row.last < 0 and row.log_ratio == 0 and not row.labelled)
+
+
+@inner
+def takes_estimate(network: Network, state: State, node: int) -> bool:
+    """As `is_open`, for a competency that may have no row, in a network with factors."""
+    r = lookup(state, node)
+    return bool(network.factors[node, 0] == APPLIED and (r < 0 or is_open(network, state, r)))
 
 
 @routine

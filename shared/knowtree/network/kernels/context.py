@@ -48,30 +48,38 @@ def _form(state: State, speed: int) -> float:
 
 
 @inner
-def set_terms(network: Network, state: State, r: int, e: int) -> None:
-    """Fill `state.terms` for the competency in row r, whose posterior is set, and the item with
-    entry e, which is -1 if the student has not met it."""
-    terms, row, student = state.terms, state.rows[r], state.student[0]
+def set_terms(state: State, e: int) -> None:
+    """Fill `state.terms` for the item with entry e, which is -1 if the student has not met it.
+
+    Those of its competencies are left at zero, for `add_competency_terms`.
+    """
+    terms = state.terms
     for term in range(len(terms)):
         terms[term] = 0.0
     terms[_CONSTANT] = 1.0
-    terms[_FIRST] = row.last < 0
     terms[_FORM], terms[_FORM + 1] = _form(state, 0), _form(state, 1)
-    _set_counts(state, _COURSE_COUNTS, student)
-    if row.last >= 0:
-        _set_recent(network, state, r)
-        _set_counts(state, _COMPETENCY_COUNTS, row)
-        terms[_SINCE_COMPETENCY] = _nearness(state, row.last)
+    _add_counts(state, _COURSE_COUNTS, state.student[0], 1.0)
     if e >= 0 and state.entries[e].last >= 0:
         entry = state.entries[e]
         score = state.tries[entry.last].score
         terms[_LAST_SCORE], terms[_LAST_SCORE + 1] = score, 1 - score
-        _set_counts(state, _ITEM_COUNTS, entry)
+        _add_counts(state, _ITEM_COUNTS, entry, 1.0)
         terms[_SINCE_ITEM] = _nearness(state, entry.last)
 
 
 @inner
-def _set_recent(network: Network, state: State, r: int) -> None:
+def add_competency_terms(network: Network, state: State, r: int, share: float) -> None:
+    """Add this share of the terms of row r, whose posterior is set. It is -1 if there is none."""
+    if r < 0 or state.rows[r].last < 0:
+        state.terms[_FIRST] += share
+        return
+    _add_recent(network, state, r, share)
+    _add_counts(state, _COMPETENCY_COUNTS, state.rows[r], share)
+    state.terms[_SINCE_COMPETENCY] += share * _nearness(state, state.rows[r].last)
+
+
+@inner
+def _add_recent(network: Network, state: State, r: int, share: float) -> None:
     tries, t = state.tries, state.rows[r].last
     for term in range(_RECENT, _LAST_SCORE):
         # Of answers given at one instant, none is the last.
@@ -80,14 +88,14 @@ def _set_recent(network: Network, state: State, r: int) -> None:
         item, can = state.entries[tries[t].entry].item, 0.0
         for k in range(state.vectors.shape[2]):
             can += state.vectors[r, POSTERIOR, k] * network.mastery[item, k]
-        state.terms[term] = tries[t].score - wholly_right(network, item, can)
+        state.terms[term] += share * (tries[t].score - wholly_right(network, item, can))
         t = tries[t].previous
 
 
 @inner
-def _set_counts(state: State, term: int, counts: Any) -> None:
-    state.terms[term] = math.log1p(counts.score)
-    state.terms[term + 1] = math.log1p(counts.tries - counts.score)
+def _add_counts(state: State, term: int, counts: Any, share: float) -> None:
+    state.terms[term] += share * math.log1p(counts.score)
+    state.terms[term + 1] += share * math.log1p(counts.tries - counts.score)
 
 
 @inner

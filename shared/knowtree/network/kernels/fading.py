@@ -17,7 +17,16 @@ from typing import Any
 from knowtree.compiled import inner, routine
 from knowtree.network.kernels.context import note_form
 from knowtree.network.kernels.items import add_try, is_template
-from knowtree.network.kernels.layout import AGED, LIKELIHOOD, OPEN, SHOWN, Network, State
+from knowtree.network.kernels.layout import (
+    AGED,
+    LIKELIHOOD,
+    OPEN,
+    RIGHT_SIDE,
+    SHOWN,
+    WRONG_SIDE,
+    Network,
+    State,
+)
 from knowtree.network.kernels.places import entry_of
 from knowtree.network.kernels.repeats import exam_attempt, is_retry, link, replaced_by, unlink
 from knowtree.network.kernels.reweighing import add_closed
@@ -28,7 +37,16 @@ from knowtree.network.kernels.sittings import advance
 @routine
 def admit(network: Network, state: State, answer: Any) -> int:
     """Take an answer that is no earlier than any other. Return its entry, or -1 if it does not
-    count. The row's sums are then current, unless it is stale."""
+    count. The row's sums are then current, unless it is stale. A shared item's say nothing yet."""
+    e = receive(network, state, answer)
+    for part in range(state.entries[e].parts if e >= 0 else 0):
+        add_to_row(network, state, e + part, answer, 1.0, 1.0)
+    return e
+
+
+@inner
+def receive(network: Network, state: State, answer: Any) -> int:
+    """Move the student's clock to an answer, and return its entry; or -1 if it does not count."""
     if math.isnan(answer.score):
         return -1
     e = entry_of(network, state, answer.item)
@@ -36,6 +54,17 @@ def admit(network: Network, state: State, answer: Any) -> int:
         return -1
     note_form(network, state, answer)
     advance(network, state, answer.time)
+    return e
+
+
+@inner
+def add_to_row(
+    network: Network, state: State, e: int, answer: Any, credit: float, blame: float
+) -> None:
+    """Make a received answer a try at entry e.
+
+    `credit` and `blame` are how far it opposes the row's wrong and its right answers, from 0 to 1.
+    """
     r = state.entries[e].row
     round_number = _enter_round(network, state, r, answer)
     replaced = replaced_by(network, state, e, answer)
@@ -47,8 +76,9 @@ def admit(network: Network, state: State, answer: Any) -> int:
         _demote(network, state, e)
     t = link(network, state, e, answer, replaced)
     state.tries[t].round = round_number
+    state.tries[t].opposes[WRONG_SIDE] *= credit
+    state.tries[t].opposes[RIGHT_SIDE] *= blame
     _count_in_round(network, state, t, 1)
-    return e
 
 
 @inner
@@ -134,16 +164,25 @@ def _count_in_round(network: Network, state: State, t: int, sign: int) -> None:
 @inner
 def _demote(network: Network, state: State, e: int) -> None:
     """Move each of a fixed item's tries one place down in `repeats`, to make way for a new one."""
-    t, is_stale = state.entries[e].last, state.rows[state.entries[e].row].is_stale
+    t = state.entries[e].last
     while t >= 0 and state.tries[t].rank < len(network.repeats) - 1:
         tried = state.tries[t]
         change = network.repeats[tried.rank + 1] - network.repeats[tried.rank]
         tried.rank += 1
-        if tried.is_closed and not is_stale:
-            add_closed(network, state, t, change)
-        elif not is_stale:
-            add_try(network, state, t, OPEN, change, change)
+        add_weighted(network, state, t, change)
         t = tried.earlier
+
+
+@routine
+def add_weighted(network: Network, state: State, t: int, weight: float) -> None:
+    """Add a try to its row's sums, with this weight times what fading has left of it."""
+    tried = state.tries[t]
+    if state.rows[state.entries[tried.entry].row].is_stale:
+        return
+    if tried.is_closed:
+        add_closed(network, state, t, weight)
+    else:
+        add_try(network, state, t, OPEN, weight, weight)
 
 
 @inner

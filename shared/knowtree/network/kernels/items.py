@@ -5,12 +5,13 @@ With m[k] = P(can | level k), and l0, l1 the probability of the elements' marks 
     L[k] = (1 - m[k]) l0 + m[k] l1
 
 A whole score s is a right answer with weight s and a wrong one with weight 1 - s.
+A try at a shared item has a message in place of L; see `sharing`.
 """
 
 import math
 
 from knowtree.compiled import inner, routine
-from knowtree.network.kernels.layout import WHOLE, Network, State
+from knowtree.network.kernels.layout import RIGHT_SIDE, WHOLE, WRONG_SIDE, Network, State
 
 
 @routine
@@ -33,6 +34,12 @@ def add_try(network: Network, state: State, t: int, into: int, wrong: float, rig
     index, r = entry.item - len(network.transition), entry.row
     if tried.pattern == WHOLE:
         wrong, right = wrong * (1 - tried.score), right * tried.score
+    if entry.parts > 1:
+        for k in range(network.mastery.shape[1]):
+            state.vectors[r, into, k] += wrong * state.messages[t, WRONG_SIDE, k]
+            state.vectors[r, into + 1, k] += right * state.messages[t, RIGHT_SIDE, k]
+        return
+    if tried.pattern == WHOLE:
         for k in range(network.mastery.shape[1]):
             state.vectors[r, into, k] += wrong * network.log_outcome[index, 0, k]
             state.vectors[r, into + 1, k] += right * network.log_outcome[index, 1, k]

@@ -3,6 +3,9 @@
 B topics and competencies ("branches") are nodes 0..B-1, parents first. Items are nodes B..N-1.
 Every branch has a level in 0..K-1 and a Boolean child, "mastered". For an item, that Boolean is
 "can do the item", and its parent is the competency's level.
+
+A *shared* item tests several competencies, which are its T "tags"; see `joint`. In a course with no
+such item, the arrays that describe them are empty.
 """
 
 from typing import NamedTuple
@@ -32,7 +35,33 @@ class Network(NamedTuple):
     factors: Array  # [B, 1 + F] or [0, 0]: 0, INFORMS or APPLIED, then collaborative factors
     least_questions: Array  # [B], how many distinct ones a verdict on the branch needs
     least_answers: int  # how many a verdict on a branch needs; 0 if no verdict needs support
+    spans: Array  # [N - B] of SPAN
+    steps: Array  # of STEP
+    shares: Array  # [T], how much each tag matters; those of an item add up to 1
+    tag_can: Array  # [T, K], P(can do the tag's part of its item | the level of its competency)
+    most_tags: int  # of any item; 1 where none is shared
+    most_steps: int
 
+
+# Where an item's steps and tags are. An item with one competency has none of either.
+SPAN = np.dtype(
+    [
+        ("first_step", "i4"),
+        ("steps", "i4"),
+        ("first_tag", "i4"),
+        ("tags", "i4"),
+        ("rank", "i4"),  # answers of one instant are taken in this order
+    ]
+)
+# A shared item's steps are the topics above any of its competencies, parents first, and then one
+# for each tag.
+STEP = np.dtype(
+    [
+        ("node", "i4"),
+        ("above", "i4"),  # the step of its parent, counted from the item's first; -1 for the root
+        ("overlap", "i4"),  # how many of the steps are its children, less one; 0 for a tag
+    ]
+)
 
 TERMS = 17
 INFORMS, APPLIED = 1, 2
@@ -69,6 +98,7 @@ class Histories(NamedTuple):
 
 # A student has a row for each branch with evidence beneath it, an entry for each item met, and a
 # try for each answer that counts. A field of two values has one for each side, wrong and right.
+# A shared item has an entry for each tag, and its answer a try for each, next to each other.
 ROW = np.dtype(
     [
         ("log_ratio", "f8"),
@@ -89,6 +119,7 @@ ROW = np.dtype(
         ("open_round", "i4"),
         ("is_open", "?"),  # whether there is an open round
         ("is_stale", "?"),  # whether the sums wait for `reweigh`
+        ("has_shared", "?"),  # whether any try has been at a shared item
         ("labelled", "?"),
     ],
     align=True,
@@ -103,6 +134,9 @@ ENTRY = np.dtype(
         ("row", "i4"),
         ("last", "i4"),  # the latest try, or -1
         ("next_hinted", "i4"),
+        ("hint_message", "i4"),  # of a shared item, where in `messages` its hint's is, or -1
+        ("parts", "i1"),  # how many entries the item has
+        ("part", "i1"),  # which of them this is
         ("hinted", "?"),
         ("labelled", "?"),
         ("muted", "?"),  # its tries are left out, to show what they weigh
@@ -126,6 +160,8 @@ TRY = np.dtype(
         ("earlier", "i4"),  # the try before it at its item, or -1
         ("previous", "i4"),  # the competency's tries are linked in time order
         ("next", "i4"),
+        ("level", "f4"),  # at a shared item, the mean level when its message was fitted, 0 to 1
+        ("doubt", "f4"),  # at a shared item, how much its message depends on the other tags, 0 to 1
         ("is_closed", "?"),
         ("is_opposed", "u1", 2),  # scratch for `reweigh`: whether a try after it opposes the side
     ],
@@ -154,6 +190,9 @@ STUDENT = np.dtype(
         ("tries", "i4"),
         ("sitting", "i4"),  # the number of the latest
         ("instant", "i4"),  # the number of the latest
+        ("last_rank", "i4"),  # of the latest try's item, in a course with shared items
+        ("reweighed", "i8"),  # how many tries `sharing` has had weighed again
+        ("is_sealed", "?"),  # whether more evidence needs a fresh `load`
     ],
     align=True,
 )
@@ -170,7 +209,8 @@ AGED = 8  # the same, as it will be once a later try opposes the side
 OPEN = 10  # the same for the open round, whose tries do not fade each other
 VECTORS = 12
 
-ROWS, ENTRIES, TRIES, ROUNDS, MASK = range(5)
+ROWS, ENTRIES, TRIES, ROUNDS, MASK, MOST_TAGS = range(6)
+JOINT_COPIES, JOINT_VECTORS = 5, POSTERIOR + 2
 
 
 class State(NamedTuple):
@@ -183,30 +223,42 @@ class State(NamedTuple):
     tries: Array
     rounds: Array
     table: Array  # [slots, 2], an open-addressing hash table of (key, value)
-    used: Array  # indexed by ROWS, ENTRIES, TRIES, ROUNDS, MASK
+    used: Array  # indexed by ROWS, ENTRIES, TRIES, ROUNDS, MASK, MOST_TAGS
     tallies: Array  # [rows, TALLIES], scratch for `support`
     path: Array  # scratch: rows from a node up to the root
     terms: Array  # the context of the latest prediction
     traits: Array  # scratch for collaborative filtering
+    messages: Array  # [tries, 2, K], the log likelihood of each side of a try at a shared item
+    joint: Array  # scratch for `joint`
 
 
 TALLIES = 6
 
 
+def new_joint(network: Network) -> Array:
+    """Scratch for the steps of any one shared item."""
+    return np.empty((JOINT_COPIES, network.most_steps, JOINT_VECTORS, network.mastery.shape[1]))
+
+
 def new_state(network: Network, rows: int, facts: int) -> State:
-    """Room for `rows` branches, and `facts` answers and hints."""
+    """Room for `facts` answers and hints, whose first competencies take up to `rows` branches."""
+    levels = network.mastery.shape[1]
+    rows = min(rows * network.most_tags, len(network.transition))
+    facts *= network.most_tags
     slots = 1 << (2 * (rows + 2 * facts)).bit_length()
     return State(
         np.zeros(1, STUDENT),
         np.empty(rows, ROW),
-        np.empty((rows, VECTORS, network.mastery.shape[1])),
-        np.empty(min(facts, len(network.whole)), ENTRY),
+        np.empty((rows, VECTORS, levels)),
+        np.empty(min(facts, len(network.whole) + len(network.shares)), ENTRY),
         np.empty(facts, TRY),
         np.empty(facts + 1, ROUND),
         np.full((slots, 2), -1, np.int64),
-        np.array([0, 0, 0, 0, slots - 1], np.int64),
+        np.array([0, 0, 0, 0, slots - 1, network.most_tags], np.int64),
         np.empty((rows, TALLIES)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
         np.empty(TERMS),
-        np.empty((3, max(network.factors.shape[1], network.mastery.shape[1]))),
+        np.empty((3, max(network.factors.shape[1], levels))),
+        np.empty((facts if len(network.steps) else 0, 2, levels)),
+        new_joint(network),
     )

@@ -6,6 +6,7 @@ from knowtree.network.kernels.layout import (
     LIKELIHOOD,
     MASK,
     MESSAGE,
+    MOST_TAGS,
     NEVER,
     PRODUCT,
     ROUNDS,
@@ -15,6 +16,7 @@ from knowtree.network.kernels.layout import (
     Network,
     State,
 )
+from knowtree.network.kernels.tags import competency_of, is_shared, span_of
 
 
 @inner
@@ -67,6 +69,7 @@ def clear_round(state: State, number: int) -> None:
 def reset(state: State, facts: int) -> None:
     """Empty the state for a student with so many answers and hints, in time of that order."""
     slots = 64
+    facts *= state.used[MOST_TAGS]
     while slots < 2 * (min(len(state.rows), facts * len(state.path)) + 2 * facts):
         slots *= 2
     slots = min(slots, len(state.table))
@@ -80,6 +83,8 @@ def reset(state: State, facts: int) -> None:
     student.decayed = student.decayed_now = student.score = student.surplus = 0.0
     student.form[0] = student.form[1] = 0.0
     student.at_once = student.tries = student.sitting = student.instant = 0
+    student.last_rank = student.reweighed = 0
+    student.is_sealed = False
 
 
 @routine
@@ -108,7 +113,7 @@ def _new_row(state: State, node: int, parent: int) -> int:
     row.last_time = row.time_before = NEVER
     row.log_ratio = row.decayed = row.score = 0.0
     row.tries = row.sitting = row.open_round = 0
-    row.labelled = row.is_open = row.is_stale = False
+    row.labelled = row.is_open = row.is_stale = row.has_shared = False
     for side in range(2):
         row.aged[side] = row.shown[side] = row.opposed[side] = 0.0
         row.opposers[side] = 0
@@ -120,15 +125,22 @@ def _new_row(state: State, node: int, parent: int) -> int:
 
 @inner
 def entry_of(network: Network, state: State, item: int) -> int:
+    """The item's entry, or the first of a shared item's."""
     e = lookup(state, item)
-    if e < 0:
-        r = row_of(network, state, network.parent[item])
-        e = state.used[ENTRIES]
-        state.used[ENTRIES] += 1
-        store(state, slot_of(state, item), item, e)
-        entry = state.entries[e]
-        entry.item, entry.row, entry.practised = item, r, NEVER
-        entry.last, entry.tries = -1, 0
+    if e >= 0:
+        return e
+    e = int(state.used[ENTRIES])
+    store(state, slot_of(state, item), item, e)
+    parts = span_of(network, item).tags if is_shared(network, item) else 1
+    state.used[ENTRIES] += parts
+    for part in range(parts):
+        competency = network.parent[item]
+        if parts > 1:
+            competency = competency_of(network, span_of(network, item), part)
+        entry = state.entries[e + part]
+        entry.item, entry.row, entry.practised = item, row_of(network, state, competency), NEVER
+        entry.last, entry.tries, entry.hint_message = -1, 0, -1
+        entry.parts, entry.part = parts, part
         entry.log_ratio = entry.score = 0.0
         entry.hinted = entry.labelled = entry.muted = False
     return e

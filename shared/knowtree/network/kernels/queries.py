@@ -2,39 +2,36 @@
 
 import math
 
-from knowtree.compiled import Array, inner, kernel, routine
-from knowtree.network.kernels.collaborative import fold_in, is_open, tilt
-from knowtree.network.kernels.context import set_terms, wholly_right
+from knowtree.compiled import Array, boolean, inner, int64, kernel, routine, spliced
+from knowtree.network.kernels.collaborative import fold_in, is_open, takes_estimate, tilt
+from knowtree.network.kernels.context import add_competency_terms, set_terms, wholly_right
 from knowtree.network.kernels.items import answer_ratio, updated
-from knowtree.network.kernels.layout import APPLIED, ENTRIES, POSTERIOR, ROWS, Network, State
+from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Network, State
 from knowtree.network.kernels.messages import send_down
+from knowtree.network.kernels.passes import send_all_down, send_down_to
 from knowtree.network.kernels.places import lookup, row_of
+from knowtree.network.kernels.shared_items import can_do
 from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_of_row, tally
+from knowtree.network.kernels.tags import competency_of, is_shared, span_of
 
 
 @inner
 def _descend(network: Network, state: State, branch: int) -> int:
-    """Set the posteriors from the root to a branch. Their rows are `state.path[:depth]`, upward."""
-    r, depth = lookup(state, branch), 0
+    """As `send_down_to`, for a branch that may have no row yet, and with similar students."""
+    r = lookup(state, branch)
     if r < 0:
         r = row_of(network, state, branch)
-    while r >= 0:
-        state.path[depth] = r
-        depth += 1
-        r = state.rows[r].parent
-    for step in range(depth - 1, -1, -1):
-        row = state.rows[state.path[step]]
-        send_down(network.transition, row.node, state.vectors, state.path[step], row.parent)
-    if len(network.factors) and is_open(network, state, state.path[0]):
-        send_all_down(network, state)
-        fold_in(network, state)
+    depth = send_down_to(network, state, r)
+    if len(network.factors) and is_open(network, state, r):
+        _find_traits(network, state)
     return depth
 
 
-@inner
-def send_all_down(network: Network, state: State) -> None:
-    for r in range(state.used[ROWS]):
-        send_down(network.transition, state.rows[r].node, state.vectors, r, state.rows[r].parent)
+@routine
+def _find_traits(network: Network, state: State) -> None:
+    if len(network.factors):
+        send_all_down(network, state)
+        fold_in(network, state)
 
 
 @inner
@@ -59,6 +56,7 @@ def _of_row(network: Network, state: State, r: int) -> float:
 
 @inner
 def _of_entry(network: Network, state: State, e: int) -> float:
+    """For an item with one competency, whose posterior is set."""
     entry = state.entries[e]
     ratio = answer_ratio(network, state, e) * _ratio(entry.log_ratio)
     return _mastery(network, entry.item, state.vectors[entry.row, POSTERIOR], ratio)
@@ -67,20 +65,39 @@ def _of_entry(network: Network, state: State, e: int) -> float:
 @kernel
 def chance(network: Network, state: State, item: int) -> float:
     """P(a new try at the item is wholly right)."""
-    _descend(network, state, network.parent[item])
     e = lookup(state, item)
-    ratio = _ratio(state.entries[e].log_ratio) if e >= 0 else 1.0
-    can = _mastery(network, item, state.vectors[state.path[0], POSTERIOR], ratio)
+    set_terms(state, e)
+    if is_shared(network, item):
+        can = _can_do_shared(network, state, item)
+    else:
+        _descend(network, state, network.parent[item])
+        ratio = _ratio(state.entries[e].log_ratio) if e >= 0 else 1.0
+        can = _mastery(network, item, state.vectors[state.path[0], POSTERIOR], ratio)
+        add_competency_terms(network, state, state.path[0], 1.0)
     right, shift = wholly_right(network, item, can), 0.0
-    set_terms(network, state, state.path[0], e)
     for term in range(len(state.terms)):
         shift += network.context[term] * state.terms[term]
     return updated(right, _ratio(shift))
 
 
+@spliced
+def _can_do_shared(network: Network, state: State, item: int) -> float:
+    """For a new try. Each competency adds to its context as far as it matters to the item."""
+    span = span_of(network, item)
+    for tag in range(span.tags):
+        r = lookup(state, competency_of(network, span, tag))
+        send_down_to(network, state, r)
+        add_competency_terms(network, state, r, network.shares[span.first_tag + tag])
+    _find_traits(network, state)
+    return can_do(network, state, item, boolean(False))
+
+
 @kernel
 def read_node(network: Network, state: State, node: int) -> float:
     is_item = node >= len(network.transition)
+    if is_item and is_shared(network, node):
+        _find_traits(network, state)
+        return can_do(network, state, int64(node), boolean(True))
     _descend(network, state, network.parent[node] if is_item else node)
     if not is_item:
         return _of_row(network, state, state.path[0])
@@ -109,7 +126,10 @@ def read_profile(
     branches = len(network.transition)
     for node in range(len(network.parent)):
         branch = node if node < branches else network.parent[node]
-        mastery[node] = _mastery(network, node, levels[branch], 1.0)
+        if node >= branches and is_shared(network, node):
+            mastery[node] = can_do(network, state, node, boolean(True))
+        else:
+            mastery[node] = _mastery(network, node, levels[branch], 1.0)
         answers[node] = support[node] = 0
     for r in range(state.used[ROWS]):
         node = state.rows[r].node
@@ -117,27 +137,35 @@ def read_profile(
         answers[node], support[node] = state.tallies[r, ANSWERS], support_of_row(network, state, r)
     for e in range(state.used[ENTRIES]):
         node = state.entries[e].item
-        mastery[node] = _of_entry(network, state, e)
+        if state.entries[e].parts == 1:
+            mastery[node] = _of_entry(network, state, e)
         answers[node], support[node] = state.entries[e].tries, support_of_entry(network, state, e)
 
 
-@routine
+@spliced
 def read_reached(
     network: Network, state: State, node: Array, mastery: Array, support: Array
 ) -> int:
     """Write only the nodes with evidence at or beneath them, parents first, and count them."""
-    rows: int = state.used[ROWS]
+    count: int = state.used[ROWS]
     tally(network, state)
     send_all_down(network, state)
     if len(network.factors):
         fold_in(network, state)
-    for r in range(rows):
+    for r in range(count):
         node[r], mastery[r] = state.rows[r].node, _of_row(network, state, r)
         support[r] = support_of_row(network, state, r)
     for e in range(state.used[ENTRIES]):
-        node[rows + e], mastery[rows + e] = state.entries[e].item, _of_entry(network, state, e)
-        support[rows + e] = support_of_entry(network, state, e)
-    return rows + int(state.used[ENTRIES])
+        entry = state.entries[e]
+        if entry.part > 0:
+            continue
+        if entry.parts > 1:
+            mastery[count] = can_do(network, state, int64(entry.item), boolean(True))
+        else:
+            mastery[count] = _of_entry(network, state, e)
+        node[count], support[count] = entry.item, support_of_entry(network, state, e)
+        count += 1
+    return count
 
 
 @routine
@@ -156,6 +184,5 @@ def _read_levels(network: Network, state: State, levels: Array) -> None:
     if len(network.factors):
         fold_in(network, state)
     for node in range(len(network.factors)):
-        r = lookup(state, node)
-        if network.factors[node, 0] == APPLIED and (r < 0 or is_open(network, state, r)):
+        if takes_estimate(network, state, node):
             tilt(network, state, node, levels[node])

@@ -82,6 +82,10 @@ def link(network: Network, state: State, e: int, answer: Any, place: int) -> int
     if entry.last >= 0 and not is_template(network, answer.item):
         tried.opposes[WRONG_SIDE] *= 1 - state.tries[entry.last].score
         tried.opposes[RIGHT_SIDE] *= state.tries[entry.last].score
+    if entry.parts > 1:
+        row.has_shared = True
+        for k in range(state.messages.shape[2]):
+            state.messages[t, WRONG_SIDE, k] = state.messages[t, RIGHT_SIDE, k] = 0.0
     if row.last >= 0:
         state.tries[row.last].next = t
     entry.last = row.last = t
@@ -96,7 +100,8 @@ def _count(state: State, t: int, sign: int) -> None:
     row = state.rows[entry.row]
     entry.tries += sign
     row.tries += sign
-    student.tries += sign
     entry.score += sign * tried.score
     row.score += sign * tried.score
-    student.score += sign * tried.score
+    if entry.part == 0:
+        student.tries += sign
+        student.score += sign * tried.score

@@ -5,20 +5,30 @@ from knowtree.network.kernels import support
 from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Histories, Network, State
+from knowtree.network.kernels.passes import propagate
 from knowtree.network.kernels.places import lookup, reset
 from knowtree.network.kernels.queries import read_node
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
-from knowtree.network.kernels.updates import propagate
 
 ANSWERS, SCORE, SUPPORT, MASTERY = range(4)
 
 
 @kernel
 def view_each(
-    network: Network, state: State, histories: Histories, nodes: Array, out: Array, levels: Array
+    network: Network,
+    state: State,
+    histories: Histories,
+    start: int,
+    end: int,
+    nodes: Array,
+    out: Array,
+    levels: Array,
 ) -> None:
-    """Write `out` [4, students, nodes] and `levels` [students, nodes, K], which start at zero."""
-    for s in range(out.shape[1]):
+    """Write students start..end of `out` [4, students, nodes] and `levels` [students, nodes, K].
+
+    Both start at zero.
+    """
+    for s in range(start, end):
         load_student(network, state, histories, s, len(nodes))
         support.tally(network, state)
         tallied = state.used[ROWS]
@@ -52,36 +62,35 @@ def count_each(
             if e >= 0:
                 latest[e] = a
         for e in range(state.used[ENTRIES]):
-            counts[latest[e]] = True
+            if state.entries[e].part == 0:
+                counts[latest[e]] = True
 
 
 @kernel
-def read_without(network: Network, state: State, node: int, items: Array) -> float:
-    """The node's mastery with no try at these items, which the student has met.
+def read_without(network: Network, state: State, node: int, items: Array, out: Array) -> None:
+    """Write the node's mastery with no try at each row of `items`, which the student has met.
 
-    The time between the student's sittings stays as it is, and so does the state.
+    The time between the student's sittings stays as it is, and so does the state. So do the
+    messages of their other answers to shared items.
     """
-    _mute(network, state, items, boolean(True))
-    mastery = read_node(network, state, node)
-    _mute(network, state, items, boolean(False))
-    return mastery
-
-
-@kernel
-def leave_each_out(network: Network, state: State, node: int, items: Array, out: Array) -> None:
-    """Write the node's mastery without each of these items in turn."""
-    for place in range(len(items)):
-        out[place] = read_without(network, state, node, items[place : place + 1])
+    for row in range(len(items)):
+        _mute(network, state, items[row], boolean(True))
+        out[row] = read_node(network, state, node)
+        _mute(network, state, items[row], boolean(False))
 
 
 @routine
 def _mute(network: Network, state: State, items: Array, muted: bool) -> None:
     for place in range(len(items)):
-        entry = state.entries[lookup(state, items[place])]
-        entry.muted, state.rows[entry.row].is_stale = muted, True
+        first = lookup(state, items[place])
+        for e in range(first, first + state.entries[first].parts):
+            entry = state.entries[e]
+            entry.muted, state.rows[entry.row].is_stale = muted, True
     for place in range(len(items)):
-        r = int64(state.entries[lookup(state, items[place])].row)
-        if state.rows[r].is_stale:
-            reweigh(network, state, r)
-            weigh_hints(network, state, r)
-            propagate(network, state, r)
+        first = lookup(state, items[place])
+        for e in range(first, first + state.entries[first].parts):
+            r = int64(state.entries[e].row)
+            if state.rows[r].is_stale:
+                reweigh(network, state, r)
+                weigh_hints(network, state, r)
+                propagate(network, state, r)

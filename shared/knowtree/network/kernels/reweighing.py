@@ -108,8 +108,12 @@ def weigh_hints(network: Network, state: State, r: int) -> None:
     e = state.rows[r].hinted
     while e >= 0:
         entry = state.entries[e]
-        answer, hint = answer_ratio(network, state, e), math.exp(entry.log_ratio)
-        for k in range(network.mastery.shape[1]):
-            can = updated(network.mastery[entry.item, k], answer)
-            state.vectors[r, BELOW, k] += math.log(mixed(can, hint))
+        if entry.parts == 1:
+            answer, hint = answer_ratio(network, state, e), math.exp(entry.log_ratio)
+            for k in range(network.mastery.shape[1]):
+                can = updated(network.mastery[entry.item, k], answer)
+                state.vectors[r, BELOW, k] += math.log(mixed(can, hint))
+        elif entry.hint_message >= 0:
+            for k in range(network.mastery.shape[1]):
+                state.vectors[r, BELOW, k] += state.messages[entry.hint_message, 0, k]
         e = entry.next_hinted

@@ -8,14 +8,20 @@ With k the level of X's competency c, f[k] = P(X right | k) and all else given t
 
 G passes along the tree like a message: up through P(child's level | parent's), and down through
 P(parent's level | child's). So all the items cost O(B K^3 + items K^2), whatever the nodes.
+
+For a shared item, each t hangs from one of the item's steps, and is independent of X given that
+step's level. So the same sum runs over the steps, each with the G of the nodes that hang from it.
 """
 
 import math
 
-from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.compiled import Array, inner, int64, kernel, routine
 from knowtree.network.kernels.items import updated
-from knowtree.network.kernels.layout import LIKELIHOOD, MESSAGE, Network, State
+from knowtree.network.kernels.joint import ABLE, CAVITY, FACTOR, pass_down, weigh
+from knowtree.network.kernels.layout import LIKELIHOOD, MESSAGE, POSTERIOR, Network, State
 from knowtree.network.kernels.places import lookup
+from knowtree.network.kernels.shared_items import copy_steps
+from knowtree.network.kernels.tags import is_shared, span_of, steps_in, tags_in
 
 _USUAL = 9
 _STEP, _HALF, _REST = range(3)
@@ -51,7 +57,11 @@ def _product(work: Array, form: Array, out: Array, levels: int) -> None:
 def pass_forms(
     network: Network, state: State, levels: Array, wanted: Array, forms: Array, work: Array
 ) -> None:
-    """Write G to `forms[0]`. `forms` [2, B, K, K] starts at zero, and `work` is [3, K, K]."""
+    """Write G to `forms[0]`, and what each branch sends up to `forms[1]`.
+
+    `forms` [2 or 3, B, K, K] starts at zero. A third gets the part of G from beneath each branch.
+    `work` is [3, K, K].
+    """
     size, own, sent = levels.shape[1], forms[0], forms[1]
     for n in range(len(levels) - 1, -1, -1):
         r = lookup(state, n)
@@ -75,6 +85,10 @@ def pass_forms(
             for i in range(size):
                 for j in range(size):
                     own[network.parent[n], i, j] += sent[n, i, j]
+    for n in range(len(levels) if len(forms) > 2 else 0):
+        for i in range(size):
+            for j in range(size):
+                forms[2, n, i, j] = own[n, i, j]
     for n in range(1, len(levels)):
         r, parent = lookup(state, n), network.parent[n]
         for j in range(size):
@@ -91,23 +105,58 @@ def pass_forms(
 
 @kernel
 def rate_items(
-    network: Network, levels: Array, forms: Array, indices: Array, v: Array, out: Array
+    network: Network, state: State, levels: Array, forms: Array, indices: Array, out: Array
 ) -> None:
-    """The information of the items with these `indices`. `v` [K] is scratch."""
+    """The information of the items with these `indices`, from the `forms` of `pass_forms`."""
+    v = state.traits[0, : levels.shape[1]]
     for place in range(len(indices)):
         index = indices[place]
         item = index + len(levels)
-        c, can = network.parent[item], 0.0
-        for k in range(len(v)):
-            can += levels[c, k] * network.mastery[item, k]
-        for k in range(len(v)):
-            v[k] = levels[c, k] * (network.mastery[item, k] - can)
-        total = 0.0
-        for i in range(len(v)):
-            half = forms[c, i, i] * v[i] / 2
-            for j in range(i):
-                half += forms[c, i, j] * v[j]
-            total += 2 * half * v[i]
+        if is_shared(network, item):
+            can, total = _rate_shared(network, state, item, forms, v)
+        else:
+            c, can = network.parent[item], 0.0
+            for k in range(len(v)):
+                can += levels[c, k] * network.mastery[item, k]
+            for k in range(len(v)):
+                v[k] = levels[c, k] * (network.mastery[item, k] - can)
+            total = _quadratic(forms, 0, c, v)
         rise = network.whole[index, 1] - network.whole[index, 0]
         right = network.whole[index, 0] + can * rise
         out[place] = total * rise * rise / (right * (1 - right))
+
+
+@routine
+def _rate_shared(
+    network: Network, state: State, item: int, forms: Array, v: Array
+) -> tuple[float, float]:
+    """P(can), and the sum over the nodes t of Cov(can, t)^2."""
+    span, joint, total = span_of(network, item), state.joint, 0.0
+    steps = network.steps[steps_in(span)]
+    copy_steps(network, state, span)
+    for s in range(len(steps)):
+        for k in range(len(v)):
+            joint[CAVITY, s, FACTOR, k] = 1.0
+    can, _ = weigh(network.transition, steps, network.tag_can[tags_in(span)], joint)
+    pass_down(network.transition, steps, joint, int64(CAVITY))
+    pass_down(network.transition, steps, joint, int64(ABLE))
+    for s in range(len(steps)):
+        for k in range(len(v)):
+            v[k] = can * (joint[ABLE, s, POSTERIOR, k] - joint[CAVITY, s, POSTERIOR, k])
+        total += _quadratic(forms, 2, steps[s].node, v)
+        for child in range(s + 1, len(steps)):
+            if steps[child].above == s:
+                total -= _quadratic(forms, 1, steps[child].node, v)
+    return can, max(total, 0.0)
+
+
+@inner
+def _quadratic(forms: Array, which: int, branch: int, v: Array) -> float:
+    """v' form v, for a symmetric form."""
+    total = 0.0
+    for i in range(len(v)):
+        half = forms[which, branch, i, i] * v[i] / 2
+        for j in range(i):
+            half += forms[which, branch, i, j] * v[j]
+        total += 2 * half * v[i]
+    return total

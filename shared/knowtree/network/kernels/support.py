@@ -9,7 +9,8 @@ unless all are right, once
 - if there are several, they are to `least_questions` distinct questions. One question, repeated,
   raises the probability without showing anything of the others.
 
-An item's verdict is about that one question, so its own recent answer is enough.
+An item's verdict is about that one question, so its own recent answer is enough. An answer to a
+shared item counts in each of its competencies, and once in any topic above them.
 """
 
 import math
@@ -18,6 +19,8 @@ from typing import Any
 from knowtree.compiled import inner, routine
 from knowtree.network.kernels.items import is_template
 from knowtree.network.kernels.layout import ENTRIES, ROWS, TALLIES, TRIES, Network, State
+from knowtree.network.kernels.places import lookup
+from knowtree.network.kernels.tags import span_of, steps_in
 
 TESTED, MAY_PASS, MAY_FAIL = 1, 2, 4
 
@@ -39,14 +42,39 @@ def tally(network: Network, state: State) -> None:
         _add_label(state, r, state.rows[r])
     for e in range(state.used[ENTRIES]):
         entry = state.entries[e]
-        is_one_question = entry.tries > 0 and not is_template(network, entry.item)
-        tallies[entry.row, _QUESTIONS] += 1 if is_one_question else entry.tries
+        tallies[entry.row, _QUESTIONS] += _questions(network, entry)
         _add_label(state, entry.row, entry)
+        if entry.part == 1:
+            _count_once(network, state, e)
     for t in range(state.used[TRIES]):
         tallies[state.entries[state.tries[t].entry].row, _WEIGHT] += _weight(network, state, t)
     for r in range(state.used[ROWS] - 1, 0, -1):
         for column in range(TALLIES):
             tallies[state.rows[r].parent, column] += tallies[r, column]
+
+
+@inner
+def _questions(network: Network, entry: Any) -> int:
+    """How many distinct ones the entry's tries were at."""
+    return 1 if entry.tries > 0 and not is_template(network, entry.item) else int(entry.tries)
+
+
+@routine
+def _count_once(network: Network, state: State, e: int) -> None:
+    """Take a shared item from each topic as often as its children will add it too many times."""
+    entry, weight = state.entries[e], 0.0
+    t = entry.last
+    while t >= 0:
+        weight += _weight(network, state, t)
+        t = state.tries[t].earlier
+    steps = network.steps[steps_in(span_of(network, entry.item))]
+    for s in range(len(steps)):
+        if steps[s].overlap:
+            tallies, overlap = state.tallies[lookup(state, steps[s].node)], steps[s].overlap
+            tallies[ANSWERS] -= overlap * entry.tries
+            tallies[SCORE] -= overlap * entry.score
+            tallies[_QUESTIONS] -= overlap * _questions(network, entry)
+            tallies[_WEIGHT] -= overlap * weight
 
 
 @inner

@@ -1,19 +1,20 @@
-"""Puts evidence into one student's state, and leaves every upward message current."""
+"""Puts evidence into one student's state, and leaves every upward message current.
 
-import math
+In a course with shared items, answers go through `sharing` instead.
+"""
+
 from typing import Any
 
-from knowtree.compiled import Array, inner, int64, kernel, routine
-from knowtree.network.kernels.fading import add_log_likelihood, admit
-from knowtree.network.kernels.items import mixed
-from knowtree.network.kernels.layout import BELOW, LATEST, LIKELIHOOD, ROWS, Network, State
-from knowtree.network.kernels.messages import exponentiate, send_up
+from knowtree.compiled import Array, inner, int64, kernel, routine, spliced
+from knowtree.network.kernels.fading import admit
+from knowtree.network.kernels.layout import LATEST, ROWS, Network, State
+from knowtree.network.kernels.passes import propagate, refresh_all
 from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
 from knowtree.network.kernels.sittings import decayed_at
 
 
-@inner
+@spliced
 def observe(network: Network, state: State, answer: Any) -> None:
     """Add an answer that is no earlier than any other: O(depth).
 
@@ -34,9 +35,15 @@ def observe(network: Network, state: State, answer: Any) -> None:
 
 
 @kernel
-def observe_all(network: Network, state: State, answers: Array) -> None:
+def extend(network: Network, state: State, answers: Array, hints: Array) -> None:
+    """Add answers that are in time order, and replace some hints."""
     for a in range(len(answers)):
         observe(network, state, answers[a])
+    for h in range(len(hints)):
+        r = _set_hint(network, state, hints[h])
+        if hints[h].node >= len(network.transition):
+            weigh_hints(network, state, r)
+        propagate(network, state, r)
 
 
 @kernel
@@ -45,15 +52,6 @@ def move_to(network: Network, state: State, time: int) -> None:
     decayed = _decayed(network, state, time)
     if decayed != state.student[0].decayed_now:
         refresh_all(network, state, decayed)
-
-
-@kernel
-def replace_hints(network: Network, state: State, hints: Array) -> None:
-    for h in range(len(hints)):
-        r = _set_hint(network, state, hints[h])
-        if hints[h].node >= len(network.transition):
-            weigh_hints(network, state, r)
-        propagate(network, state, r)
 
 
 @kernel
@@ -69,6 +67,12 @@ def load(network: Network, state: State, answers: Array, hints: Array, at: int, 
             admit(network, state, answers[a])
     for h in range(len(hints)):
         _set_hint(network, state, hints[h])
+    settle(network, state, at)
+
+
+@kernel
+def settle(network: Network, state: State, at: int) -> None:
+    """Bring every row's sums up to date, and pass every message as it holds `at` a time."""
     for r in range(state.used[ROWS]):
         if state.rows[r].is_stale:
             reweigh(network, state, r)
@@ -90,40 +94,10 @@ def _set_hint(network: Network, state: State, hint: Any) -> int:
         state.rows[r].log_ratio, state.rows[r].labelled = hint.log_ratio, hint.labelled
         return r
     e = entry_of(network, state, hint.node)
-    entry = state.entries[e]
-    entry.log_ratio, entry.labelled, r = hint.log_ratio, hint.labelled, int(entry.row)
-    if not entry.hinted:
-        entry.hinted, entry.next_hinted = True, state.rows[r].hinted
-        state.rows[r].hinted = e
-    return r
-
-
-@inner
-def propagate(network: Network, state: State, r: int) -> None:
-    """Pass on a change in row r, up to the root."""
-    while r >= 0:
-        _refresh(network, state, r)
-        r = state.rows[r].parent
-
-
-@kernel
-def refresh_all(network: Network, state: State, decayed: float) -> None:
-    """Pass every message again, for when the first sitting has lost this log weight."""
-    state.student[0].decayed_now = decayed
-    for r in range(state.used[ROWS] - 1, -1, -1):
-        _refresh(network, state, r)
-
-
-@inner
-def _refresh(network: Network, state: State, r: int) -> None:
-    row, vectors = state.rows[r], state.vectors
-    for k in range(vectors.shape[2]):
-        vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
-    if row.last >= 0:
-        add_log_likelihood(network, state, r)
-    exponentiate(vectors, r)
-    if row.log_ratio != 0:
-        ratio = math.exp(row.log_ratio)
-        for k in range(vectors.shape[2]):
-            vectors[r, LIKELIHOOD, k] *= mixed(network.mastery[row.node, k], ratio)
-    send_up(network.transition, row.node, vectors, r, row.parent)
+    for part in range(e, e + state.entries[e].parts):
+        entry = state.entries[part]
+        entry.log_ratio, entry.labelled = hint.log_ratio, hint.labelled
+        if not entry.hinted:
+            entry.hinted, entry.next_hinted = True, state.rows[entry.row].hinted
+            state.rows[entry.row].hinted = part
+    return int(state.entries[e].row)

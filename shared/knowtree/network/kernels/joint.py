@@ -1,0 +1,157 @@
+"""The joint belief in a shared item's competencies, and the messages that stand for its answer.
+
+With g_j[k] the chance of doing tag j's part at level k, and l0, l1 the probability of the marks
+given cannot and can, an answer's likelihood is
+
+    f = l0 + (l1 - l0) prod_j g_j[k_j]
+
+That ties the competencies together, so the tree cannot hold it. It holds a message m_j[k] to each
+in its place (expectation propagation). The *cavity* is the belief with those messages divided out.
+Since f is a sum of two products, the marginals of cavity * f are exact after two passes over the
+item's steps. The messages are then fitted to give the tree those marginals:
+
+1. Take the competencies to be independent:  m_j = l0 + (l1 - l0) g_j prod_{i != j} E[g_i].
+2. Multiply each by the nth root of what its marginal is still out by, for n tags. Where the
+   competencies always go together, that makes the product of the messages f itself.
+
+`joint` is [copies, steps, vectors, K]. Each pass multiplies the tags by its copy's FACTOR.
+"""
+
+import math
+
+from knowtree.compiled import Array, inner, int64, routine
+from knowtree.network.kernels.layout import (
+    JOINT_COPIES,
+    JOINT_VECTORS,
+    LIKELIHOOD,
+    MESSAGE,
+    POSTERIOR,
+    PRODUCT,
+)
+from knowtree.network.kernels.messages import send_down, send_up
+
+TREE, CAVITY, ABLE, _TRIAL, FITTED = range(JOINT_COPIES)
+"""The tree as it is; without the answer; that given "can"; with step 1's messages; the results."""
+FACTOR = JOINT_VECTORS - 1
+"""FITTED has a log message for each side in its first two vectors, and then the POSTERIOR."""
+
+LEAST = 1e-6
+"""The least of any g, and of a message that peaks at 1. Eight such stay in `messages`' range."""
+_LOG_LEAST = math.log(LEAST)
+_NEGLIGIBLE = 1e-200
+
+
+@inner
+def copy_row(joint: Array, step: int, vectors: Array, r: int) -> None:
+    """Set a step from row r, whose message is current. With r = -1 it has no evidence beneath."""
+    for k in range(joint.shape[3]):
+        joint[TREE, step, LIKELIHOOD, k] = vectors[r, LIKELIHOOD, k] if r >= 0 else 1.0
+        joint[TREE, step, MESSAGE, k] = vectors[r, MESSAGE, k] if r >= 0 else 1.0
+
+
+@routine
+def divide_out(joint: Array, step: int, logs: Array) -> None:
+    """Leave a message out of the cavity. `logs` may be that step's FACTOR in the cavity."""
+    top = logs[0]
+    for k in range(1, len(logs)):
+        top = max(top, logs[k])
+    for k in range(len(logs)):
+        below_top = min(top - logs[k], -_LOG_LEAST)
+        joint[CAVITY, step, FACTOR, k] = math.exp(below_top) if below_top else 1.0
+
+
+@routine
+def pass_up(transition: Array, steps: Array, tags: int, joint: Array, copy: int) -> float:
+    """Return the mean, under the tree's belief, of the product of a copy's factors."""
+    work, topics = joint[copy], len(steps) - tags
+    for s in range(len(steps)):
+        for k in range(work.shape[2]):
+            work[s, PRODUCT, k] = 1.0 if s < topics else work[s, FACTOR, k]
+    for s in range(len(steps) - 1, -1, -1):
+        for k in range(work.shape[2]):
+            work[s, LIKELIHOOD, k] = joint[TREE, s, LIKELIHOOD, k] * work[s, PRODUCT, k]
+            work[s, MESSAGE, k] = joint[TREE, s, MESSAGE, k]
+        send_up(transition, steps[s].node, work, s, steps[s].above)
+    return float(work[0, MESSAGE, 0] / joint[TREE, 0, MESSAGE, 0])
+
+
+@routine
+def pass_down(transition: Array, steps: Array, joint: Array, copy: int) -> None:
+    """After `pass_up`, set the posterior of each of the copy's steps."""
+    work = joint[copy]
+    for s in range(len(steps)):
+        send_down(transition, steps[s].node, work, s, steps[s].above)
+
+
+@routine
+def weigh(transition: Array, steps: Array, can: Array, joint: Array) -> tuple[float, float]:
+    """Pass CAVITY and ABLE up, for an item whose g is `can` [tags, K].
+
+    Return P(can) in the cavity, and the mean of the cavity's factors.
+    """
+    for tag in range(len(can)):
+        s = len(steps) - len(can) + tag
+        for k in range(can.shape[1]):
+            joint[ABLE, s, FACTOR, k] = joint[CAVITY, s, FACTOR, k] * can[tag, k]
+    cavity = pass_up(transition, steps, len(can), joint, int64(CAVITY))
+    able = pass_up(transition, steps, len(can), joint, int64(ABLE))
+    return min(able / cavity, 1.0), cavity
+
+
+@inner
+def chance_of_part(can: Array, tag: int, joint: Array, step: int) -> float:
+    """E[g] of one tag, in a cavity that has been passed down."""
+    total = 0.0
+    for k in range(can.shape[1]):
+        total += joint[CAVITY, step, POSTERIOR, k] * can[tag, k]
+    return total
+
+
+@routine
+def fit_messages(
+    transition: Array, steps: Array, can: Array, joint: Array, low: float, high: float, side: int
+) -> float:
+    """Write FITTED for marks whose l0 and l1 are `low` and `high`. Return P(can | the marks).
+
+    The TREE and the cavity's factors must be set. A message peaks at 1, and only rises or only
+    falls with the level, as f does.
+    """
+    chance, _ = weigh(transition, steps, can, joint)
+    pass_down(transition, steps, joint, int64(CAVITY))
+    pass_down(transition, steps, joint, int64(ABLE))
+    low, high = max(low / max(low, high), LEAST**2), high / max(low, high)
+    likelihood = low * (1 - chance) + high * chance
+    topics, every_part = len(steps) - len(can), 1.0
+    for tag in range(len(can)):
+        every_part *= chance_of_part(can, tag, joint, topics + tag)
+    for tag in range(len(can)):
+        s = topics + tag
+        others = min(every_part / chance_of_part(can, tag, joint, s), 1.0)
+        peak = max(low + (high - low) * others * can[tag, -1], low)
+        for k in range(can.shape[1]):
+            able = chance * joint[ABLE, s, POSTERIOR, k]
+            unable = max(joint[CAVITY, s, POSTERIOR, k] - able, 0.0)
+            joint[FITTED, s, POSTERIOR, k] = (low * unable + high * able) / likelihood
+            message = max((low + (high - low) * others * can[tag, k]) / peak, LEAST)
+            joint[FITTED, s, side, k] = message
+            joint[_TRIAL, s, FACTOR, k] = joint[CAVITY, s, FACTOR, k] * message
+    pass_up(transition, steps, len(can), joint, int64(_TRIAL))
+    pass_down(transition, steps, joint, int64(_TRIAL))
+    for s in range(topics, len(steps)):
+        _correct(joint, s, side, len(can), high > low)
+    return high * chance / likelihood
+
+
+@inner
+def _correct(joint: Array, s: int, side: int, tags: int, rises: bool) -> None:
+    """Step 2 for one tag. It turns the message into logs."""
+    logs = joint[FITTED, s, side]
+    for k in range(len(logs)):
+        wanted, found = joint[FITTED, s, POSTERIOR, k], joint[_TRIAL, s, POSTERIOR, k]
+        ratio = wanted / found if min(wanted, found) > _NEGLIGIBLE else 1.0
+        logs[k] = math.log(logs[k] ** tags * ratio) / tags
+        if k:
+            logs[k] = max(logs[k], logs[k - 1]) if rises else min(logs[k], logs[k - 1])
+    top = max(logs[0], logs[-1])
+    for k in range(len(logs)):
+        logs[k] = max(logs[k] - top, _LOG_LEAST)
