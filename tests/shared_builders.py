@@ -94,7 +94,7 @@ def conjunctive_students(course, students, seed):
     needs = course.with_columns(on=1).pivot("path", index="item").fill_null(0)
     ability = 0.7 * rng.normal(size=(students, 1)) + 0.7 * rng.normal(size=(students, len(skills)))
     has = ability > rng.uniform(-1, 0.4, len(skills))
-    can = ~has @ needs.select(skills).to_numpy().T == 0
+    can = (~has @ needs.select(skills.to_list()).to_numpy().T) == 0
     chance = np.where(can, rng.uniform(0.85, 0.95, len(needs)), rng.uniform(0.1, 0.3, len(needs)))
     names = [f"s{n}" for n in range(students)]
 

@@ -115,8 +115,8 @@ def _show_tags(fit: Fit) -> None:
 
     if unsupported:
         say("The answers do not support these tags. Each hardly matters to its item:")
-        rows = [(tag.item, path(tag.competency), f"{tag.share:.0%}") for tag in unsupported]
-        show_table(["item", "competency", "share"], rows[:_SHOWN_TAGS], texts=2)
+        rows = [(tag.item, path(tag.competency), f"{tag.importance:.0%}") for tag in unsupported]
+        show_table(["item", "competency", "importance"], rows[:_SHOWN_TAGS], texts=2)
         if len(rows) > _SHOWN_TAGS:
             say(f"There are {len(rows) - _SHOWN_TAGS:,} more; the library's `Fit.tags` has all.")
     for group in alike:

@@ -37,7 +37,9 @@ def test_the_item_is_the_one_that_lowers_doubt_most(data):
         for event in data.draw(strategies.histories(course))[-6:]
         if event.kind == "answer" or event.node in course.branches
     ]
-    top = data.draw(st.sampled_from([n for n in course.branches.values() if model.shape.has_items[n]]))
+    top = data.draw(
+        st.sampled_from([n for n in course.branches.values() if model.shape.has_items[n]])
+    )
     beneath = data.draw(st.booleans())
     under = [n for n in course.walk(top) if n >= len(course.branches) or model.shape.has_items[n]]
     nodes = [course.nodes[n].id for n in (under if beneath else [top]) if n < len(course.branches)]

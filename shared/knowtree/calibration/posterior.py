@@ -24,7 +24,7 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     np.add.at(curve[0], branches + tags.item, sums.by_part)
     # logit g = logit can - log share, and an item's shares are the softmax of its unknowns.
     by_tag = sums.by_part.sum(axis=1)
-    by_share = network.shares * np.bincount(tags.item, by_tag)[tags.item] - by_tag
+    by_share = network.tags["share"] * np.bincount(tags.item, by_tag)[tags.item] - by_tag
     found[:, unknowns.share.at] = by_share, sums.share_information
 
     def chain(block: Block, outer: Array, inner: Array) -> None:

@@ -66,7 +66,7 @@ class Training:
                 np.zeros_like(network.transition),
                 np.zeros(kinds),
                 np.zeros_like(network.tag_can),
-                np.zeros_like(network.shares),
+                np.zeros(len(network.tags)),
             )
             return expect(network, table, self.sample, *shard, room, sums), sums
 

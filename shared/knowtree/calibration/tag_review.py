@@ -7,15 +7,15 @@ from typing import NamedTuple
 from knowtree.course.tree import Course
 from knowtree.model import Model
 
-_LEAST_SHARE = 0.3
-"""Of an equal share. The prior is an equal one, so only many answers can bring a tag so low."""
+_LEAST_IMPORTANCE = 0.5
+"""Of what equal tags would have. They start out equal, so only answers can bring one so low."""
 _ALIKE = 0.9
 
 
 class UnsupportedTag(NamedTuple):
     item: str
     competency: str
-    share: float
+    importance: float
 
 
 class TagReview(NamedTuple):
@@ -28,12 +28,14 @@ class TagReview(NamedTuple):
 def review_tags(model: Model) -> TagReview:
     """Both lists are in the order of the course, and are empty if no item is shared."""
     nodes, shape = model.course.nodes, model.shape
-    tags = zip(shape.item.tolist(), shape.competency.tolist(), shape.share.tolist(), strict=True)
+    tags = zip(
+        shape.item.tolist(), shape.competency.tolist(), shape.importance.tolist(), strict=True
+    )
     unsupported = []
-    for index, competency, share in tags if len(model.network.spans) else ():
+    for index, competency, importance in tags if len(model.network.spans) else ():
         item = nodes[shape.branches + index]
-        if share * len(item.competencies) < _LEAST_SHARE:
-            unsupported.append(UnsupportedTag(item.id, nodes[competency].id, share))
+        if importance * len(item.competencies) < _LEAST_IMPORTANCE:
+            unsupported.append(UnsupportedTag(item.id, nodes[competency].id, importance))
     return TagReview(unsupported, _alike(model.course))
 
 

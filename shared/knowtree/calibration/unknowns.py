@@ -143,7 +143,7 @@ class Unknowns:
             "slip": bounded(x[self.all_slip.at], MOST_SLIP)[0],
             "branches": branches,
             "items": items,
-            "shares": self._named(network.shares),
+            "shares": self._named(network.tags["share"]),
         }
 
     def _named(self, shares: Array) -> dict[str, dict[str, float]]:

@@ -182,11 +182,12 @@ class KeyDoubt(TypedDict):
 
 
 class ItemTag(TypedDict):
-    """A competency that an item tests. `share` is how much it matters, of 1 for them all."""
+    """A competency that an item tests."""
 
     node: str
     name: str
-    share: float
+    importance: float
+    """How much it matters to the item, of 1 for all the item's competencies."""
     supported: bool
     """False if a fit has shown that it hardly matters."""
 

@@ -118,7 +118,7 @@ def tabulate(
         least_answers=least_answers if parameters.needs_support else 0,
         spans=spans,
         steps=tree.tags.steps,
-        shares=shares,
+        tags=tagging.weighed(tree.tags, shares, parts),
         tag_can=parts,
         most_tags=int(spans["tags"].max(initial=1)),
         most_steps=int(spans["steps"].max(initial=0)),

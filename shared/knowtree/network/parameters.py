@@ -112,7 +112,7 @@ class Parameters(BaseModel):
     branches: dict[str, BranchParameters] = Field(default_factory=dict, repr=False)
     items: dict[str, ItemParameters] = Field(default_factory=dict, repr=False)
     shares: dict[str, dict[str, TagShare]] = Field(default_factory=dict, repr=False)
-    """For each item that had several competencies, how much each of them matters to it."""
+    """For each item that had several competencies, the share of each; see `tagging`."""
     measured: dict[str, Measured] = Field(default_factory=dict, repr=False)
     priors: dict[str, TextPrior] = Field(default_factory=dict, repr=False)
     factors: dict[str, Factors] = Field(default_factory=dict, repr=False)

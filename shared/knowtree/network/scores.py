@@ -16,8 +16,8 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
     the others at the same level.
     """
     branches, levels = network.transition.shape[:2]
-    item, competency, weight = tagging.tags_of(network)
-    weight = weight if counted is None else weight * counted[item]
+    item, competency, tags = tagging.tags_of(network)
+    weight = tags["share"] if counted is None else tags["share"] * counted[item]
     total, variance = np.zeros((2, branches, levels))
     np.add.at(total, competency, weight[:, None] * _item_scores(network)[item])
     items = np.bincount(competency, weight, branches)
@@ -40,8 +40,8 @@ def item_statistics(network: Network) -> tuple[Array, Array]:
     shares = network.transition[:, 0].copy()
     for n in range(1, branches):
         shares[n] = shares[network.parent[n]] @ network.transition[n]
-    item, competency, weight = tagging.tags_of(network)
-    by_tag, score = weight[:, None] * shares[competency], _item_scores(network)
+    item, competency, tags = tagging.tags_of(network)
+    by_tag, score = tags["importance"][:, None] * shares[competency], _item_scores(network)
     shares = np.add.reduceat(by_tag, np.searchsorted(item, np.arange(len(score))))
     away = curves.grid(levels) - (shares @ curves.grid(levels))[:, None]
     rate = (shares * score).sum(axis=1)

@@ -15,8 +15,9 @@ class Shape:
         self.parent, self.branches = np.maximum(network.parent, 0).astype(np.intp), len(depths)
         self.first_competency = self.parent[self.branches :]
         """Of each item."""
-        self.item, self.competency, self.share = tags_of(network)
-        """Three columns, with a row for each competency of each item."""
+        self.item, self.competency, tags = tags_of(network)
+        self.importance = tags["importance"]
+        """With `item` and `competency`, a row for each competency of each item."""
         self._tiers = [np.flatnonzero(np.equal(depths, d)) for d in range(1, max(depths) + 1)]
 
     @cached_property

@@ -7,6 +7,9 @@ of failing, a part has its share of those odds:
     g_j[k] = 1 / (1 + share_j (1 - can[k]) / can[k])        P(can | levels) = prod_j g_j[k_j]
 
 So a student who is at one level in them all finds the item much as hard as if it had one tag.
+
+A tag's *importance* is the chance that a student of the usual population fails its part, over the
+sum of those chances for the item. On a steep item, a tag with a tiny share can still be important.
 """
 
 from collections import Counter
@@ -17,8 +20,9 @@ import numpy as np
 
 from knowtree.compiled import Array
 from knowtree.course.tree import Course
+from knowtree.network.curves import usual_shares
 from knowtree.network.kernels.joint import LEAST
-from knowtree.network.kernels.layout import SPAN, STEP, Network
+from knowtree.network.kernels.layout import SPAN, STEP, TAG, Network
 
 
 class Tagging(NamedTuple):
@@ -102,6 +106,14 @@ def part_curves(tags: Tagging, can: Array, shares: Array) -> Array:
     return curves
 
 
+def weighed(tags: Tagging, shares: Array, parts: Array) -> Array:
+    """[T] of TAG, from the shares and the curves of the parts."""
+    table = np.empty(len(shares), TAG)
+    risk = np.einsum("tk,k->t", 1 - parts, usual_shares(parts.shape[1]))
+    table["share"], table["importance"] = shares, tags.normalised(risk + LEAST)
+    return table
+
+
 def at_one_level(spans: Array, can: Array, parts: Array) -> Array:
     """[items, K]: P(can) for a student who is at one level in all of an item's competencies."""
     if not len(spans):
@@ -114,16 +126,16 @@ def at_one_level(spans: Array, can: Array, parts: Array) -> Array:
 def tags_of(network: Network) -> tuple[Array, Array, Array]:
     """A row for each competency of each item, shared or not, in the order of the items.
 
-    The columns are the item's place among the items, the competency, and its share.
+    The columns are the item's place among the items, the competency, and its TAG.
     """
     spans, first = network.spans, network.parent[len(network.transition) :].astype(np.intp)
     if not len(spans):
-        return np.arange(len(first)), first, np.ones(len(first))
+        return np.arange(len(first)), first, np.ones(len(first), TAG)
     item = np.repeat(np.arange(len(first)), np.maximum(spans["tags"], 1))
-    competency, share = first[item], np.ones(len(item))
+    competency, weights = first[item], np.ones(len(item), TAG)
     is_tag = spans["tags"][item] > 0
     span = spans[item[is_tag]]
     tag = np.arange(len(span)) - span["first_tag"]
     steps = span["first_step"] + span["steps"] - span["tags"] + tag
-    competency[is_tag], share[is_tag] = network.steps["node"][steps], network.shares
-    return item, competency, share
+    competency[is_tag], weights[is_tag] = network.steps["node"][steps], network.tags
+    return item, competency, weights

@@ -89,15 +89,15 @@ def _tags(model: Model, review: TagReview) -> dict[tuple[int, int], ItemTag]:
     """By the nodes of the item and the competency."""
     nodes, shape = model.course.nodes, model.shape
     unsupported = {(tag.item, tag.competency) for tag in review.unsupported}
-    columns = (shape.branches + shape.item, shape.competency, shape.share)
+    columns = (shape.branches + shape.item, shape.competency, shape.importance)
     return {
         (n, c): ItemTag(
             node=nodes[c].id,
             name=nodes[c].name,
-            share=share,
+            importance=importance,
             supported=(nodes[n].id, nodes[c].id) not in unsupported,
         )
-        for n, c, share in zip(*(column.tolist() for column in columns), strict=True)
+        for n, c, importance in zip(*(column.tolist() for column in columns), strict=True)
     }
 
 

@@ -636,11 +636,11 @@ class ItemTag(_message.Message):
 
     NODE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
-    SHARE_FIELD_NUMBER: _builtins.int
+    IMPORTANCE_FIELD_NUMBER: _builtins.int
     SUPPORTED_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     name: _builtins.str
-    share: _builtins.float
+    importance: _builtins.float
     """How much it matters, of 1 for all the item's competencies."""
     supported: _builtins.bool
     """False if a fit has shown that it hardly matters."""
@@ -649,12 +649,12 @@ class ItemTag(_message.Message):
         *,
         node: _builtins.str = ...,
         name: _builtins.str = ...,
-        share: _builtins.float = ...,
+        importance: _builtins.float = ...,
         supported: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "node", b"node", "share", b"share", "supported", b"supported"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["importance", b"importance", "name", b"name", "node", b"node", "supported", b"supported"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -112,10 +112,10 @@ def add_observation(
             sums.by_part[t, k] += weight * gradient
             every_part += gradient
             posterior = room.vectors[room.row[steps[s].node], POSTERIOR, k]
-            sums.counts[kind, k] += weight * network.shares[t] * posterior
+            sums.counts[kind, k] += weight * network.tags[t].importance * posterior
     for tag in range(span.tags):
         s, t = tag_step(span, tag), span.first_tag + tag
-        score = network.shares[t] * every_part
+        score = network.tags[t].share * every_part
         for k in range(can.shape[1]):
             score -= pull * joint[ABLE, s, POSTERIOR, k] * (1 - can[tag, k])
         sums.share_information[t] += weight * score * score

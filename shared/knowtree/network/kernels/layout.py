@@ -37,7 +37,7 @@ class Network(NamedTuple):
     least_answers: int  # how many a verdict on a branch needs; 0 if no verdict needs support
     spans: Array  # [N - B] of SPAN
     steps: Array  # of STEP
-    shares: Array  # [T], how much each tag matters; those of an item add up to 1
+    tags: Array  # [T] of TAG
     tag_can: Array  # [T, K], P(can do the tag's part of its item | the level of its competency)
     most_tags: int  # of any item; 1 where none is shared
     most_steps: int
@@ -62,6 +62,8 @@ STEP = np.dtype(
         ("overlap", "i4"),  # how many of the steps are its children, less one; 0 for a tag
     ]
 )
+# See `tagging`. Each field adds up to 1 over an item's tags.
+TAG = np.dtype([("share", "f8"), ("importance", "f8")])
 
 TERMS = 17
 INFORMS, APPLIED = 1, 2
@@ -250,7 +252,7 @@ def new_state(network: Network, rows: int, facts: int) -> State:
         np.zeros(1, STUDENT),
         np.empty(rows, ROW),
         np.empty((rows, VECTORS, levels)),
-        np.empty(min(facts, len(network.whole) + len(network.shares)), ENTRY),
+        np.empty(min(facts, len(network.whole) + len(network.tags)), ENTRY),
         np.empty(facts, TRY),
         np.empty(facts + 1, ROUND),
         np.full((slots, 2), -1, np.int64),

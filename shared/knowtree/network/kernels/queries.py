@@ -87,7 +87,7 @@ def _can_do_shared(network: Network, state: State, item: int) -> float:
     for tag in range(span.tags):
         r = lookup(state, competency_of(network, span, tag))
         send_down_to(network, state, r)
-        add_competency_terms(network, state, r, network.shares[span.first_tag + tag])
+        add_competency_terms(network, state, r, network.tags[span.first_tag + tag].importance)
     _find_traits(network, state)
     return can_do(network, state, item, boolean(False))
 

@@ -23,7 +23,7 @@ from knowtree.network.kernels.tags import span_of, steps_in, tag_step, tags_in
 
 _RECENT_TRIES = 48
 _MOST_REFITS = 4  # for each competency of an answer
-_DRIFT = 0.035  # of the whole range of levels: a fifth of a standard deviation
+_DRIFT = 0.045  # of the whole range of levels: a quarter of a standard deviation
 _FREE_REWEIGHING, _REWEIGHING_A_TRY = 2_000_000, 50
 _LEVEL = POSTERIOR - 1  # the vector of FITTED that holds the posterior, mixed over the sides
 
@@ -86,17 +86,18 @@ def _add_shared(network: Network, state: State, e: int, answer: Any, may_defer: 
     A right one fades the wrong ones in each, as far as that one matters to the item.
     """
     span = span_of(network, answer.item)
-    can, shares = network.tag_can[tags_in(span)], network.shares[tags_in(span)]
+    can, tags = network.tag_can[tags_in(span)], network.tags[tags_in(span)]
     replaced = replaced_by(network, state, e, answer)
     doubt = _fit(network, state, int64(answer.item), answer.score, answer.pattern, replaced)
-    most_risk = most_share = 1e-300
+    most_risk = most_importance = 1e-300
     for tag in range(span.tags):
         most_risk = max(most_risk, 1 - chance_of_part(can, tag, state.joint, tag_step(span, tag)))
-        most_share = max(most_share, shares[tag])
+        most_importance = max(most_importance, tags[tag].importance)
     for tag in range(span.tags):
         risk = 1 - chance_of_part(can, tag, state.joint, tag_step(span, tag))
         blame = max(2 * risk / most_risk - 1, 0.0)
-        _add_try(network, state, e + tag, answer, shares[tag] / most_share, blame, may_defer)
+        credit = tags[tag].importance / most_importance
+        _add_try(network, state, e + tag, answer, credit, blame, may_defer)
     first = int64(state.entries[e].last)
     _keep_messages(network, state, first, doubt)
     for tag in range(span.tags):

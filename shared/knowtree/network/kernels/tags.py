@@ -25,7 +25,7 @@ def steps_in(span: Any) -> slice:
 
 @inner
 def tags_in(span: Any) -> slice:
-    """The item's part of `network.shares` and `network.tag_can`."""
+    """The item's part of `network.tags` and `network.tag_can`."""
     return slice(span.first_tag, span.first_tag + span.tags)
 
 
