@@ -8,6 +8,7 @@ PARTS = (
     "growth",
     "agreement",
     "school_year",
+    "shared_items",
     "server",
     "stream",
     "services",

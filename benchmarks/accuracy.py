@@ -1,8 +1,9 @@
 """`make accuracy DATA=DIR`: each test answer predicted from that student's earlier ones.
 
 Each folder under DIR with course.csv, train.csv and test.csv is a data set. So is one with
-preprocessed_data_train.csv and preprocessed_data_test.csv, as ASSISTments 2009 is published. One
-with q_mat.npz is a practice log.
+preprocessed_data_train.csv and preprocessed_data_test.csv, as ASSISTments 2009 is published; its
+q_mat.npz, if it is there, gives each item's skills. One with only the test file and q_mat.npz is a
+practice log.
 """
 
 import subprocess
@@ -11,13 +12,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from sklearn.metrics import log_loss, roc_auc_score
 
 import knowtree
-from benchmarks import baselines, held_back, practice, trial
+from benchmarks import baselines, dina, held_back, practice, trial
 from knowtree.calibration.measures import measure
 from knowtree.compiled import Array
+from knowtree.course.tree import Course
 from knowtree_cli.display import show_table
 
 
@@ -31,6 +34,8 @@ def data_sets(folder: Path, scratch: Path) -> Iterator[tuple[str, Path]]:
                 for name in ("train", "test")
             }
             course = pl.concat(parts.values()).select(item="item_id", path="skill_id")
+            if (root / "q_mat.npz").exists():
+                course = practice.skills_of(root, course["item"]).rename({"skill": "path"})
             course.unique(maintain_order=True).write_csv(scratch / "course.csv")
             for name, rows in parts.items():
                 rows.select(student="user_id", item="item_id", correct="correct").write_csv(
@@ -49,6 +54,23 @@ def through_commands(root: Path, scratch: Path, levels: int) -> Array:
             [sys.executable, "-m", "knowtree_cli", *command], check=True, stdout=subprocess.DEVNULL
         )
     return pl.read_csv(out, columns=["probability"]).to_series().to_numpy()
+
+
+def with_tags(
+    root: Path, course: Course, train: pl.DataFrame, test: pl.DataFrame
+) -> dict[str, tuple[Array, str]]:
+    """More rivals, for a course whose items test several competencies."""
+    table = pl.read_csv(root / "course.csv", infer_schema=False)
+    first_tags = table.unique("item", keep="first", maintain_order=True)
+    model = knowtree.fit(first_tags, root / "train.csv").model
+    chances = knowtree.predict(model, root / "test.csv")["probability"].to_numpy()
+    methods = {"knowtree, first tag only": (chances[test["row"]], "")}
+    items = course.nodes[len(course.branches) :]
+    skills = sorted({n for item in items for n in item.competencies})
+    if len(skills) <= dina.MOST_SKILLS:
+        needs = np.array([[n in item.competencies for n in skills] for item in items], float)
+        methods["DINA"] = (dina.predict(train, test, needs), "")
+    return methods
 
 
 def compare(root: Path, scratch: Path) -> Iterator[tuple[object, ...]]:
@@ -79,6 +101,8 @@ def compare(root: Path, scratch: Path) -> Iterator[tuple[object, ...]]:
             trial.seconds(lambda: baselines.regression(read("train"), items, skills)),
         ),
     }
+    if any(node.also for node in course.nodes):
+        methods |= with_tags(root, course, train, test)
     right = test["correct"].to_numpy()
     for name, (chance, took) in methods.items():
         figures = (
@@ -100,6 +124,10 @@ def main(folder: Path) -> None:
     for log in practice.logs(folder):
         model = knowtree.fit(log.course(), log.part(held_out=False)).model
         practised.append(practice.compare(log, model))
+        if len(log.first_tags().skills) < len(log.skills):
+            alone = log.first_tags()
+            first = knowtree.fit(alone.course(), log.part(held_out=False)).model
+            practised.append(practice.compare(alone, first))
         verdicts.append(held_back.shares_right(log.name, model, log.part(held_out=True)))
     if not verdicts:
         sys.exit(f"There is no data set in {folder}.\n{__doc__}")

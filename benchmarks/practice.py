@@ -1,6 +1,6 @@
 """Whether mastery describes the student now, on real practice logs. Part of `make accuracy`.
 
-A log is a folder with preprocessed_data_test.csv and q_mat.npz, as in
+A log is a folder with preprocessed_data_test.csv, q_mat.npz and no training file, from
 github.com/theophilee/learner-performance-prediction. A quarter of its students are held out.
 """
 
@@ -30,8 +30,12 @@ class Log(NamedTuple):
     """item and skill, with a row for each of an item's skills."""
 
     def course(self) -> pl.DataFrame:
-        first_skills = self.skills.unique("item", keep="first", maintain_order=True)
-        return first_skills.select("item", path="skill", template=self.name in _TEMPLATE_LOGS)
+        return self.skills.select("item", path="skill", template=self.name in _TEMPLATE_LOGS)
+
+    def first_tags(self) -> Log:
+        """The same log, with only the first skill of each item."""
+        skills = self.skills.unique("item", keep="first", maintain_order=True)
+        return Log(f"{self.name}, first tag only", self.answers, skills)
 
     def part(self, *, held_out: bool) -> pl.DataFrame:
         return self.answers.filter(held_out=held_out).drop("held_out")
@@ -39,15 +43,22 @@ class Log(NamedTuple):
 
 def logs(folder: Path) -> Iterator[Log]:
     for matrix in sorted(folder.glob("*/q_mat.npz")):
+        if matrix.with_name("preprocessed_data_train.csv").exists():
+            continue
         rows = pl.read_csv(matrix.with_name("preprocessed_data_test.csv"), separator="\t")
         answers = rows.select("correct", student="user_id", item="item_id")
         students = answers["student"].unique(maintain_order=True).to_numpy()
         held = np.random.default_rng(0).choice(students, len(students) // 4, replace=False)
         answers = answers.with_columns(held_out=pl.col("student").is_in(held.tolist()))
-        item, skill = sparse.load_npz(matrix).tocsr().nonzero()
-        skills = pl.DataFrame({"item": item.astype(int), "skill": skill})
-        asked = answers.select(pl.col("item").unique(maintain_order=True))
-        yield Log(matrix.parent.name, answers, asked.join(skills, "item", maintain_order="left"))
+        yield Log(matrix.parent.name, answers, skills_of(matrix.parent, answers["item"]))
+
+
+def skills_of(folder: Path, items: pl.Series) -> pl.DataFrame:
+    """item and skill, from the folder's q_mat.npz, for each of these items."""
+    item, skill = sparse.load_npz(folder / "q_mat.npz").tocsr().nonzero()
+    skills = pl.DataFrame({"item": item.astype(int), "skill": skill})
+    asked = items.unique(maintain_order=True).to_frame("item")
+    return asked.join(skills, "item", maintain_order="left_right")
 
 
 def _earlier(*scope: str) -> list[pl.Expr]:
@@ -88,14 +99,14 @@ def regression_auc(log: Log) -> float:
 def compare(log: Log, model: knowtree.Model) -> tuple[str, ...]:
     """A row under HEADER.
 
-    Mastery and the moving average are judged by the student's next answer in that competency, from
+    Mastery and the moving average are judged by the student's next answer in that first skill, from
     the tenth on. An improver had under half right, and then eight in a row.
     """
     test = log.part(held_out=True)
     rows = test.with_columns(
         predicted=knowtree.predict(model, test)["probability"],
         mastery=knowtree.trace(model, test)["mastery"].arr.first(),
-    ).join(log.course(), "item", maintain_order="left")
+    ).join(log.first_tags().course(), "item", maintain_order="left")
     running = {
         "seen": pl.int_range(pl.len()) + 1,
         "wins": _RIGHT.cum_sum(),

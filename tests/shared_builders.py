@@ -1,5 +1,7 @@
 """Simulated courses and students, with items that test several competencies."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -106,14 +108,33 @@ def conjunctive_students(course, students, seed):
     return answers, table("node", skills, "mastered", has)
 
 
-def verdict_shares(course, answers, truth):
-    """Fit to half of the students, with no labels. Of the others' true competencies, return the
-    shares whose verdict is right and wrong. One that the course lacks has neither."""
+STUDENTS = {
+    "our model's": lambda course, students, seed: knowtree.simulate(course, students, seed=seed),
+    "conjunctive": conjunctive_students,
+}
+
+
+class Judged(NamedTuple):
+    """Shares of all the students' competencies, but for the last."""
+
+    right: float
+    wrong: float
+    right_side_of_a_half: float
+    right_of_the_decided: float
+
+
+def judged(course, answers, truth):
+    """Fit to half of the students, with no labels, and judge the others' competencies.
+
+    One that the course lacks is neither right nor wrong.
+    """
     is_tested = pl.col("student").rank("dense") % 2 == 0
     answers = answers.with_columns(attempt=pl.lit("exam"))
     model = knowtree.fit(course, answers.filter(~is_tested)).model
     found = knowtree.diagnose(model, answers.filter(is_tested), items=False)
-    judged = truth.filter(is_tested, pl.col("node").str.contains(" > "))
-    says = pl.col("verdict").replace_strict({"mastered": 1, "not_mastered": 0}, default=None)
-    agrees = judged.join(found, ["student", "node"]).select(says == pl.col("mastered")).to_series()
-    return agrees.sum() / len(judged), (~agrees).sum() / len(judged)
+    truth = truth.filter(is_tested, pl.col("node").str.contains(" > "))
+    rows = truth.join(found, ["student", "node"])
+    says = rows["verdict"].replace_strict({"mastered": 1, "not_mastered": 0}, default=None)
+    right, wrong = (says == rows["mastered"]).sum(), (says != rows["mastered"]).sum()
+    sided = ((rows["probability"] > 0.5) == (rows["mastered"] == 1)).sum()
+    return Judged(*(count / len(truth) for count in (right, wrong, sided)), right / (right + wrong))

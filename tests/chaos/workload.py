@@ -18,10 +18,14 @@ _OPTIONS = "abcd"
 
 
 def course_file(keys):
-    """Three topics of two sections, each with two competencies of ten items."""
+    """Three topics of two sections, each with two competencies of ten items.
+
+    One item of each also tests a competency of another topic.
+    """
 
     def competency(c):
         items = [{"id": i, "options": list(_OPTIONS), "key": keys[i]} for i in ITEMS[c::12]]
+        items[0]["competencies"] = [f"competency {(c + 5) % 12}"]
         return {"name": f"competency {c}", "items": items}
 
     def section(s):

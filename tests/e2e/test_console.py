@@ -117,6 +117,39 @@ def test_editing_the_tree_an_item_and_the_thresholds(page, served):
     ]
 
 
+def test_a_question_that_tests_several_skills(page, served):
+    def skills():
+        course = parse_model(served.client.model_file("tagged"), "").course
+        return [course.nodes[n].name for n in course.nodes[course.items["q1"]].competencies]
+
+    matrix = "item,add,carry,halve,share\nq1,1,1,0,0\nq2,1,0,0,0\nq3,0,0,1,1\n"
+    served.client.publish_course("tagged", matrix.encode(), format="csv")
+    served.client.submit([answer("q1", course="tagged")])
+    page.goto("items?course=tagged&search=carry")
+    expect(page.locator("main")).to_contain_text("cannot be told apart: halve and share")
+    page.get_by_role("link", name="q1", exact=True).click()
+    expect(page.locator(".crumbs")).to_contain_text("add 50% · carry 50%")
+    page.get_by_label("Also tests").last.select_option("halve")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_have_text("Saved.")
+    assert skills() == ["add", "carry", "halve"]
+    page.get_by_label("Also tests").first.select_option("")
+    press(page, "Save")
+    expect(page.locator(".crumbs")).to_contain_text("add 50% · halve 50%")
+
+    page.goto("student?course=tagged&student=s&node=halve")
+    expect(page.locator("table.tree")).to_contain_text("q1")
+    expect(page.locator("table.reasons")).to_contain_text("add · halve")
+    page.goto("course?course=tagged")
+    rows = exported(page, "CSV")
+    assert [row[2] for row in rows if row[0] == "q1"] == ["add", "halve"]
+    choose(page, "A new version", "matrix.csv", matrix)
+    expect(page.locator(".upload .reply")).to_contain_text("Items that gain a competency: 'q1'")
+    press(page, "Replace the course")
+    expect(page.locator("h1")).to_contain_text("version 4")
+    assert skills() == ["add", "carry"]
+
+
 def test_templates_review_and_a_lopsided_pass_mark(page, served):
     def templates():
         return parse_model(served.client.model_file("aged"), "").course.templates

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from contextlib import ExitStack, closing
 
+import polars as pl
 import pytest
 
 import knowtree
@@ -232,3 +233,18 @@ def test_a_model_of_format_7_remembers_its_quizzes():
     course = knowtree.load(STORED.with_name("format-7") / "model.json").course
     assert course.quizzes == {"quiz 1": {"1": "A1", "2": "", "3": "B0"}}
     assert list(course.items) == ["A0", "A1", "B0", "B1"]
+
+
+def test_a_model_of_format_8_keeps_its_items_competencies_and_gives_the_same_verdicts():
+    folder = STORED.with_name("format-8")
+    model = knowtree.load(folder / "model.json")
+    assert [model.course.paths[n] for n in model.course.nodes[-1].competencies] == [
+        "T > C",
+        "T > A",
+    ]
+    found = knowtree.diagnose(model, folder / "answers.csv")
+    expected = pl.read_csv(folder / "diagnosis.csv")
+    assert found["verdict"].to_list() == expected["verdict"].to_list()
+    assert found["probability"].to_list() == pytest.approx(
+        expected["probability"].to_list(), abs=1e-9
+    )

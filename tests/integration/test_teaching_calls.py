@@ -19,6 +19,7 @@ from knowtree.v1 import (
 )
 from tests.builders import EXAMPLE, START, believing, log
 from tests.builders import answer as answer_to
+from tests.shared_builders import tagged
 
 DRAWN = knowtree.simulate(EXAMPLE, 30, answers=25, responses=True)
 ROSTER = log(
@@ -99,6 +100,36 @@ def test_a_students_next_item_and_advice(client, call):
             getattr(client, name)(**who, **asked),
             call(name.capitalize(), belief_pb2.AdviceRequest(**who, **asked)),
         )
+
+
+def test_a_shared_item_is_under_each_of_its_competencies_in_every_reply(client, call, course):
+    table = tagged(A=2, AB=2, CD=1)
+    model, who = knowtree.load(table), {"course": f"{course}-shared", "student": "s"}
+    client.publish_course(who["course"], table.write_csv().encode(), format="csv")
+    events = [answer_to(item, n, course=who["course"]) for n, item in enumerate(["A0", "AB0"])]
+    client.submit(events)
+    belief = believing(model, events)
+    assert_alike(
+        {"nodes": belief.profile("T")},
+        client.profile(**who, node="T"),
+        call("GetProfile", belief_pb2.ProfileRequest(**who, node="T")),
+    )
+    assert_alike(
+        belief.explain("T > B"),
+        client.explain(**who, node="T > B"),
+        call("Explain", belief_pb2.AdviceRequest(**who, node="T > B")),
+    )
+    view = client.class_view(who["course"], node="T > B")
+    assert [column["node"] for column in view["columns"]] == ["T > B", "AB0", "AB1"]
+    assert [cell["answers"] for cell in view["rows"][0]["cells"]] == [1, 1, 0]
+    for found in (
+        client.analysis(who["course"]),
+        call("AnalyseItems", classes_pb2.AnalysisRequest(course=who["course"])),
+    ):
+        assert found["answers"] == 2
+        assert found["alike"] == [{"competencies": ["T > C", "T > D"]}]
+        tags = found["items"][2]["competencies"]
+        assert [(tag["name"], tag["importance"]) for tag in tags] == [("A", 0.5), ("B", 0.5)]
 
 
 def test_every_query_takes_a_time(client, call, server, course):

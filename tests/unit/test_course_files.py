@@ -67,11 +67,10 @@ def test_a_fault_in_a_table_is_named_with_its_line(tmp_path, rows, message):
         table(tmp_path, "item,path\n" + rows)
 
 
-def test_an_item_under_two_competencies_tests_the_first_and_is_reported(tmp_path, caplog):
+def test_an_item_under_two_competencies_tests_both(tmp_path):
     course = table(tmp_path, "item,path\nq1,A\nq1,A\nq1,B\nq2,B\n")
-    assert course.nodes[course.items["q1"]].parent == course.branches["A"]
-    assert "line 4: item 'q1' is also listed under 'B'" in caplog.text
-    assert "line 3" not in caplog.text
+    tested = course.nodes[course.items["q1"]].competencies
+    assert tested == (course.branches["A"], course.branches["B"])
 
 
 def test_spacing_in_a_path_is_ignored_and_a_difference_of_case_is_reported(tmp_path, caplog):

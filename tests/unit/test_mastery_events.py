@@ -16,6 +16,7 @@ from knowtree_belief.stream.active import Active
 from knowtree_belief.stream.judging import Judge
 from tests import strategies
 from tests.builders import answer, bank, believing
+from tests.shared_builders import tagged
 
 
 class Following:
@@ -56,7 +57,7 @@ def held(fold):
 @settings(max_examples=150)
 @given(st.data())
 def test_the_fold_equals_the_belief_after_every_step(data):
-    model = data.draw(strategies.models())
+    model = data.draw(strategies.models(shared=data.draw(st.booleans())))
     ids, revisions = st.sampled_from("abcdefgh"), st.sampled_from([0, 0, 1])
     makers = [strategies.answers] * 3 + [strategies.hints]
     stream, fold, seen = Following(model), Verdicts(), []
@@ -87,6 +88,13 @@ def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
     assert (event.position, event.complete, stream.step([answer("B0")])) == (2, False, [])
     stream.step([answer("B0", correct=False), answer("B0", revision=1)])
     assert (stream.write.duplicates, stream.write.conflicts) == (1, 1)
+
+
+def test_an_event_has_the_path_of_each_competency_of_a_shared_item():
+    stream, fold = Following(knowtree.load(tagged(AB=3, C=1))), Verdicts()
+    fold.add(b"s", *stream.step([answer("C0"), answer("AB0", correct=False)]))
+    event = fold.add(b"s", *stream.step([answer("AB1", 1)]))
+    assert sorted(node.node for node in event.nodes) == ["(course)", "AB1", "T", "T > A", "T > B"]
 
 
 def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(monkeypatch):

@@ -19,7 +19,9 @@ def test_a_saved_model_opens_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 6, "format version 6"),
+        (["version"], 7, "format version 7"),
+        (["course", "nodes", -1, 5], [-1], "damaged at node"),
+        (["course", "nodes", -1, 5], [1], "has no competency"),
         (["course", "nodes", 3, 3], 999, "damaged at node 3"),
         (["course", "nodes", -1, 3], 0, "has no competency"),
         (["parameters", "items", "bis-1", 1], -1, "damaged: items.bis-1"),
