@@ -13,17 +13,21 @@ def shares_right(name: str, model: knowtree.Model, test: pl.DataFrame) -> tuple[
 
     Under each verdict from the rest are the share right and the number of those answers. Then come
     the competencies whose shown answers are all right or all wrong, and how many of those have the
-    opposite verdict.
+    opposite verdict. A shared item is held back by its first competency, and counts in each.
     """
     nodes = model.course.nodes
-    homes = {item: nodes[nodes[n].parent].id for item, n in model.course.items.items()}
+    tested = {
+        item: [nodes[competency].id for competency in nodes[n].competencies]
+        for item, n in model.course.items.items()
+    }
     rows = test.select(
         pl.col("student", "item").cast(pl.String), pl.col("correct").cast(pl.Float64)
-    ).with_columns(node=pl.col("item").replace_strict(homes))
-    is_shown = (pl.int_range(pl.len()) < pl.len() - pl.len() // 3).over("student", "node")
-    shown = rows.filter(is_shown)
-    verdicts = knowtree.diagnose(model, shown.drop("node"), items=False)
-    held = rows.filter(~is_shown).join(verdicts, ["student", "node"])
+    ).with_columns(node=pl.col("item").replace_strict(tested))
+    first = pl.col("node").list.first()
+    is_shown = (pl.int_range(pl.len()) < pl.len() - pl.len() // 3).over("student", first)
+    verdicts = knowtree.diagnose(model, rows.filter(is_shown).drop("node"), items=False)
+    shown = rows.filter(is_shown).explode("node")
+    held = rows.filter(~is_shown).explode("node").join(verdicts, ["student", "node"])
     cells = []
     for verdict in _VERDICTS:
         right = held.filter(verdict=verdict)["correct"]

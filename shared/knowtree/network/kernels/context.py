@@ -10,6 +10,7 @@ from typing import Any
 
 from knowtree.compiled import inner
 from knowtree.network.kernels.layout import POSTERIOR, Network, State
+from knowtree.network.kernels.tags import span_of
 
 _CONSTANT = 0
 _FIRST = 1  # whether this is the first answer in the competency
@@ -22,6 +23,7 @@ _COURSE_COUNTS = 13  # the same in the course
 _SINCE_ITEM = 15  # 1 / sqrt(1 + instants since the item was tried), or 0
 _SINCE_COMPETENCY = 16  # the same for the competency
 
+_FURTHEST_ALIKE = 100  # tries back
 _FORM_KEPT = (0.75, 0.96)
 """The share of each moving average that an answer leaves in place."""
 
@@ -68,28 +70,49 @@ def set_terms(state: State, e: int) -> None:
 
 
 @inner
-def add_competency_terms(network: Network, state: State, r: int, share: float) -> None:
+def add_competency_terms(network: Network, state: State, item: int, r: int, share: float) -> None:
     """Add this share of the terms of row r, whose posterior is set. It is -1 if there is none."""
-    if r < 0 or state.rows[r].last < 0:
+    t = _latest_alike(network, state, item, state.rows[r].last) if r >= 0 else -1
+    if r >= 0 and state.rows[r].last >= 0:
+        _add_counts(state, _COMPETENCY_COUNTS, state.rows[r], share)
+    if t < 0:
         state.terms[_FIRST] += share
         return
-    _add_recent(network, state, r, share)
-    _add_counts(state, _COMPETENCY_COUNTS, state.rows[r], share)
-    state.terms[_SINCE_COMPETENCY] += share * _nearness(state, state.rows[r].last)
+    _add_recent(network, state, item, t, share)
+    state.terms[_SINCE_COMPETENCY] += share * _nearness(state, t)
 
 
 @inner
-def _add_recent(network: Network, state: State, r: int, share: float) -> None:
-    tries, t = state.tries, state.rows[r].last
+def _latest_alike(network: Network, state: State, item: int, t: int) -> int:
+    """The try t, or the nearest before it, at an item with just this one's competencies; or -1.
+
+    Items that test the same mix of competencies are more alike than their levels account for.
+    """
+    if len(network.spans) == 0:
+        return t
+    span = span_of(network, item)
+    for _ in range(_FURTHEST_ALIKE):
+        if t < 0:
+            break
+        other = span_of(network, state.entries[state.tries[t].entry].item)
+        if other.tags == span.tags and other.first_step == span.first_step:
+            return t
+        t = state.tries[t].previous
+    return -1
+
+
+@inner
+def _add_recent(network: Network, state: State, item: int, t: int, share: float) -> None:
+    tries, r = state.tries, state.entries[state.tries[t].entry].row
     for term in range(_RECENT, _LAST_SCORE):
         # Of answers given at one instant, none is the last.
         if t < 0 or (tries[t].previous >= 0 and tries[tries[t].previous].time == tries[t].time):
             break
-        item, can = state.entries[tries[t].entry].item, 0.0
+        tried_item, can = state.entries[tries[t].entry].item, 0.0
         for k in range(state.vectors.shape[2]):
-            can += state.vectors[r, POSTERIOR, k] * network.mastery[item, k]
-        state.terms[term] += share * (tries[t].score - wholly_right(network, item, can))
-        t = tries[t].previous
+            can += state.vectors[r, POSTERIOR, k] * network.mastery[tried_item, k]
+        state.terms[term] += share * (tries[t].score - wholly_right(network, tried_item, can))
+        t = _latest_alike(network, state, item, tries[t].previous)
 
 
 @inner

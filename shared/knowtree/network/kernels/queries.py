@@ -73,7 +73,7 @@ def chance(network: Network, state: State, item: int) -> float:
         _descend(network, state, network.parent[item])
         ratio = _ratio(state.entries[e].log_ratio) if e >= 0 else 1.0
         can = _mastery(network, item, state.vectors[state.path[0], POSTERIOR], ratio)
-        add_competency_terms(network, state, state.path[0], 1.0)
+        add_competency_terms(network, state, item, state.path[0], 1.0)
     right, shift = wholly_right(network, item, can), 0.0
     for term in range(len(state.terms)):
         shift += network.context[term] * state.terms[term]
@@ -87,7 +87,7 @@ def _can_do_shared(network: Network, state: State, item: int) -> float:
     for tag in range(span.tags):
         r = lookup(state, competency_of(network, span, tag))
         send_down_to(network, state, r)
-        add_competency_terms(network, state, r, network.tags[span.first_tag + tag].importance)
+        add_competency_terms(network, state, item, r, network.tags[span.first_tag + tag].importance)
     _find_traits(network, state)
     return can_do(network, state, item, boolean(False))
 
