@@ -82,6 +82,8 @@ def test_any_row_may_give_the_key():
         ("item,path,key\nq,A,1\nq,B,2", "line 3.*duplicate id"),
         ("item,A,B\nq1,1,0\nq2,1,1\nq3,2,1", "line 4.*'2' under 'A' is not 1 or 0"),
         ("student,item,correct,seen\ns,q1,1,0\ns,q2,1,1", "no column 'path'"),
+        ("item,topic,points,active\nq1,Sums,1,1\nq2,Sums,1,0", "no column 'path'"),
+        ("item,area,points,active\nq1,Sums,1,1\nq2,Sums,1,1", "no column 'path'"),
         ("item,path\nq,T > A\nq,T", "line 3.*'T' is a topic"),
     ],
 )

@@ -10,7 +10,7 @@ from knowtree.tables.reader import Table, joined
 from knowtree.tables.source import notes
 from knowtree.tables.times import DAY
 
-_SKILL_HEADERS = ("path", "skill", "competency", "kc", "topic", "subtopic", "standard", "tag")
+SKILL_HEADERS = ("path", "skill", "competency", "kc", "topic", "subtopic", "standard", "tag")
 
 
 def read_skills(table: Table) -> None:
@@ -20,8 +20,7 @@ def read_skills(table: Table) -> None:
     found = [
         at
         for at, header in table.others.items()
-        if plain(header) in stated
-        or plain(header).replace("(", "_").split("_")[0] in _SKILL_HEADERS
+        if plain(header) in stated or plain(header).replace("(", "_").split("_")[0] in SKILL_HEADERS
     ]
     if found:
         table.rows = table.rows.with_columns(skill=joined("path", found))

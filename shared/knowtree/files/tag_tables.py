@@ -7,7 +7,8 @@ import re
 
 import polars as pl
 
-from knowtree.errors import quoted
+from knowtree.errors import listed, quoted
+from knowtree.files.copies import SKILL_HEADERS
 from knowtree.tables.cells import truths
 from knowtree.tables.reader import ROW_NAMES, Table
 from knowtree.tables.source import notes
@@ -45,12 +46,20 @@ def _paths(cell: str, alone: set[str]) -> list[str]:
 
 
 def is_q_matrix(table: Table) -> bool:
-    """A row for each item, no path, and at least two columns of marks."""
+    """A row for each item, no path, and mostly columns of marks, of which some are not all alike.
+
+    A table whose competencies are in a column with another name may have flags too, and is none.
+    """
     names = [name for name in ("item", ROW_NAMES) if name in table.rows.columns]
     if not names or not table.lacks("path") or table.find("student", "student_id"):
         return False
     items = table.rows[names[0]].drop_nulls()
-    return 2 * items.n_unique() > len(items) and len(_mark_columns(table)) > 1
+    if 2 * items.n_unique() <= len(items) or table.find(*SKILL_HEADERS):
+        return False
+    columns = _mark_columns(table)
+    is_mostly_marks = len(columns) > max(len(table.others) - len(columns), 1)
+    marks = (_marks(table.rows[at]).fill_null(False) for at in columns)
+    return is_mostly_marks and (len(items) == 1 or any(each.n_unique() > 1 for each in marks))
 
 
 def from_q_matrix(table: Table) -> None:
@@ -65,6 +74,8 @@ def from_q_matrix(table: Table) -> None:
     for at in columns:
         message = f"{{}} under {quoted(table.others[at])} is not 1 or 0"
         table.convert(at, _marks(table.rows[at]), message)
+    if unused := [table.others[at] for at in columns if not table.rows[at].any()]:
+        notes.warning("%s: left out, as no item tests them: %s", table.source, listed(unused))
     paths = pl.concat_list(pl.when(pl.col(at)).then(pl.lit(table.others[at])) for at in columns)
     rows = table.rows.with_columns(path=paths.list.drop_nulls()).drop(columns)
     table.rows = rows.explode("path", empty_as_null=True)
