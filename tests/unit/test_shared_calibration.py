@@ -12,6 +12,7 @@ from knowtree.calibration.linking import keep_scale
 from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns
+from knowtree.items.standing import estimates
 from knowtree.network.parameters import Parameters
 from tests.builders import with_rules
 from tests.shared_builders import (
@@ -120,3 +121,5 @@ def test_simulated_answers_are_as_often_right_as_the_model_expects(fit):
     nobody = knowtree.Belief(with_rules(fit.model, context=Parameters().context))
     for item, rate in drawn.group_by("item").agg(pl.col("correct").mean()).rows():
         assert rate == pytest.approx(nobody.predict(item), abs=0.03)
+    for estimate in estimates(fit.model):
+        assert estimate["p_correct"] == pytest.approx(nobody.predict(estimate["item"]), abs=1e-6)

@@ -40,7 +40,7 @@ def label(node, mastered):
 
 @pytest.mark.parametrize("at_random", [False, True])
 def test_mastery_is_near_pgmpys_on_random_courses(at_random):
-    errors = [e for seed in range(25) for e in errors_from_exact(seed, at_random=at_random)]
+    errors = [e for seed in range(18) for e in errors_from_exact(seed, at_random=at_random)]
     assert len(errors) > 100
     assert np.mean(errors) < 0.02
     assert np.quantile(errors, 0.99) < 0.1

@@ -1,10 +1,12 @@
 """The score that a student at each level can expect on an item, and on a branch's items."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from knowtree.compiled import Array
-from knowtree.network import curves, inference, tagging
-from knowtree.network.kernels.layout import ANSWER, Network
+from knowtree.network import curves, tagging
+from knowtree.network.kernels.layout import Network
 
 
 def expected_scores(network: Network, counted: Array | None = None) -> tuple[Array, Array, Array]:
@@ -47,12 +49,30 @@ def item_statistics(network: Network) -> tuple[Array, Array]:
     rate = (shares * score).sum(axis=1)
     spreads = np.sqrt(rate * (1 - rate) * (shares * away**2).sum(axis=1))
     discrimination = (shares * score * away).sum(axis=1) / np.maximum(spreads, 1e-12)
-    if len(network.spans):
-        # Students are not at one level in all competencies, which makes a shared item harder.
-        nobody = inference.loaded(network, np.empty(0, ANSWER), inference.NO_HINTS)
-        can = inference.read(network, nobody)[0].mastery[branches:]
-        rate = _scores(network, can[:, None])[:, 0]
+    # Students are not at one level in all competencies, which makes a shared item harder.
+    shared = np.flatnonzero(network.spans["tags"])
+    rate[shared] = _scores(network, _usual_chances(network)[:, None])[shared, 0]
     return rate, discrimination
+
+
+def _usual_chances(network: Network) -> Array:
+    """[items]: P(can) of each shared item over the whole population, and 0 for the others.
+
+    It calls no kernel, since the services that need it compile none.
+    """
+    chances, same_tags = np.zeros(len(network.whole)), defaultdict(list)
+    for index, (first_step, steps, _, tags, _) in enumerate(network.spans.tolist()):
+        if tags:
+            same_tags[first_step, steps, tags].append(index)
+    for (first_step, steps, tags), items in same_tags.items():
+        below = np.ones((steps, len(items), network.mastery.shape[1]))
+        first_tags = network.spans["first_tag"][items]
+        below[-tags:] = network.tag_can[np.arange(tags)[:, None] + first_tags]
+        for step in range(steps - 1, 0, -1):
+            node, above, _ = network.steps[first_step + step]
+            below[above] *= below[step] @ network.transition[node].T
+        chances[items] = below[0] @ network.transition[0, 0]
+    return chances
 
 
 def _item_scores(network: Network) -> Array:
