@@ -106,7 +106,8 @@ def test_a_log_with_its_own_column_names_is_both_course_and_answers(tmp_path):
         "diagnose", "log.csv", "log.csv", *(f"--column={name}" for name in names), cwd=tmp_path
     )
     assert table(done).filter(node="Álgebra > Sets")["answers"].to_list() == [1, 1]
-    assert "item '7' is also listed" in done.stderr
+    assert table(done).filter(node="Álgebra > Maps")["answers"].to_list() == [1, 2]
+    assert table(done).filter(node="Álgebra")["answers"].to_list() == [1, 2]
 
 
 @pytest.mark.parametrize(
