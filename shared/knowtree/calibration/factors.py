@@ -20,6 +20,7 @@ from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import WIDEST_TILT
 from knowtree.network.kernels.layout import Histories, Network
 from knowtree.network.parameters import Factors
+from knowtree.network.tagging import are_shared
 
 _FACTORS, _PARTS, _CHECKED_SHARE = 6, 3, 4
 _RIDGES = (32.0, 8.0, 2.0)
@@ -103,8 +104,7 @@ def fit_factors(
 
 def _without_shared_items(network: Network, histories: Histories) -> Histories:
     """An answer to one would show through in its other competencies while one of them is hidden."""
-    shared_items = len(network.transition) + np.flatnonzero(network.spans["tags"])
-    kept = np.flatnonzero(~np.isin(histories.answers["item"], shared_items))
+    kept = np.flatnonzero(~are_shared(network, histories.answers["item"]))
     first = np.searchsorted(kept, histories.first_answer)
     return histories._replace(answers=histories.answers[kept], first_answer=first)
 

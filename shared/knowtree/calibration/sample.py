@@ -20,6 +20,7 @@ from knowtree.evidence.rules import LABEL_ERROR
 from knowtree.network.inference import state_for
 from knowtree.network.kernels.layout import POSTERIOR, Histories, Network, new_joint
 from knowtree.network.loading import in_order
+from knowtree.network.tagging import are_shared
 
 # Fixed, so that the order of summation, and so the model, is the same on every machine.
 _SHARDS = 2
@@ -35,8 +36,7 @@ class Training:
         kinds = table.unique().sort(table.columns).with_row_index("kind")
         self.sample.kind[:] = table.join(kinds, table.columns, maintain_order="left")["kind"]
         node, outcome, label = (kinds[name].to_numpy(writable=True) for name in table.columns)
-        shared_items = len(network.transition) + np.flatnonzero(network.spans["tags"])
-        shared_item = np.where(np.isin(node, shared_items), node, -1)
+        shared_item = np.where(are_shared(network, node), node, -1)
         self.kinds = Kinds(node, outcome, shared_item, _LABEL[label + 1])
         self.size = len(self.sample.kind)
         cuts = np.searchsorted(

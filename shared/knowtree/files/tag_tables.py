@@ -39,7 +39,8 @@ def _paths(cell: str, alone: set[str]) -> list[str]:
     """A bare name is in the topic of the one before it, unless another cell has it `alone`."""
     paths, topic = [], ""
     for part in filter(None, map(str.strip, cell.split(SEPARATOR))):
-        if found := _TOPIC.match(part):
+        found = _TOPIC.match(part)
+        if found:
             topic = found[0]
         paths.append(part if found or not topic or part in alone else f"{topic} {part}")
     return paths
@@ -74,7 +75,8 @@ def from_q_matrix(table: Table) -> None:
     for at in columns:
         message = f"{{}} under {quoted(table.others[at])} is not 1 or 0"
         table.convert(at, _marks(table.rows[at]), message)
-    if unused := [table.others[at] for at in columns if not table.rows[at].any()]:
+    unused = [table.others[at] for at in columns if not table.rows[at].any()]
+    if unused:
         notes.warning("%s: left out, as no item tests them: %s", table.source, listed(unused))
     paths = pl.concat_list(pl.when(pl.col(at)).then(pl.lit(table.others[at])) for at in columns)
     rows = table.rows.with_columns(path=paths.list.drop_nulls()).drop(columns)

@@ -101,8 +101,8 @@ def shares_from(course: Course, tags: Tagging, fitted: Mapping[str, Mapping[str,
 
 def part_curves(tags: Tagging, can: Array, shares: Array) -> Array:
     """g [T, K], from each item's own curve [items, K]."""
-    own = can[tags.item]
-    curves: Array = np.maximum(own / (own + shares[:, None] * (1 - own)), LEAST)
+    item_can = can[tags.item]
+    curves: Array = np.maximum(item_can / (item_can + shares[:, None] * (1 - item_can)), LEAST)
     return curves
 
 
@@ -121,6 +121,11 @@ def at_one_level(spans: Array, can: Array, parts: Array) -> Array:
     is_shared, together = spans["tags"] > 0, can.copy()
     together[is_shared] = np.multiply.reduceat(parts, spans["first_tag"][is_shared])
     return together
+
+
+def are_shared(network: Network, nodes: Array) -> Array:
+    """Whether each of these nodes is a shared item."""
+    return np.isin(nodes, len(network.transition) + np.flatnonzero(network.spans["tags"]))
 
 
 def tags_of(network: Network) -> tuple[Array, Array, Array]:

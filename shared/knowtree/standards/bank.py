@@ -104,23 +104,23 @@ def course_of(
     seen = Counter[str]()
     by_name = {} if framework else _sole_names(outline)
     for bank, item, places in placed:
-        own = item.id
-        while own in outline.items:
+        item_id = item.id
+        while item_id in outline.items:
             seen[item.id] += 1
-            own = f"{item.id} ({seen[item.id] + 1})"
-        if own != item.id:
-            bank.remarks["an id is used again, so these are numbered in order"].append(own)
+            item_id = f"{item.id} ({seen[item.id] + 1})"
+        if item_id != item.id:
+            bank.remarks["an id is used again, so these are numbered in order"].append(item_id)
         named = filter(None, (by_name.get(tidy(code).casefold()) for code in item.codes))
         tested = [_competency(outline, n) for n in _narrowest(outline, [*places, *named])]
         if len(tested) > limits.ITEM_COMPETENCIES:
             bank.remarks[f"only the first {limits.ITEM_COMPETENCIES} competencies count"].append(
-                own
+                item_id
             )
         parent, *also = tested[: limits.ITEM_COMPETENCIES]
-        outline.add(Entry(0, own, item.name, "item", parent, tuple(item.elements), tuple(also)))
-        outline.describe(own, item.details)
+        outline.add(Entry(0, item_id, item.name, "item", parent, tuple(item.elements), tuple(also)))
+        outline.describe(item_id, item.details)
         if item.is_template:
-            outline.templates.add(own)
+            outline.templates.add(item_id)
     outline.notes += [note for bank in banks for note in bank.notes()]
     name = framework.title if framework else id_
     return outline.build(id_, name, Thresholds(), may_be_empty=not banks)
@@ -130,7 +130,7 @@ def _places(bank: Bank, item: BankItem, outline: Outline, framework: Framework |
     """The ids of the topics and competencies that an item is filed under."""
     if framework is None:
         return [_add_path(outline, category.path) for category in item.categories]
-    aligned = [id_ for code in item.codes if (id_ := framework.find([code]))]
+    aligned = list(filter(None, (framework.find([code]) for code in item.codes)))
     if aligned:
         return aligned
     found = [framework.find([code, *reversed(path)]) for path, code in item.categories]
@@ -159,7 +159,7 @@ def _narrowest(outline: Outline, ids: list[str]) -> list[str]:
 
 def _add_path(outline: Outline, path: Sequence[str]) -> str:
     outline.check_depth(0, len(path))
-    parent, names = ROOT, [own for name in path if (own := tidy(name))] or ["General"]
+    parent, names = ROOT, list(filter(None, map(tidy, path))) or ["General"]
     for depth, name in enumerate(names, 1):
         if (id_ := PATH_SEPARATOR.join(names[:depth])) not in outline.branches:
             outline.add(Entry(0, id_, name, "competency", parent))

@@ -79,10 +79,11 @@ def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> 
 def _asked_by_part(model: Model, asked: Array, part: Array) -> Array:
     """[B]: how many of these questions test each part. `part` is each branch's, or -1."""
     branches = model.shape.branches
-    parts = part[model.shape.first_competency[asked]]
     if len(model.network.spans):
         items = (model.course.nodes[branches + index] for index in asked.tolist())
         parts = np.array([p for item in items for p in {part[n] for n in item.competencies}], int)
+    else:
+        parts = part[model.shape.first_competency[asked]]
     return np.bincount(parts[parts >= 0], minlength=branches)
 
 
