@@ -11,6 +11,7 @@ PARTS = (
     "shared_items",
     "server",
     "stream",
+    "steps",
     "services",
     "latency",
     "scale",

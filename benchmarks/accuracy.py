@@ -19,8 +19,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 import knowtree
 from benchmarks import baselines, dina, held_back, practice, trial
 from knowtree.calibration.measures import measure
-from knowtree.compiled import Array
 from knowtree.course.tree import Course
+from knowtree.numerics.arrays import Array
 from knowtree_cli.display import show_table
 
 

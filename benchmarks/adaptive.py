@@ -4,8 +4,8 @@ import numpy as np
 
 import knowtree
 from benchmarks import trial
-from knowtree import simulation
 from knowtree.contracts.events import EPOCH
+from knowtree.network import simulation
 from knowtree_cli.display import show_table
 
 LENGTHS = (20, 30, 40, 60)

@@ -5,8 +5,7 @@ import polars as pl
 
 import knowtree
 from benchmarks import trial
-from knowtree import simulation
-from knowtree.network import curves
+from knowtree.network import curves, simulation
 from knowtree_cli.display import show_table
 
 _TRIALS = 20

@@ -5,7 +5,7 @@ import polars as pl
 from scipy import optimize, sparse, special
 from sklearn.linear_model import LogisticRegression
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _ABILITY = np.linspace(-4, 4, 41)
 _LOG_PRIOR = special.log_softmax(-(_ABILITY**2) / 2)

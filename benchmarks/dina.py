@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import optimize, sparse, special
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 MOST_SKILLS = 16
 """Every combination of the skills is tried."""

@@ -13,7 +13,7 @@ import polars as pl
 import knowtree
 from benchmarks.next_item import bank
 from knowtree import difficulty, forecast, points
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from knowtree_cli.display import show_table
 from tests import bank_builders, grade_builders, item_builders
 from tests.builders import START, caliper_event, event, statement

@@ -15,8 +15,8 @@ from pydantic_core import to_json
 
 from benchmarks.trial import seconds
 from knowtree import Client, forecast
-from knowtree.files.bif import STATES, to_pgmpy
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files.bif import STATES, to_pgmpy
+from knowtree.formats.files.stored_grades import dump_grades
 from knowtree.grades.model import GradeModel, reaching
 from knowtree.v1 import forecast_pb2, forecast_pb2_grpc
 from knowtree_cli.display import say, show_table

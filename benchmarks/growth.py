@@ -5,7 +5,7 @@ import polars as pl
 
 import knowtree
 from benchmarks import trial
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.network import inference
 from knowtree_cli.display import show_table
 

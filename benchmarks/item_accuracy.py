@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from knowtree import difficulty, points
-from knowtree.files import bundles
+from knowtree.formats.files import bundles
 from knowtree.items.difficulty import bounded
 from knowtree.items.inputs import Inputs
 from knowtree.training.comparing import measured

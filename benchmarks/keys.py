@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import knowtree
-from knowtree import simulation
+from knowtree.network import simulation
 from knowtree.network.parameters import Parameters
 from knowtree_cli.display import show_table
 

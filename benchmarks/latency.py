@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from benchmarks import stream, trial
-from knowtree.backends.kafka.cluster import Cluster
+from knowtree.storage.kafka.cluster import Cluster
 from knowtree_cli.display import show_table
 from tests.stack.deployment import Deployment
 from tests.stack.servers import Servers, running

@@ -14,8 +14,8 @@ from catsim.selection import MaxInfoSelector
 
 import knowtree
 from benchmarks import trial
-from knowtree import simulation
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
+from knowtree.network import simulation
 from knowtree.v1 import belief_pb2, belief_pb2_grpc
 from knowtree_cli.display import show_table
 from tests.server import Server

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+import uuid
 from datetime import datetime
 
 import uvloop
@@ -25,7 +26,7 @@ async def subscriber(kafka: str, topic: str, events: str) -> None:
     broker, done = KafkaBroker(kafka, logger=None), asyncio.Event()
     seen, start = 0, 0.0
 
-    @broker.subscriber(topic, group_id=f"{topic}.plain", auto_offset_reset="earliest")
+    @broker.subscriber(topic, group_id=f"{topic}.{uuid.uuid4()}", auto_offset_reset="earliest")
     async def parse(event: Event) -> None:
         nonlocal seen, start
         seen += 1

@@ -13,7 +13,7 @@ import polars as pl
 from scipy.special import expit
 
 import knowtree
-from knowtree.files.stored import RULES_BEFORE_4
+from knowtree.formats.files.stored import RULES_BEFORE_4
 from knowtree.network.parameters import Parameters
 from knowtree_cli.display import show_table
 

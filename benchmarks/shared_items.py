@@ -1,13 +1,12 @@
 """Items that test several competencies, on simulated students: error, verdicts and cost."""
 
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
 
 import knowtree
 from benchmarks import trial
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.network import inference
 from knowtree_cli.display import show_table
 from tests import shared_builders as simulated
@@ -37,16 +36,6 @@ def verdicts() -> None:
     show_table(["students", "tags", *simulated.Judged._fields], rows, texts=2)
 
 
-def with_three_tags(model: knowtree.Model) -> knowtree.Model:
-    """Each item also tests two competencies from anywhere in the tree."""
-    rng, nodes = np.random.default_rng(0), list(model.course.nodes)
-    competencies = {node.parent for node in nodes if node.kind == "item"}
-    for n in model.course.items.values():
-        others = sorted(competencies - {nodes[n].parent})
-        nodes[n] = nodes[n]._replace(also=tuple(rng.choice(others, 2, replace=False).tolist()))
-    return replace(model, course=replace(model.course, nodes=tuple(nodes)))
-
-
 def microseconds(model: knowtree.Model) -> dict[str, float]:
     """For each answer, by each way of giving it."""
     answers = knowtree.simulate(model, 100, seed=1).answers
@@ -71,7 +60,7 @@ def microseconds(model: knowtree.Model) -> dict[str, float]:
 
 def costs() -> None:
     single = trial.fitted()
-    runs = [(microseconds(single), microseconds(with_three_tags(single))) for _ in range(3)]
+    runs = [(microseconds(single), microseconds(trial.tagged(single))) for _ in range(3)]
     rows = []
     for way in runs[0][0]:
         one, three = (median(run[side][way] for run in runs) for side in range(2))

@@ -1,9 +1,12 @@
 """A made-up course of the source trial's size: 43 topics, 47 competencies and 332 items."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import knowtree
@@ -22,6 +25,16 @@ def fitted(levels: int = 9) -> knowtree.Model:
     """Fitted to simulated students who learn, so that answers fade."""
     pilot = knowtree.simulate(course_table(), 200, learning=0.15)
     return knowtree.fit(course_table(), pilot.answers, levels=levels).model
+
+
+def tagged(model: knowtree.Model, others: Sequence[int] = (2,)) -> knowtree.Model:
+    """In turn, the items also test so many other competencies, from anywhere in the tree."""
+    rng, nodes = np.random.default_rng(0), list(model.course.nodes)
+    competencies = {node.parent for node in nodes if node.kind == "item"}
+    for n, count in zip(model.course.items.values(), cycle(others)):
+        rest = sorted(competencies - {nodes[n].parent})
+        nodes[n] = nodes[n]._replace(also=tuple(rng.choice(rest, count, replace=False).tolist()))
+    return replace(model, course=replace(model.course, nodes=tuple(nodes)))
 
 
 def events(answers: pl.DataFrame, course: str = "course") -> Iterator[dict[str, Any]]:

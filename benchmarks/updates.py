@@ -5,10 +5,10 @@ import pyagrum as gum
 
 import knowtree
 from benchmarks import trial
-from knowtree.api import read_cohort
-from knowtree.compiled import Array
+from knowtree.api.network import read_cohort
 from knowtree.network import inference
 from knowtree.network.kernels.layout import Histories
+from knowtree.numerics.arrays import Array
 from knowtree_cli.display import show_table
 
 

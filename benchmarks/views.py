@@ -13,7 +13,7 @@ from pydantic_core import to_json
 import knowtree
 from benchmarks import trial
 from benchmarks.next_item import bank
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from knowtree_cli.display import show_table
 from knowtree_console.signing import Signer
 from tests.browser import chromium, tab

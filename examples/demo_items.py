@@ -16,7 +16,7 @@ import polars as pl
 import knowtree
 from knowtree.network.parameters import ItemParameters, Parameters
 from knowtree_cli.connection import connect
-from knowtree_cli.tour import serving, step
+from knowtree_cli.demo import serving, step
 
 NEXT = """
 Every answer above is simulated, under a made-up rule that calculations are harder, and the points

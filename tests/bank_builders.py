@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
-from knowtree.tables.source import Source
+from knowtree.formats.tables.source import Source
 
 
 def source(name, content):

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 import knowtree
-from knowtree.files.courses import read_model
+from knowtree.evidence.entries import Logged, entry_of
+from knowtree.formats.files.courses import read_model
+from knowtree.formats.tables.source import Source
 from knowtree.network.parameters import Parameters
-from knowtree.tables.source import Source
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "numerical-methods.yaml"
@@ -119,3 +120,8 @@ def caliper_event(course, item="bis-1", student="s", minute=0, score=None, **res
         return usual | graded | {"generated": marks}
     done = {"type": "AssessmentItemEvent", "action": "Completed", "actor": student, "object": item}
     return usual | done | {"generated": {"id": "response", "attempt": attempt, **response}}
+
+
+def logged(event, key=""):
+    """The event as ingest hands it to the log."""
+    return Logged(event.scope, event.student, entry_of(event, key))

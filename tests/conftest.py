@@ -1,11 +1,12 @@
 import gc
+import os
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
 from knowtree import difficulty, points
-from knowtree.access import OWNER, acting_as
+from knowtree.runtime.access import OWNER, acting_as
 from knowtree.training.candidates import Candidate
 from knowtree.training.difficulty import Study
 from tests.browser import chromium
@@ -14,6 +15,10 @@ from tests.peers import Issuer
 from tests.server import Server
 from tests.stack.deployment import Deployment
 from tests.stack.servers import running
+
+# Such as those of `. .stack/env`, which would lead every command to another server.
+for name in [name for name in os.environ if name.startswith("KNOWTREE_")]:
+    del os.environ[name]
 
 settings.register_profile(
     "knowtree",

@@ -17,6 +17,9 @@ spec:
           args: [run, belief]
           env:
             - {name: KNOWTREE_CACHE_MB, value: "1500"}
+            # Ingest calls the replica that holds a student's partition.
+            - name: KNOWTREE_ADVERTISED_HOST
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2560Mi}

@@ -47,3 +47,4 @@ spec:
             matchLabels: {knowtree/role: service}
       ports:
         - {port: 8470}
+        - {port: 8471}

@@ -1,15 +1,11 @@
 """The handler for views of a group."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import batched
 
 from knowtree import limits
-from knowtree.access import caller
-from knowtree.backends.entries import enrolment_of
-from knowtree.backends.interfaces import Log, Pointer, Store, groups_of
-from knowtree.backends.marking import Marks
-from knowtree.catalog import Catalog
 from knowtree.contracts.classes import (
     Analysis,
     ClassQuery,
@@ -24,42 +20,37 @@ from knowtree.contracts.classes import (
     RegradingQuery,
     Scope,
 )
-from knowtree.course.tree import Course
+from knowtree.engine.classwork import StudentWork, classwork_of, work_of
 from knowtree.errors import LimitError, quoted
-from knowtree.model import Model
+from knowtree.evidence.marking import Marks
 from knowtree.network.inference import moment
-from knowtree.teaching import grids
+from knowtree.network.model import Model
+from knowtree.runtime.access import caller
+from knowtree.runtime.waiting import each_student
+from knowtree.runtime.worker import Worker
+from knowtree.storage.interfaces import Log, Pointer, groups_of
+from knowtree.teaching import grids, regrading
 from knowtree.teaching.analysis import analyse
 from knowtree.teaching.classwork import Classwork
-from knowtree.teaching.regrading import regrading
-from knowtree.transport.worker import Worker
-from knowtree_belief.folios import Folio, Folios, joined
+from knowtree_belief.loading import Loader
 
-_STUDENTS_A_STEP, _AT_ONCE = 50, 2
+_STUDENTS_A_STEP, _AT_ONCE = 25, 2
 
 
 class Classes:
     """A group is read a few students at a time, and worked on off the worker, so that a large one
     holds up no answer or profile."""
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        log: Log,
-        store: Store,
-        worker: Worker,
-        reader: Worker,
-        cache_bytes: int,
-    ) -> None:
-        """The catalog is used on `worker`, and the store on `reader`."""
-        self._catalog, self._store, self._worker, self._reader = catalog, store, worker, reader
-        self._folios = Folios(store, log.erasures, cache_bytes)
+    def __init__(self, loader: Loader, log: Log, worker: Worker, reader: Worker) -> None:
+        """The loader is used on `worker`. Reads of the store that pass it by are on `reader`."""
+        self._loader, self._log, self._worker, self._reader = loader, log, worker, reader
+        self._catalog, self._store = loader.catalog, loader.store
         self._turn = asyncio.Semaphore(_AT_ONCE)
 
     async def groups(self, query: GroupsQuery) -> Groups:
         """Those that the caller may read."""
         caller().require_course(query.course, "read")
-        await self._worker.run(self._served, query.course)
+        await self._served(query.course)
         found = await self._reader.run_when_ready(self._groups, query)
         return {
             "groups": [{"group": name, "students": size} for name, size in found[: query.limit]],
@@ -98,9 +89,13 @@ class Classes:
 
     async def regraded(self, query: RegradingQuery) -> Regrading:
         caller().require_group(query.course, None, "teach")
-        now = (await self._worker.run(self._served, query.course))[1].course
+        now = (await self._served(query.course))[1].course
         then = (await self._worker.run(self._catalog.model_at, now.id, query.since, 0)).course
-        return await self._reader.run_when_ready(self._regraded, then, now, query)
+        for course in (now, then):
+            course.find_item(query.item)
+        changes_of = partial(regrading.regraded, Marks(then), Marks(now), query.item)
+        changed = await each_student(self._store, self._reader, now.id, changes_of)
+        return regrading.summary(changed, query.limit)
 
     async def _of[Result](
         self,
@@ -109,7 +104,7 @@ class Classes:
         student: str | None = None,
     ) -> tuple[Scope, Result]:
         async with self._turn:
-            pointer, model = await self._worker.run(self._served, query.course)
+            pointer, model = await self._served(query.course)
             students = (
                 [student]
                 if student
@@ -117,56 +112,53 @@ class Classes:
                     self._store.members, query.course, query.group, limits.CLASS_STUDENTS + 1
                 )
             )
-            folios = await self._read(
-                Marks(model.course), pointer.course_version, students, query.group
-            )
+            read = await self._read(model, students, query.group)
             scope = Scope(
                 course=query.course,
                 group=query.group,
                 course_version=pointer.course_version,
                 parameter_version=pointer.parameter_version,
-                complete=len(folios) == len(students),
+                complete=len(read) == len(students),
             )
-            return scope, await asyncio.to_thread(lambda: view(model, joined(folios)))
+            return scope, await asyncio.to_thread(lambda: view(model, classwork_of(read)))
 
     async def _read(
-        self, marks: Marks, version: int, students: list[str], group: str | None
-    ) -> list[Folio]:
+        self, model: Model, students: list[str], group: str | None
+    ) -> list[StudentWork]:
         """A group is shown whole or refused. A whole course is cut off at the limits."""
-        folios: list[Folio] = []
-        room, most = limits.CLASS_ANSWERS, min(len(students), limits.CLASS_STUDENTS)
-        if group and most < len(students):
-            most = 0
-        for at in range(0, most, _STUDENTS_A_STEP):
-            step = students[at : min(at + _STUDENTS_A_STEP, most)]
-            for own in await self._reader.run_when_ready(self._folios.read, marks, version, step):
-                if (room := room - len(own.responses)) >= 0:
-                    folios.append(own)
+        read: list[StudentWork] = []
+        room = limits.CLASS_ANSWERS
+        is_refused = bool(group) and len(students) > limits.CLASS_STUDENTS
+        wanted = [] if is_refused else students[: limits.CLASS_STUDENTS]
+        for step in batched(wanted, _STUDENTS_A_STEP, strict=False):
+            for work in await self._worker.run_when_ready(self._work_of, model, step):
+                room -= len(work.responses)
+                if room >= 0:
+                    read.append(work)
             if room < 0:
                 break
-        if group and len(folios) < len(students):
+        if group and len(read) < len(students):
             raise LimitError(
                 f"group {quoted(group)} has over {limits.CLASS_STUDENTS:,} students or "
                 f"{limits.CLASS_ANSWERS:,} answers; split it"
             )
-        return folios
+        return read
+
+    def _work_of(self, model: Model, students: Sequence[str]) -> list[StudentWork]:
+        self._catalog.follow()
+        with self._loader.current(model, students) as found:
+            return [work_of(found[id_].student) for id_ in students]
 
     def _groups(self, query: GroupsQuery) -> list[tuple[str, int]]:
-        if (own := caller().groups(query.course, "read")) is None:
+        allowed = caller().groups(query.course, "read")
+        if allowed is None:
             return self._store.groups(query.course, query.start, query.limit + 1)
-        names = sorted(name for name in own if name >= query.start)
+        names = sorted(name for name in allowed if name >= query.start)
         firsts = (self._store.groups(query.course, name, 1) for name in names)
-        return sorted({first[0] for first in firsts if first and first[0][0] in own})
+        return sorted({first[0] for first in firsts if first and first[0][0] in allowed})
 
-    def _served(self, course: str) -> tuple[Pointer, Model]:
-        self._catalog.refresh()
-        return self._catalog.served(course)
-
-    def _regraded(self, then: Course, now: Course, query: RegradingQuery) -> Regrading:
-        found = regrading(
-            then, now, query.item, self._store.answers_to(now.id, [query.item]), query.limit
-        )
-        for answer in found["answers"]:
-            [own] = self._store.entries(now.id, [answer["student"]])
-            answer["name"] = enrolment_of(own)[0] or answer["student"]
-        return found
+    async def _served(self, course: str) -> tuple[Pointer, Model]:
+        """With every change that has been acknowledged to anyone."""
+        await self._log.refreshed()
+        await self._worker.run(self._catalog.follow)
+        return await self._worker.run(self._catalog.served, course)

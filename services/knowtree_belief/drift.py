@@ -4,15 +4,16 @@ import asyncio
 from contextlib import suppress
 from time import monotonic
 
-from knowtree.backends.interfaces import Store
-from knowtree.catalog import Catalog
-from knowtree.contracts.events import Answer
+from knowtree.contracts.events import EPOCH, MICROSECOND
+from knowtree.engine.belief import Belief
+from knowtree.engine.student import Student
 from knowtree.errors import KnowtreeError
-from knowtree.evidence.belief import Belief
-from knowtree.evidence.rules import counted
+from knowtree.evidence.marking import Marks
 from knowtree.network.kernels.layout import WHOLE
+from knowtree.runtime.worker import Worker, until
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Store, entries_of
 from knowtree.telemetry import metrics
-from knowtree.transport.worker import Worker, until
 
 _PAUSE_SECONDS, _LONGEST_SECONDS, _MOST_EVENTS = 0.1, 5, 2000
 _REST = 50
@@ -44,20 +45,19 @@ class Drift:
         """The answer is predicted from the student's earlier events only."""
         self._catalog.follow()
         model = self._catalog.served(course)[1]
-        versions = self._store.history(course, student, 0, None).versions
-        own = [v for v in versions if v.event.id == id_]
-        if len(own) != 1 or len(versions) > _MOST_EVENTS:
+        [entries] = entries_of(self._store, course, [student])
+        versions = [entry for entry in entries if entry.id == id_]
+        if len(versions) != 1 or len(entries) > _MOST_EVENTS:
             return
-        if not isinstance(answer := own[0].event, Answer) or answer.voided:
+        [answer], marks = versions, Marks(model.course)
+        mark = marks[answer.outcome]
+        if not mark.counts:
             return
-        item = model.course.nodes[model.course.find_item(answer.item)]
-        if (marks := counted(own[0], item, model.course)) is None:
-            return
-        belief = Belief(model)
-        for version in versions:
-            if (version.event.time, version.event.id) < (answer.time, id_):
-                belief.restore(version)
-        metrics.PREDICTED.labels(course).inc(belief.predict(answer.item, at=answer.answered_at))
-        score, pattern = marks
-        metrics.OBSERVED.labels(course).inc(score if pattern == WHOLE else score == 1)
+        before = Student(marks)
+        before.restart([e for e in entries if (e.time, e.id) < (answer.time, id_)], marks)
+        time = EPOCH + answer.time * MICROSECOND
+        chance = Belief.of(before, model).predict(mark.outcome.node, at=time)
+        metrics.PREDICTED.labels(course).inc(chance)
+        observed = mark.score if mark.pattern == WHOLE else mark.score == 1
+        metrics.OBSERVED.labels(course).inc(observed)
         metrics.SAMPLED.labels(course).inc()

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from knowtree.errors import KnowtreeError, explained
-from knowtree_cli.folder import DataFolder
+from knowtree.storage.folder import DataFolder
 from knowtree_cli.options import DATA, ConsoleUrl, Data, Token, Url, needs
 
 
@@ -16,7 +16,7 @@ def console(
     from knowtree_cli.connection import locate
 
     with needs("server"):
-        from knowtree.transport.credentials import Credentials
+        from knowtree.runtime.credentials import Credentials
         from knowtree_console.signing import Signer
     address, token = locate(data, console_url or url, token)
     print(Signer(Credentials(token).token).link(address))
@@ -34,10 +34,10 @@ def token(
     """Print a token with fewer rights than the server's own, which signs it."""
     from pydantic import ValidationError
 
-    from knowtree.access import Caller, Grant
+    from knowtree.runtime.access import Caller, Grant
 
     with needs("server"):
-        from knowtree.transport.credentials import Credentials
+        from knowtree.runtime.credentials import Credentials
     lists = {"courses": course or [], "groups": group or []}
     reach = {name: "*" if "*" in own else own for name, own in lists.items()}
     try:

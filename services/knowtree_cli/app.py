@@ -10,20 +10,20 @@ import typer
 from knowtree.errors import KnowtreeError
 from knowtree_cli import (
     access,
+    demo,
     difficulty,
     grades,
     importing,
     items,
     jobs,
+    kafka_commands,
+    maintenance,
     models,
     offline,
     online,
-    operating,
     points,
     privacy,
     servers,
-    tour,
-    upkeep,
 )
 
 app = typer.Typer(
@@ -32,7 +32,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command(rich_help_panel="To begin")(tour.demo)
+app.command(rich_help_panel="To begin")(demo.demo)
 for command in (offline.fit, offline.diagnose, offline.predict, offline.report, offline.simulate):
     app.command(rich_help_panel="From files")(command)
 app.command("import", rich_help_panel="From files")(importing.import_)
@@ -42,14 +42,14 @@ app.command(rich_help_panel="New items")(items.items)
 app.add_typer(grades.grades, name="grades", rich_help_panel="Grades")
 for server_command in (
     *(servers.serve, access.console, access.token, online.publish, online.send, online.profile),
-    *(privacy.export, privacy.erase, upkeep.doctor, upkeep.backup, upkeep.restore),
+    *(privacy.export, privacy.erase, maintenance.doctor, maintenance.backup, maintenance.restore),
 ):
     app.command(rich_help_panel="With a server")(server_command)
 for name, group in (("jobs", jobs.jobs), ("models", models.models)):
     app.add_typer(group, name=name, rich_help_panel="With a server")
-for cluster_command in (servers.run, operating.status):
+for cluster_command in (servers.run, kafka_commands.status):
     app.command(rich_help_panel="On Kafka and Redis")(cluster_command)
-for name, group in (("topics", operating.topics), ("rejected", operating.rejected)):
+for name, group in (("topics", kafka_commands.topics), ("rejected", kafka_commands.rejected)):
     app.add_typer(group, name=name, rich_help_panel="On Kafka and Redis")
 
 

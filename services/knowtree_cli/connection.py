@@ -7,7 +7,7 @@ from pathlib import Path
 from knowtree.client import Client
 from knowtree.client.session import is_loopback
 from knowtree.errors import KnowtreeError
-from knowtree_cli.folder import DataFolder
+from knowtree.storage.folder import DataFolder
 
 
 def connect(

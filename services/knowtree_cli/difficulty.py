@@ -10,7 +10,7 @@ from knowtree_cli.options import Explain, Out, check_output, needs
 from knowtree_cli.reading import ANY_TABLE, ENCODING, reads
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 difficulty = typer.Typer(help="Predict how hard a question is from its text.", no_args_is_help=True)
 

@@ -24,8 +24,8 @@ from knowtree_cli.reading import (
 )
 
 if TYPE_CHECKING:
+    from knowtree.formats.tables.source import Reading
     from knowtree.grades.fitting import Fitted
-    from knowtree.tables.source import Reading
 
 grades = typer.Typer(help="Forecast a course's grade from those of others.", no_args_is_help=True)
 

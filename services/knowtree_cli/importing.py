@@ -9,7 +9,7 @@ from knowtree_cli.options import check_output
 from knowtree_cli.reading import ANY_TABLE, QUIZZES, reads
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 
 @reads(*ANY_TABLE, *QUIZZES)
@@ -28,10 +28,10 @@ def import_(
 ) -> None:
     """Make a course from question banks, under a CASE framework if one is given."""
     from knowtree.errors import KnowtreeError
-    from knowtree.files.course_writer import dump_yaml
-    from knowtree.files.courses import import_course
-    from knowtree.tables.source import Source
-    from knowtree.tables.writer import replacing
+    from knowtree.formats.files.course_writer import dump_yaml
+    from knowtree.formats.files.courses import import_course
+    from knowtree.formats.tables.source import Source
+    from knowtree.formats.tables.writer import replacing
     from knowtree_cli import display
 
     check_output(out, *files, kind=".yaml")

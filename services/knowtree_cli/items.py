@@ -21,7 +21,7 @@ from knowtree_cli.options import (
 from knowtree_cli.reading import ANY_TABLE, reads
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 
 @reads(*ANY_TABLE)
@@ -41,7 +41,7 @@ def items(
     reading: Reading,
 ) -> None:
     """List each item's difficulty, what that rests on, and its suggested points."""
-    from knowtree import api
+    from knowtree.api import network as api
     from knowtree.items import standing
     from knowtree_cli import results
     from knowtree_cli.connection import connect

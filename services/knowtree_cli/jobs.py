@@ -22,7 +22,7 @@ from knowtree_cli.reading import MARKS, RECORDS, reads
 
 if TYPE_CHECKING:
     from knowtree.contracts.jobs import Job
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 jobs = Typer(help="Train a model in the background, or as a one-shot job.", no_args_is_help=True)
 
@@ -110,7 +110,7 @@ def start(
     with display.progress("Waiting for a worker") as say:
         if here:
             with needs("distributed"):
-                from knowtree_cli.one_shot import run_here
+                from knowtree_training.one_shot import run_here
             job = run_here(request, say)
         else:
             with connect(data, training_url or url, token) as server:

@@ -61,7 +61,7 @@ def add(
     token: Token = None,
 ) -> None:
     """Add a model that was trained from files."""
-    from knowtree.tables.source import Source
+    from knowtree.formats.tables.source import Source
     from knowtree_cli.connection import connect
 
     with connect(data, training_url or url, token) as server:
@@ -80,7 +80,7 @@ def get(
     token: Token = None,
 ) -> None:
     """Write a version as a model file."""
-    from knowtree.tables.writer import replacing
+    from knowtree.formats.tables.writer import replacing
     from knowtree_cli.connection import connect
 
     check_output(out, kind=".json")

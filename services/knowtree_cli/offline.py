@@ -23,7 +23,7 @@ from knowtree_cli.reading import (
 )
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 Edited = Annotated[Path | None, Option(help="Use the model's parameters with this edited course.")]
 
@@ -44,7 +44,7 @@ def fit(
     reading: Reading,
 ) -> None:
     """Calibrate a course on answers, and report its accuracy on students held out."""
-    from knowtree import api
+    from knowtree.api import network as api
     from knowtree_cli import display
 
     check_output(out, course, answers, labels, difficulty)
@@ -78,7 +78,7 @@ def diagnose(
     reading: Reading,
 ) -> None:
     """Give each student a probability and a verdict on every topic, competency and item."""
-    from knowtree import api
+    from knowtree.api import network as api
     from knowtree_cli import display, results
 
     check_output(out, model, answers, labels, course)
@@ -101,7 +101,7 @@ def predict(
     reading: Reading,
 ) -> None:
     """Predict each answer from that student's earlier answers only."""
-    from knowtree import api
+    from knowtree.api import network as api
     from knowtree_cli import display, results
 
     check_output(out, model, answers, course)
@@ -126,9 +126,9 @@ def report(
     reading: Reading,
 ) -> None:
     """Write the class and each student as one HTML file, which opens offline."""
-    from knowtree import api
-    from knowtree.classroom import Classroom
-    from knowtree.tables.writer import replacing
+    from knowtree.api import network as api
+    from knowtree.api.classroom import Classroom
+    from knowtree.formats.tables.writer import replacing
     from knowtree_cli import display
     from knowtree_console.report import report as parts_of
 
@@ -159,7 +159,7 @@ def simulate(
     reading: Reading,
 ) -> None:
     """Make up a class and its answers."""
-    from knowtree import api
+    from knowtree.api import network as api
     from knowtree_cli import display, results
 
     check_output(out, model)

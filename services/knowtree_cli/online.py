@@ -21,7 +21,7 @@ from knowtree_cli.options import (
 from knowtree_cli.reading import ANSWERS, ANY_TABLE, SITTING, reads
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 DryRun = Annotated[bool, Option("--dry-run", help="Only show what would be done.")]
 
@@ -44,8 +44,8 @@ def publish(
     reading: Reading,
 ) -> None:
     """Publish a new course, a change to one, or a model's parameters."""
-    from knowtree.files.courses import read_model
-    from knowtree.tables.source import Source
+    from knowtree.formats.files.courses import read_model
+    from knowtree.formats.tables.source import Source
     from knowtree_cli import display, publishing
     from knowtree_cli.connection import connect
 
@@ -88,8 +88,8 @@ def send(
 ) -> None:
     """Stream a file to the server. Sending it twice changes nothing."""
     from knowtree.client import sending
-    from knowtree.tables.reader import read_table
-    from knowtree.tables.source import Source
+    from knowtree.formats.tables.reader import read_table
+    from knowtree.formats.tables.source import Source
     from knowtree_cli import display, results
     from knowtree_cli.connection import connect
 

@@ -10,7 +10,7 @@ from knowtree_cli.options import Explain, Out, check_output, needs
 from knowtree_cli.reading import ANY_TABLE, reads
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 points = typer.Typer(help="Suggest what an item should be worth.", no_args_is_help=True)
 

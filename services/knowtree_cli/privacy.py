@@ -22,7 +22,7 @@ def export(
     token: Token = None,
 ) -> None:
     """Write every event that is kept on a student, in every course, as JSON."""
-    from knowtree.tables.writer import replacing
+    from knowtree.formats.tables.writer import replacing
     from knowtree_cli import display
     from knowtree_cli.connection import connect
 

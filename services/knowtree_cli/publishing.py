@@ -7,9 +7,9 @@ import typer
 from knowtree.client import Client
 from knowtree.contracts.replies import Publication
 from knowtree.errors import ConsentError, listed
-from knowtree.files.courses import Import
-from knowtree.files.stored import dump_model
-from knowtree.model import Model
+from knowtree.formats.files.courses import Import
+from knowtree.formats.files.stored import dump_model
+from knowtree.network.model import Model
 from knowtree_cli import display
 
 

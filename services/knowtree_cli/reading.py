@@ -12,7 +12,7 @@ from typer import Option
 from knowtree.errors import KnowtreeError, quoted
 
 if TYPE_CHECKING:
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
 
 Command = Callable[..., None]
 Subject = Literal["answers", "questions", "attributes", "grades", "anything"]
@@ -100,7 +100,7 @@ def _reading(
     within: str | None = None,
     **as_given: Any,
 ) -> Reading:
-    from knowtree.tables.source import Reading, with_parts
+    from knowtree.formats.tables.source import Reading, with_parts
 
     return Reading(
         _columns(column or [], _fields(subject)),
@@ -113,19 +113,19 @@ def _reading(
 
 
 def _fields(subject: Subject) -> list[str]:
-    from knowtree.files import answer_rows, course_table, labels, rosters
+    from knowtree.formats.files import answer_rows, course_table, labels, rosters
 
     if subject == "anything":
         return [*_fields("questions"), *_fields("attributes"), *_fields("grades")]
     if subject == "grades":
-        from knowtree.files import transcripts
+        from knowtree.formats.files import transcripts
 
         return list(transcripts.FIELDS)
     of_courses = [*course_table.FIELDS, *course_table.DETAIL_FIELDS]
     fields = [*answer_rows.FIELDS, *of_courses, *labels.FIELDS, *rosters.FIELDS]
     if subject == "answers":
         return fields
-    from knowtree.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
+    from knowtree.formats.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
 
     return [*QUESTION_FIELDS, *fields] if subject == "questions" else POINTS_FIELDS
 

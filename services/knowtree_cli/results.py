@@ -13,7 +13,7 @@ from knowtree.contracts.items import ItemEstimate, Predicted
 from knowtree.contracts.replies import NodeBelief
 from knowtree.course.tree import Course
 from knowtree.errors import listed
-from knowtree.tables.writer import replacing, write_csv
+from knowtree.formats.tables.writer import replacing, write_csv
 from knowtree_cli import display
 
 _SHOWN_ROWS = 20

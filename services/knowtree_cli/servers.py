@@ -1,13 +1,13 @@
 """The commands that run a server."""
 
-import math
-from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from knowtree.errors import KnowtreeError
+from knowtree.runtime.options import Options
 from knowtree_cli.options import (
     DATA,
     BeliefUrl,
@@ -63,13 +63,13 @@ def serve(
 ) -> None:
     """Run the embedded server: one process, with HTTP and gRPC, over SQLite."""
     with needs("server"):
-        from knowtree_cli import embedded, serving
-        from knowtree_cli.resources import Resources
-        from knowtree_training.schedule import intervals_of
-    resources = Resources(
-        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule)
+        from knowtree_embedded.main import main
+    from knowtree_cli import display
+
+    options = Options(
+        host, port, grpc_port, cache_mb * 2**20, difficulty, points, threads, files, schedule
     )
-    embedded.run(data, serving.Endpoint(host, port, grpc_port, math.inf), token, resources)
+    main(data, options, token, display.say, display.progress)
 
 
 def run(
@@ -93,6 +93,12 @@ def run(
         float,
         Option(envvar="KNOWTREE_STALL_SECONDS", min=1, help="A stream stuck so long is unhealthy."),
     ] = 120,
+    advertised_host: Annotated[
+        str,
+        Option(
+            envvar="KNOWTREE_ADVERTISED_HOST", help="Where ingest reaches this replica of belief."
+        ),
+    ] = "",
     url: Url = None,
     belief_url: BeliefUrl = None,
     difficulty_url: DifficultyUrl = None,
@@ -102,9 +108,7 @@ def run(
 ) -> None:
     """Run one replica of a service on Kafka and Redis, which KNOWTREE_ variables name."""
     with needs("distributed"):
-        from knowtree_cli import distributed, serving
-        from knowtree_cli.resources import Resources
-        from knowtree_training.schedule import intervals_of
+        program = import_module(f"knowtree_{service}.main")
     if not token:
         raise KnowtreeError("set KNOWTREE_TOKEN to the token that callers must show")
     urls = {
@@ -115,8 +119,10 @@ def run(
         "forecast": forecast_url,
         "training": training_url,
     }
-    resources = Resources(
-        cache_mb * 2**20, difficulty, points, threads, files, intervals_of(schedule), urls
+    options = Options(
+        host, port, grpc_port, cache_mb * 2**20, difficulty, points, threads, files, schedule
     )
-    run = distributed.run_console if service == "console" else partial(distributed.run, service)
-    run(serving.Endpoint(host, port, grpc_port, stall_seconds), token, resources)
+    program.main(
+        options._replace(stall_seconds=stall_seconds, advertised_host=advertised_host, urls=urls),
+        token,
+    )

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi.telemetry import TelemetryConfig
 from pydantic import ValidationError
 from starlette.datastructures import FormData, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -14,21 +15,22 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowtree import limits
 from knowtree.client import Client
-from knowtree.errors import ConsentError, KnowtreeError, explained
-from knowtree.settings import Security
+from knowtree.errors import ConsentError, KnowtreeError, explained, status_of
+from knowtree.runtime.credentials import Credentials
+from knowtree.runtime.security import Security
 from knowtree.telemetry import tracing
-from knowtree.transport.credentials import Credentials
-from knowtree.transport.http import UNTRACED, status_of
-from knowtree_console.door import door
 from knowtree_console.forms import own_form
 from knowtree_console.oidc import Platform
 from knowtree_console.pages import classes, course, forecast, items, judge, models, start, student
 from knowtree_console.rendering import STATIC, templates
+from knowtree_console.sign_in import door
 from knowtree_console.signing import Signer
 from knowtree_console.visit import NoCourseError, Visit
 
 PAGES = (start, course, classes, student, judge, items, models, forecast)
 _VISIT_SECONDS = 3600
+_UNTRACED: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
+"""FastAPI's own spans hold the query string, and so students' ids."""
 _HEADERS = {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "style-src-attr 'unsafe-inline'; img-src 'self' data:; connect-src 'self'; "
@@ -50,7 +52,7 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
     )
     failures = (KnowtreeError, ValidationError, HTTPException, ClientDisconnect, NoCourseError)
     app = FastAPI(
-        openapi_url=None, telemetry=UNTRACED, exception_handlers=dict.fromkeys(failures, _problem)
+        openapi_url=None, telemetry=_UNTRACED, exception_handlers=dict.fromkeys(failures, _problem)
     )
 
     async def admitted(request: Request) -> AsyncIterator[None]:

@@ -9,11 +9,11 @@ from urllib.parse import quote
 
 import httpx
 
-from knowtree.access import Caller
 from knowtree.errors import UnauthenticatedError, quoted
-from knowtree.settings import Security
-from knowtree.transport.credentials import Credentials, caller_of
-from knowtree.transport.provider import Provider
+from knowtree.runtime.access import Caller
+from knowtree.runtime.credentials import Credentials, caller_of
+from knowtree.runtime.provider import Provider
+from knowtree.runtime.security import Security
 
 
 class Errand(NamedTuple):

@@ -16,7 +16,7 @@ from knowtree.errors import LimitError
 from knowtree_console.rendering import STATIC, templates
 
 if TYPE_CHECKING:
-    from knowtree.classroom import Classroom
+    from knowtree.api.classroom import Classroom
 
 _COLUMNS, _PLAIN_VERDICTS = 24, 20_000
 

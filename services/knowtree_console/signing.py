@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from knowtree.access import Caller
-from knowtree.transport.credentials import GRANTS
+from knowtree.runtime.access import Caller
+from knowtree.runtime.credentials import GRANTS
 
 LINK_SECONDS, SESSION_SECONDS, _MESSAGE_SECONDS = 3600, 12 * 3600, 120
 

@@ -10,9 +10,9 @@ from starlette.datastructures import UploadFile
 
 from knowtree.course.elements import as_number
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.tables.header import plain, usual_names
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Reading, Source, with_parts
+from knowtree.formats.tables.header import plain, usual_names
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Reading, Source, with_parts
 from knowtree_console.visit import Visit
 
 ENCODINGS = {

@@ -12,14 +12,15 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
-from knowtree.access import Caller, Scope
 from knowtree.client import Client
+from knowtree.contracts.calls import Scope
 from knowtree.contracts.replies import Publication
 from knowtree.course.tree import Course
 from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, quoted
-from knowtree.files import stored
-from knowtree.model import Model
-from knowtree.tables.sheets import MEDIA_TYPES, write_sheet
+from knowtree.formats.files import stored
+from knowtree.formats.tables.sheets import MEDIA_TYPES, write_sheet
+from knowtree.network.model import Model
+from knowtree.runtime.access import Caller
 from knowtree_console.rendering import templates
 from knowtree_console.signing import Signer
 

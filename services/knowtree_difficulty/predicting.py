@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from knowtree import limits
-from knowtree.access import caller
 from knowtree.contracts.items import Difficulties, Difficulty, Question, Refusal, Summaries
 from knowtree.errors import NotFoundError, UnavailableError
-from knowtree.transport.live import Live
-from knowtree.transport.worker import Worker
+from knowtree.runtime.access import caller
+from knowtree.runtime.live import Live
+from knowtree.runtime.worker import Worker
 
 if TYPE_CHECKING:
     from knowtree.items.difficulty import DifficultyModel

@@ -3,15 +3,15 @@
 import asyncio
 import logging
 
-from knowtree.backends.interfaces import Pointer
-from knowtree.catalog import Catalog
 from knowtree.errors import ConflictError
 from knowtree.items.priors import lacking, priors_of
 from knowtree.limits import BATCH_ITEMS
-from knowtree.model import Model
+from knowtree.network.model import Model
 from knowtree.network.parameters import TextPrior
-from knowtree.transport.following import follow
-from knowtree.transport.worker import Worker
+from knowtree.runtime.following import follow
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Pointer
 from knowtree_difficulty.predicting import Predictor
 
 _log = logging.getLogger(__name__)

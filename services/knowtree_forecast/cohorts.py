@@ -6,10 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Hashable
 import numpy as np
 import polars as pl
 
-from knowtree.backends.interfaces import Store
+from knowtree.contracts.events import TRANSCRIPT
 from knowtree.grades.model import GradeModel
 from knowtree.grades.transcripts import Transcripts, joined
-from knowtree.transport.worker import Worker
+from knowtree.runtime.worker import Worker
+from knowtree.storage.grade_rows import of_entries
+from knowtree.storage.interfaces import Store
 
 _ROWS_A_PART, _CELLS_A_PART = 200_000, 5_000_000
 
@@ -42,7 +44,7 @@ class Cohorts:
 
     async def _rows(self, size: int) -> AsyncIterator[pl.DataFrame]:
         """The store is read a page at a time, so that other calls take their turn between two."""
-        pages, step = self._store.grades(None), list[pl.DataFrame]()
+        pages, step = map(of_entries, self._store.pages(TRANSCRIPT)), list[pl.DataFrame]()
         while (page := await self._reader.run(next, pages, None)) is not None:
             step.append(page)
             if sum(map(len, step)) >= size:

@@ -3,22 +3,25 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from knowtree.access import caller
-from knowtree.backends.interfaces import Log, Store, caught_up
-from knowtree.compiled import Array
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.contracts.grades import CourseForecast, ForecastQuery, Forecasts, RiskQuery, Risks
 from knowtree.errors import KnowtreeError, NotFoundError, listed, quoted
 from knowtree.grades.model import GradeModel
 from knowtree.grades.risks import Ranking
 from knowtree.grades.scales import UNREADABLE
-from knowtree.grades.transcripts import joined, unread_note
-from knowtree.transport.live import Live, Loaded
-from knowtree.transport.worker import Worker
+from knowtree.grades.transcripts import unread_note
+from knowtree.numerics.arrays import Array
+from knowtree.runtime.access import caller
+from knowtree.runtime.live import Live, Loaded
+from knowtree.runtime.waiting import check_position, until_stored
+from knowtree.runtime.worker import Worker
+from knowtree.storage import grade_rows
+from knowtree.storage.interfaces import Log, Store, entries_of
 from knowtree_forecast.cohorts import Cohorts
 
 
@@ -40,7 +43,7 @@ class Forecaster:
         asked, notes = model.numbers(query.courses or model.courses), []
         values = np.full((1, len(model.scales)), np.nan)
         if query.student is not None:
-            rows = await self._reader.run_when_ready(self._own, query.student, query.after)
+            rows = await self._grades_of(query.student, query.after)
             _, values, unread = model.tabulate(pl.Series([query.student]), rows)
             notes = unread_note(unread)
         for n, (course, grade) in zip(
@@ -79,14 +82,16 @@ class Forecaster:
             )
         return loaded
 
-    def _own(self, student: str, after: int) -> pl.DataFrame:
-        if after:
-            reached = self._store.history(TRANSCRIPT, student, after, None).position
-            caught_up(self._log, TRANSCRIPT, student, reached, after)
-        return self._named([student])
+    async def _grades_of(self, student: str, after: int) -> pl.DataFrame:
+        reached = partial(self._reader.run_when_ready, self._store.reached, TRANSCRIPT, student)
+        if after and await reached() < after:
+            await check_position(self._log, TRANSCRIPT, student, after)
+            await until_stored(self._store, self._reader, TRANSCRIPT, student, after)
+        return await self._reader.run_when_ready(self._named, [student])
 
     def _named(self, students: Sequence[str]) -> pl.DataFrame:
-        return joined(self._store.grades(students))
+        found = entries_of(self._store, TRANSCRIPT, students)
+        return grade_rows.of_entries(zip(students, found, strict=True))
 
 
 def _results(model: GradeModel, values: Array, asked: Array) -> list[CourseForecast]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from knowtree.backends.interfaces import Index
+from knowtree.storage.interfaces import Index
 
 _EVERY_COURSE = ""
 
@@ -34,7 +34,7 @@ class Claim(msgspec.Struct, array_like=True, frozen=True):
         return self.digest == other.digest and is_same_time
 
 
-class Standing(NamedTuple):
+class Settlement(NamedTuple):
     first: Claim
     voided: bool
 
@@ -45,7 +45,7 @@ class Claims:
     def __init__(self, index: Index) -> None:
         self._index = index
 
-    def make(self, claims: Sequence[tuple[str, Claim]]) -> list[Standing]:
+    def make(self, claims: Sequence[tuple[str, Claim]]) -> list[Settlement]:
         new = [(_key(id_), _cipher(id_).encrypt(_encode(own), None)) for id_, own in claims]
         asked = [
             key
@@ -54,7 +54,7 @@ class Claims:
         ]
         found = iter(self._index.settle(new, asked) if claims else [])
         return [
-            Standing(own if first in (sealed, None) else _opened(id_, first), any(voids))
+            Settlement(own if first in (sealed, None) else _opened(id_, first), any(voids))
             for (id_, own), (_, sealed), first, *voids in zip(
                 claims, new, found, found, found, strict=True
             )

@@ -2,26 +2,30 @@
 
 import random
 from codecs import BOM_UTF8
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import chain, repeat
+from itertools import islice, repeat
 from typing import NamedTuple
 
+import msgspec
 from pydantic import ValidationError
 
 from knowtree import limits
-from knowtree.access import Caller, caller
-from knowtree.backends.interfaces import Log, Store, groups_of
-from knowtree.catalog import Catalog
 from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Enrolment, Event, Grade, Label
 from knowtree.contracts.replies import Receipt
-from knowtree.errors import ForbiddenError, KnowtreeError, LimitError, UnavailableError, explained
-from knowtree.evidence.rules import Version, checked
+from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError, explained
+from knowtree.evidence.entries import Logged, entry_of
+from knowtree.evidence.rules import checked
+from knowtree.runtime.access import Caller, caller
+from knowtree.runtime.batching import Batcher
+from knowtree.runtime.documents import fields_in
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Log, Store, groups_of
 from knowtree.telemetry import metrics, tracing
-from knowtree.transport.worker import Worker
+from knowtree_ingest.outcomes import KnownOutcomes
 
 _USUAL_SKEW = timedelta(minutes=1)
 
@@ -30,15 +34,24 @@ class _Request(NamedTuple):
     kind: type[Event]
     documents: Sequence[object]
     times: Sequence[int]
-    traces: Iterable[bytes]
+    traces: Sequence[bytes]
     caller: Caller
-    receipts: Future[list[Receipt]]
+
+
+class _Checked(NamedTuple):
+    """A request's events that are to be logged, and by place the reasons why others are not."""
+
+    events: list[Logged]
+    reasons: dict[int, str]
 
 
 class Ingest:
     def __init__(self, catalog: Catalog, log: Log, store: Store, worker: Worker) -> None:
         self._catalog, self._log, self._store, self._worker = catalog, log, store, worker
-        self._waiting: deque[_Request] = deque()
+        self._batcher = Batcher(
+            self._write, limits.REQUEST_EVENTS, size=lambda request: len(request.documents)
+        )
+        self._known = KnownOutcomes(catalog.position)
         self._load = 0
         self.erasures = log.erasures
         self.sample: Callable[[str, str, str], None] = lambda *_: None
@@ -57,114 +70,112 @@ class Ingest:
         their own `traces`. If the caller may send none of them, ForbiddenError is raised.
         """
         caller().require("teach" if kind is Label else "submit")
-        check_count(len(documents))
+        limits.check_events(len(documents))
         if not documents:
             return []
         if self._load + len(documents) > limits.WAITING_EVENTS:
             raise UnavailableError("too many events are waiting for the log; send again shortly")
-        request = _Request(
-            kind, documents, times, traces or repeat(tracing.current()), caller(), Future()
-        )
-        self._waiting.append(request)
+        trace = tracing.current()
+        if trace and not traces:
+            traces = [trace] * len(documents)
         self._load += len(documents)
         try:
-            while not request.receipts.done():
-                await self._worker.run(self._commit)
+            receipts = await self._batcher.submit(
+                _Request(kind, documents, times, traces, caller())
+            )
         finally:
             self._load -= len(documents)
-            request.receipts.cancel()
-        receipts = request.receipts.result()
+        if isinstance(receipts, Exception):
+            raise receipts
         for status, count in Counter([receipt["status"] for receipt in receipts]).items():
             metrics.EVENTS.labels(kind.kind, status).inc(count)
         return receipts
 
-    def check(
-        self, event: Event, came: int | None = None, latest: datetime | None = None
-    ) -> Version:
+    def check(self, event: Event, came: int | None = None) -> Logged:
         """The event as it is to be logged, or the reason why not. For the worker."""
         if event.student in self.erasures:
             raise KnowtreeError("the student has been erased")
-        latest = latest or datetime.now(UTC) + limits.CLOCK_SKEW
-        if event.time_field and getattr(event, event.time_field) > latest:
+        if event.time_field and getattr(event, event.time_field) > _latest_time():
             raise KnowtreeError(f"{event.time_field} is in the future")
         if type(event) is Grade:
-            return Version(event)
+            return Logged(event.scope, event.student, entry_of(event))
         if type(event) is Enrolment or type(event) is Label:
             event = _not_ahead(event, came)
         catalog = self._catalog
         course = catalog.model(event.course).course
         is_late = came is not None and came < catalog.last_time
-        return checked(
-            event, course, catalog.course_when(course.id, came or 0) if is_late else None
-        )
+        then = catalog.course_when(course.id, came or 0) if is_late else None
+        return Logged(event.scope, event.student, checked(event, course, then))
 
-    def _commit(self) -> None:
+    async def _write(self, requests: list[_Request]) -> list[list[Receipt] | Exception]:
         """Requests that came while the log was busy share one write."""
-        requests: list[_Request] = []
-        size = 0
-        while self._waiting and size < limits.REQUEST_EVENTS:
-            request = self._waiting.popleft()
-            if request.receipts.set_running_or_notify_cancel():
-                requests.append(request)
-                size += len(request.documents)
-        try:
-            if requests:
-                self._write(requests)
-        except Exception as error:
-            for request in requests:
-                if not request.receipts.done():
-                    request.receipts.set_exception(error)
+        await self._log.refreshed()
+        return await self._worker.run(self._check_and_append, requests)
 
-    def _write(self, requests: list[_Request]) -> None:
-        """Each event is logged as it is checked, so that few are in memory at once."""
-        self._catalog.refresh()
-        results: list[list[Receipt | None]] = [[] for _ in requests]
-        logged = iter(
-            self._log.append(chain.from_iterable(map(self._taken, requests, results, strict=True)))
-        )
-        for request, own in zip(requests, results, strict=True):
-            receipts = [result or next(logged) for result in own]
-            if not request.receipts.done():
-                request.receipts.set_result(receipts)
-
-    def _taken(self, request: _Request, results: list[Receipt | None]) -> Iterator[Version]:
+    def _check_and_append(self, requests: list[_Request]) -> list[list[Receipt] | Exception]:
         """A request that fails takes no other with it."""
-        try:
-            yield from self._check(request, results)
-        except Exception as error:
-            request.receipts.set_exception(error)
-
-    def _check(self, request: _Request, results: list[Receipt | None]) -> Iterator[Version]:
-        """Add a rejection, or None, for each document. An outage is raised, never a rejection."""
-        kind, documents, times, traces, who, _ = request
-        validator, latest = kind.__pydantic_validator__, datetime.now(UTC) + limits.CLOCK_SKEW
-        # Answers and the like need only their course to be among these.
-        plain = who.courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
-        chosen, forbidden = random.randrange(len(documents)), []
-        for document, came, trace in zip(documents, times or repeat(None), traces, strict=False):
+        self._catalog.follow()
+        if self._known.position != self._catalog.position:
+            self._known = KnownOutcomes(self._catalog.position)
+        results: list[_Checked | Exception] = []
+        events: list[Logged] = []
+        traces: list[bytes] = []
+        for request in requests:
             try:
-                if isinstance(document, bytes):
-                    limits.check_event(document)
-                    event = validator.validate_json(document.removeprefix(BOM_UTF8))
-                else:
-                    event = validator.validate_python(document)
-                if plain is not None and event.course not in plain:
+                result = self._check_all(request)
+            except Exception as error:
+                results.append(error)
+                continue
+            results.append(result)
+            events += result.events
+            if request.traces:
+                traces += [t for at, t in enumerate(request.traces) if at not in result.reasons]
+            else:
+                traces += [b""] * len(result.events)
+        logged = iter(self._log.append(events, traces))
+        return [
+            result if isinstance(result, Exception) else _receipts(result, logged)
+            for result in results
+        ]
+
+    def _check_all(self, request: _Request) -> _Checked:
+        """An outage is raised, and is never the reason for a rejection."""
+        kind, documents, times, _, who = request
+        known, changed_at = self._known, self._catalog.last_time
+        latest = (_latest_time() - EPOCH) // MICROSECOND
+        # Answers and the like need only their course to be among these.
+        courses = who.courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
+        result, forbidden = _Checked([], {}), []
+        for place, (document, came) in enumerate(
+            zip(documents, times or repeat(None), strict=False)
+        ):
+            # One that has waited through a change of the catalog may rest on an earlier key.
+            is_current = came is None or came >= changed_at
+            text = _json_in(document) if kind is Answer and is_current else None
+            logged = None if text is None else known.read(text, latest)
+            may_pass = logged is not None and (courses is None or logged.scope in courses)
+            if logged is not None and may_pass and logged.student not in self.erasures:
+                result.events.append(logged)
+                continue
+            try:
+                event = _event_in(document, kind)
+                if courses is not None and event.course not in courses:
                     self._authorise(who, event)
-                version = self.check(event, came, latest)
+                result.events.append(self.check(event, came))
             except UnavailableError:
                 raise
             except KnowtreeError as error:
-                results.append({"status": "rejected", "reason": str(error)})
+                result.reasons[place] = str(error)
                 forbidden += [error] if isinstance(error, ForbiddenError) else []
-            except ValidationError as error:
-                results.append({"status": "rejected", "reason": explained(error)})
             else:
-                if len(results) == chosen and kind is Answer:
-                    self.sample(event.course, event.student, event.id)
-                results.append(None)
-                yield Version(version.event, version.key, trace) if trace else version
+                if text is not None:
+                    known.learn(text, result.events[-1].entry)
         if len(forbidden) == len(documents):
             raise forbidden[0]
+        if kind is Answer and result.events:
+            chosen = random.choice(result.events)
+            self.sample(chosen.scope, chosen.student, chosen.entry.id)
+        return result
 
     def _authorise(self, who: Caller, event: Event) -> None:
         course, student = event.course, event.student
@@ -185,6 +196,30 @@ def _not_ahead(event: Enrolment | Label, came: int | None) -> Event:
     return event.model_copy(update={event.time_field: now, "undated": True})
 
 
-def check_count(events: int) -> None:
-    if events > limits.REQUEST_EVENTS:
-        raise LimitError(f"a request has at most {limits.REQUEST_EVENTS:,} events, not {events:,}")
+def _latest_time() -> datetime:
+    return datetime.now(UTC) + limits.CLOCK_SKEW
+
+
+def _json_in(document: object) -> bytes | msgspec.Raw | None:
+    """The document, if it is JSON text that is not too long to be an event."""
+    if type(document) is bytes or type(document) is msgspec.Raw:
+        return document if len(document) <= limits.EVENT_BYTES else None
+    return None
+
+
+def _event_in(document: object, kind: type[Event]) -> Event:
+    try:
+        if isinstance(document, bytes):
+            limits.check_event(document)
+            return kind.model_validate_json(document.removeprefix(BOM_UTF8))
+        return kind.model_validate(fields_in(document))
+    except ValidationError as error:
+        raise KnowtreeError(explained(error)) from error
+
+
+def _receipts(result: _Checked, logged: Iterator[Receipt]) -> list[Receipt]:
+    """A request's receipts in its order, taking one from `logged` for each of its events."""
+    receipts = list(islice(logged, len(result.events)))
+    for place, reason in result.reasons.items():
+        receipts.insert(place, {"status": "rejected", "reason": reason})
+    return receipts

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-from knowtree.access import caller
-from knowtree.backends import entries
-from knowtree.backends.entries import Entry
-from knowtree.backends.interfaces import Log, Store, caught_up
-from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT, Event
 from knowtree.contracts.queries import HeldQuery
 from knowtree.contracts.replies import Held
 from knowtree.course.tree import Course
 from knowtree.errors import ForbiddenError, KnowtreeError
-from knowtree.evidence.rules import standing
-from knowtree.transport.worker import Worker
+from knowtree.evidence.entries import Entry, event_of, unpack_outcome
+from knowtree.evidence.rules import enrolled, standing
+from knowtree.runtime.access import caller
+from knowtree.runtime.waiting import until_stored
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Log, Store, entries_of
 
 _STUDENTS_A_STEP = 50
 _EVENTS_A_REPLY = 50_000
@@ -39,23 +39,19 @@ class Holdings:
             await self._worker.run(self._catalog.refresh)
             course = (await self._worker.run(self._catalog.model, query.course)).course
         for student in self._log.one_a_partition(scope, query.students):
-            end = await self._reader.run(self._log.end, scope, student)
-            await self._reader.run_when_ready(self._wait, scope, student, end)
+            end = await self._log.end(scope, student)
+            await until_stored(self._store, self._reader, scope, student, end)
         reply: Held = {"students": 0, "events": [], "unseen": []}
         while reply["students"] < len(query.students) and len(reply["events"]) < _EVENTS_A_REPLY:
             students = query.students[reply["students"] :][:_STUDENTS_A_STEP]
             await self._reader.run(self._add, reply, query, students, course)
         return reply
 
-    def _wait(self, scope: str, student: str, end: int) -> None:
-        reached = self._store.history(scope, student, end, None).position
-        caught_up(self._log, scope, student, reached, end)
-
     def _add(
         self, reply: Held, query: HeldQuery, students: Sequence[str], course: Course | None
     ) -> None:
         scope = query.course or TRANSCRIPT
-        for student, stored in zip(students, self._store.entries(scope, students), strict=True):
+        for student, stored in zip(students, entries_of(self._store, scope, students), strict=True):
             try:
                 caller().require_student(query.course, student, "read", partial(_groups, stored))
             except ForbiddenError:
@@ -67,7 +63,7 @@ class Holdings:
 
 
 def _groups(stored: list[Entry]) -> tuple[str, ...]:
-    return entries.enrolment_of(stored)[1]
+    return enrolled(stored)[1]
 
 
 def _chosen(
@@ -78,7 +74,9 @@ def _chosen(
     ids = {
         entry.id
         for entry in stored
-        if earliest <= entry.time <= latest and (not query.undated or entries.is_undated(entry))
+        if earliest <= entry.time <= latest
+        and (not query.undated or unpack_outcome(entry.outcome).undated)
     }
-    versions = (entries.to_version(scope, student, entry) for entry in stored if entry.id in ids)
-    return standing((v for v in versions if v.event.kind == query.kind), course)
+    versions = (entry for entry in stored if entry.id in ids)
+    of_kind = (entry for entry in versions if unpack_outcome(entry.outcome).kind == query.kind)
+    return [event_of(scope, student, entry) for entry in standing(of_kind, course)]

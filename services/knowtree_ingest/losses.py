@@ -1,27 +1,36 @@
 """Finds the answers that do not count under a course, or that a change would stop counting."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from knowtree.backends.interfaces import Store
 from knowtree.contracts.replies import SetAsideAnswer
 from knowtree.course import changes
 from knowtree.course.tree import Course
 from knowtree.errors import UnavailableError, listed
-from knowtree.evidence.ledger import Ledger
-from knowtree.evidence.rules import Version
+from knowtree.evidence.entries import Entry
+from knowtree.evidence.ledger import standing_answers
+from knowtree.evidence.marking import Marks
+from knowtree.runtime.waiting import each_student
+from knowtree.runtime.worker import Worker
+from knowtree.storage.interfaces import Store
 
 
-def set_aside(store: Store, course: Course, item: str) -> list[SetAsideAnswer]:
-    answers: list[SetAsideAnswer] = []
-    for versions in store.answers_to(course.id, [item]):
-        student = versions[0].event.student
-        aside = sorted(_ledger(course, versions).set_aside.items())
-        answers += [{"student": student, "id": id_, "item": item} for id_, item in aside]
-    return sorted(answers, key=lambda answer: answer["student"])
+async def set_aside(
+    store: Store, reader: Worker, course: Course, item: str
+) -> list[SetAsideAnswer]:
+    """By student, and then by id."""
+    marks = Marks(course)
+
+    def find(student: str, entries: list[Entry]) -> Iterator[SetAsideAnswer]:
+        for entry, mark in standing_answers(marks, entries, {item}):
+            if mark.is_set_aside:
+                yield {"student": student, "id": entry.id, "item": item}
+
+    answers = await each_student(store, reader, course.id, find)
+    return sorted(answers, key=lambda answer: (answer["student"], answer["id"]))
 
 
-def losses(store: Store, old: Course, new: Course) -> list[str]:
+async def losses(store: Store, reader: Worker, old: Course, new: Course) -> list[str]:
     """A sentence for each way in which going from `old` to `new` stops answers counting."""
     sentences = []
     if keyless := changes.removed_keys(old, new):
@@ -29,7 +38,7 @@ def losses(store: Store, old: Course, new: Course) -> list[str]:
     if not (items := changes.marked_differently(old, new)):
         return sentences
     try:
-        lost = _lost_answers(store, old, new, items)
+        lost = await _lost_answers(store, reader, old, new, set(items))
     except UnavailableError:
         return [
             *sentences,
@@ -50,18 +59,23 @@ def losses(store: Store, old: Course, new: Course) -> list[str]:
     return sentences
 
 
-def _lost_answers(store: Store, old: Course, new: Course, items: list[str]) -> Counter[str]:
+async def _lost_answers(
+    store: Store, reader: Worker, old: Course, new: Course, items: set[str]
+) -> Counter[str]:
     """By item."""
-    lost = Counter[str]()
-    for versions in store.answers_to(old.id, items):
-        before, after = _ledger(old, versions), _ledger(new, versions)
-        counted = before.tries.keys() - after.tries.keys()
-        lost.update(answer.item for answer in before.given() if answer.id in counted)
-    return lost
+    old_marks, new_marks = Marks(old), Marks(new)
 
+    def find(student: str, entries: list[Entry]) -> list[str]:
+        if not any(
+            old_marks[entry.outcome].counts != new_marks[entry.outcome].counts for entry in entries
+        ):
+            return []
+        after = {
+            entry.id for entry, mark in standing_answers(new_marks, entries, items) if mark.counts
+        }
+        before = standing_answers(old_marks, entries, items)
+        return [
+            mark.outcome.node for entry, mark in before if mark.counts and entry.id not in after
+        ]
 
-def _ledger(course: Course, versions: Iterable[Version]) -> Ledger:
-    ledger = Ledger(course)
-    for version in versions:
-        ledger.add(version)
-    return ledger
+    return Counter(await each_student(store, reader, old.id, find))

@@ -3,13 +3,14 @@
 import json
 
 from knowtree import limits
-from knowtree.access import caller
-from knowtree.backends.interfaces import Log, Store
-from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT, canonical
 from knowtree.contracts.replies import Erasure, Export, ExportedEvent
-from knowtree.errors import CatchingUpError
-from knowtree.transport.worker import Worker
+from knowtree.evidence.entries import event_of
+from knowtree.runtime.access import caller
+from knowtree.runtime.waiting import until_stored
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Log, Store, entries_of
 
 
 class Privacy:
@@ -29,8 +30,9 @@ class Privacy:
         events: list[ExportedEvent] = []
         scopes = [*(pointer.course for pointer in pointers), TRANSCRIPT]
         for course in [] if student in self._log.erasures else scopes:
-            end = await self._reader.run(self._log.end, course, student)
-            events += await self._reader.run_when_ready(self._events, course, student, end)
+            end = await self._log.end(course, student)
+            await until_stored(self._store, self._reader, course, student, end)
+            events += await self._reader.run_when_ready(self._events, course, student)
         return {"student": student, "events": events}
 
     async def erase(self, student: str) -> Erasure:
@@ -39,11 +41,10 @@ class Privacy:
         await self._worker.run(self._log.erase, student)
         return {"done": await self._reader.run(self._store.has_erased, student)}
 
-    def _events(self, course: str, student: str, end: int) -> list[ExportedEvent]:
-        history = self._store.history(course, student, 0, None)
-        if history.position < end:
-            raise CatchingUpError("catching up with the log; ask again shortly")
-        events = {canonical(event): event for event, *_ in history.versions}
+    def _events(self, course: str, student: str) -> list[ExportedEvent]:
+        [entries] = entries_of(self._store, course, [student])
+        versions = (event_of(course, student, entry) for entry in entries)
+        events = {canonical(event): event for event in versions}
         return [
             {"kind": event.kind, "event": json.loads(text)}
             for text, event in sorted(events.items(), key=lambda pair: (pair[1].time, pair[0]))

@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knowtree import limits
-from knowtree.access import ANY_SCOPE, caller
-from knowtree.backends.interfaces import Store
-from knowtree.catalog import Catalog
 from knowtree.contracts.replies import Courses, Preview, Publication, SetAsideAnswers
+from knowtree.contracts.requests import COURSE_FORMATS
 from knowtree.course import changes
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
 from knowtree.errors import ConsentError, KnowtreeError, quoted
-from knowtree.files import stored
-from knowtree.files.courses import read_model
-from knowtree.model import Model
-from knowtree.tables.source import Source, collected_notes
-from knowtree.transport.worker import Worker
+from knowtree.formats.files import stored
+from knowtree.formats.files.courses import read_model
+from knowtree.formats.tables.source import Source, collected_notes
+from knowtree.network.model import Model
+from knowtree.runtime.access import ANY_SCOPE, caller
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Store
 from knowtree_ingest import losses
 
-FORMATS = ("yaml", "json", "csv", "tsv", "xlsx", "parquet", "jsonl", "xml", "zip", "gift", "txt")
 _REMEMBERED = 200
 """How many of a course's earlier versions a preview compares a key with."""
 
@@ -57,7 +57,7 @@ class Publishing:
             # The merge and the count hold only for the version that they were made on.
             for version in (replaces, old.version):
                 await self._worker.run(self._catalog.check_change, id_, version)
-            count = partial(self._reader.run, losses.losses, self._store, old.course, new)
+            count = partial(losses.losses, self._store, self._reader, old.course, new)
             if not confirm and (lost := await count()):
                 raise ConsentError(f"{'; '.join(lost)}. To publish all the same, set confirm")
             await self._run(lambda: self._catalog.change_course(new, replaces))
@@ -73,7 +73,7 @@ class Publishing:
         return {
             "course_version": old.version,
             "notes": notes,
-            "losses": await self._reader.run(losses.losses, self._store, old.course, new),
+            "losses": await losses.losses(self._store, self._reader, old.course, new),
             "undone": await asyncio.to_thread(changes.undone_keys, old.course, new, earlier),
         }
 
@@ -93,6 +93,12 @@ class Publishing:
             return self._publication(course, [])
 
         return await self._run(reset)
+
+    async def resend_mastery(self, course: str) -> Publication:
+        """Returns once it is asked for. Belief then sends the events beside its usual work."""
+        caller().require_course(course, "admin")
+        await self._run(lambda: self._catalog.resend(course))
+        return await self._worker.run(self._publication, course, [])
 
     async def pin(self, course: str, pinned: bool) -> Publication:
         caller().require_course(course, "author")
@@ -118,7 +124,7 @@ class Publishing:
         caller().require_group(course, None, "teach")
         tree = (await self._run(lambda: self._catalog.model(course))).course
         tree.find_item(item)
-        return {"answers": await self._reader.run(losses.set_aside, self._store, tree, item)}
+        return {"answers": await losses.set_aside(self._store, self._reader, tree, item)}
 
     async def _run[Result](self, call: Callable[[], Result]) -> Result:
         """Another replica may have changed the catalog."""
@@ -130,9 +136,9 @@ class Publishing:
     ) -> tuple[_Current | None, Course, list[str]]:
         """The course as it is, the version that the file makes of it, and notes on both."""
         caller().require_course(id_, "author")
-        if format_ not in FORMATS:
+        if format_ not in COURSE_FORMATS:
             raise KnowtreeError(
-                f"the format must be one of {', '.join(FORMATS)}, not {quoted(format_)}"
+                f"the format must be one of {', '.join(COURSE_FORMATS)}, not {quoted(format_)}"
             )
         old = await self._run(lambda: self._current(id_))
         source = Source(Path(f"course.{format_}"), content=file)

@@ -10,13 +10,13 @@ from google.protobuf.message import DecodeError
 from pydantic_core import from_json, to_json
 
 from knowtree import limits
-from knowtree.access import OWNER, acting_as
-from knowtree.backends.erasures import Erasures
 from knowtree.contracts.events import Answer, Grade
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.standards import caliper, xapi
+from knowtree.formats.standards import caliper, xapi
+from knowtree.runtime.access import OWNER, acting_as
+from knowtree.runtime.rpc import fields_of
+from knowtree.storage.erasures import Erasures
 from knowtree.telemetry import metrics
-from knowtree.transport.rpc import fields_of
 from knowtree.v1 import ingest_pb2
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.standards import Incoming, Standard, Standards

@@ -3,8 +3,8 @@
 from collections.abc import Container
 from itertools import groupby
 
-from knowtree.backends.kafka import rejected
-from knowtree.backends.kafka.cluster import Cluster
+from knowtree.storage.kafka import rejected
+from knowtree.storage.kafka.cluster import Cluster
 from knowtree_ingest.records import Intake
 
 

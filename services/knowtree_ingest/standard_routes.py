@@ -1,65 +1,53 @@
 """The routes that xAPI and Caliper senders post to."""
 
 import email
-from typing import Annotated
-from uuid import UUID
 
-from fastapi import APIRouter, Query, Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
-from knowtree import limits
-from knowtree.access import caller
-from knowtree.contracts.replies import StatementReceipt, StatementReceipts
+from knowtree.contracts.replies import StatementReceipt
+from knowtree.contracts.requests import Nothing, Reporting, StatementPut, StatementsPost
 from knowtree.errors import KnowtreeError
-from knowtree.standards.caliper import unwrapped
-from knowtree.transport.http import body, json_body, listed_documents, parsed_json, reply, takes
-from knowtree_ingest.standards import Incoming, Mode, Standards
+from knowtree.formats.standards.caliper import unwrapped
+from knowtree.runtime.access import caller
+from knowtree.runtime.documents import parsed_json
+from knowtree.runtime.http import body, listed_documents, reply
+from knowtree_ingest.standards import Incoming, Standards
 
-_TAKES = takes("application/json", {"type": ["object", "array"]})
 _VERSION = {"x-experience-api-version": "1.0.3"}
-Statement = Annotated[UUID, Query(alias="statementId")]
 
 
-def standard_routes(standards: Standards) -> APIRouter:
+class StandardRoutes:
     """Senders read only the status, so it is 400 or 409 if any is refused. The rest count."""
-    router = APIRouter(tags=["standards"], responses={400: {"model": StatementReceipts}})
 
-    @router.get("/xapi/about", openapi_extra={"security": []})
-    async def about(response: Response) -> dict[str, list[str]]:
-        """The versions of xAPI that are taken. It needs no credential."""
-        response.headers.update(_VERSION)
-        return {"version": ["1.0.3"]}
+    def __init__(self, standards: Standards) -> None:
+        self._standards = standards
 
-    @router.post("/xapi/statements", response_model=list[UUID], openapi_extra=_TAKES)
-    async def post_statements(
-        request: Request, course: str = "", mode: Mode | None = None, receipts: bool = False
-    ) -> Response:
-        """The statements' ids, or with `receipts` what became of each."""
+    async def about(self, asked: Nothing, request: Request) -> Response:
+        return _answered([], reply({"version": ["1.0.3"]}), _VERSION)
+
+    async def post_statements(self, asked: StatementsPost, request: Request) -> Response:
         sent = await _statements(request)
         documents = sent if isinstance(sent, list) else [sent]
-        found = await standards.submit([Incoming("xapi", d, mode=mode) for d in documents], course)
+        batch = [Incoming("xapi", document, mode=asked.mode) for document in documents]
+        found = await self._standards.submit(batch, asked.course)
         ids = [receipt["id"] for receipt in found]
-        return _answered(found, reply({"results": found} if receipts else ids), _VERSION)
+        return _answered(found, reply({"results": found} if asked.receipts else ids), _VERSION)
 
-    @router.put("/xapi/statements", status_code=204, openapi_extra=_TAKES)
-    async def put_statement(
-        request: Request, id_: Statement, course: str = "", mode: Mode | None = None
-    ) -> Response:
-        document = await _statements(request)
-        if not isinstance(document, dict) or str(document.get("id", id_)).lower() != str(id_):
+    async def put_statement(self, asked: StatementPut, request: Request) -> Response:
+        document, id_ = await _statements(request), str(asked.statement)
+        if not isinstance(document, dict) or str(document.get("id", id_)).lower() != id_:
             raise KnowtreeError("the body must be one statement, with no id or with statementId")
-        incoming = Incoming("xapi", document | {"id": str(id_)}, mode=mode)
-        found = await standards.submit([incoming], course)
+        incoming = Incoming("xapi", document | {"id": id_}, mode=asked.mode)
+        found = await self._standards.submit([incoming], asked.course)
         return _answered(found, Response(status_code=204), _VERSION)
 
-    @router.post("/caliper", response_model=StatementReceipts, openapi_extra=_TAKES)
-    async def post_events(request: Request, course: str = "", mode: Mode | None = None) -> Response:
-        """An envelope, an event, or an array of either."""
+    async def post_caliper(self, asked: Reporting, request: Request) -> Response:
         caller().require("submit")
         events = unwrapped(await listed_documents(request))
-        found = await standards.submit([Incoming("caliper", e, mode=mode) for e in events], course)
+        batch = [Incoming("caliper", event, mode=asked.mode) for event in events]
+        found = await self._standards.submit(batch, asked.course)
         return _answered(found, reply({"results": found}), {})
-
-    return router
 
 
 async def _statements(request: Request) -> object:
@@ -67,9 +55,9 @@ async def _statements(request: Request) -> object:
     caller().require("submit")
     media_type = request.headers.get("content-type", "")
     if not media_type.lower().startswith("multipart/mixed"):
-        return await json_body(request)
+        return parsed_json(await body(request))
     head = f"content-type: {media_type}\r\n\r\n".encode("latin-1")
-    message = email.message_from_bytes(head + await body(request, limits.REQUEST_BYTES))
+    message = email.message_from_bytes(head + await body(request))
     first = next((part for part in message.walk() if not part.is_multipart()), message)
     if first is message or not isinstance(content := first.get_payload(decode=True), bytes):
         raise KnowtreeError("the body has no part between the boundaries that its type names")
@@ -78,9 +66,10 @@ async def _statements(request: Request) -> object:
 
 def _answered(found: list[StatementReceipt], usual: Response, headers: dict[str, str]) -> Response:
     for status, code in (("conflict", 409), ("rejected", 400)):
-        if reasons := [
-            own["reason"] for own in found if own["status"] == status and "reason" in own
-        ]:
+        reasons = [
+            each["reason"] for each in found if each["status"] == status and "reason" in each
+        ]
+        if reasons:
             usual = reply({"error": reasons[0], "results": found}, code)
     usual.headers.update(headers)
     return usual

@@ -8,9 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from knowtree.access import caller
-from knowtree.backends.interfaces import Index
-from knowtree.catalog import Catalog
+from knowtree import limits
 from knowtree.contracts.events import EPOCH, MICROSECOND, Answer
 from knowtree.contracts.replies import StatementReceipt
 from knowtree.course.tree import Node
@@ -23,12 +21,15 @@ from knowtree.errors import (
     listed,
     quoted,
 )
-from knowtree.standards import caliper, xapi
-from knowtree.standards.reported import Other, Reported, Void, bears_out, outcome_of
+from knowtree.formats.standards import caliper, xapi
+from knowtree.formats.standards.reported import Other, Reported, Void, bears_out, outcome_of
+from knowtree.runtime.access import caller
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Index
 from knowtree.telemetry import metrics, tracing
-from knowtree.transport.worker import Worker
 from knowtree_ingest.claims import Claim, Claims
-from knowtree_ingest.evidence import Ingest, check_count
+from knowtree_ingest.evidence import Ingest
 
 Standard = Literal["xapi", "caliper"]
 Mode = Literal["exam", "practice"]
@@ -69,7 +70,7 @@ class Standards:
     async def submit(self, batch: Sequence[Incoming], course: str = "") -> list[StatementReceipt]:
         """A receipt for each, once the good ones are durable. `course` overrides their context."""
         caller().require("submit")
-        check_count(len(batch))
+        limits.check_events(len(batch))
         await self._worker.run(self._read_all, batch, course)
         await self._reader.run(self._settle, batch)
         if batch and all(each.is_forbidden for each in batch):

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import msgspec
 
-from knowtree.backends.interfaces import Pointer
-from knowtree.backends.kafka.cluster import Cluster, Outgoing
-from knowtree.catalog import Catalog
-from knowtree.model import Model
-from knowtree.transport.following import follow
-from knowtree.transport.worker import Worker
+from knowtree.network.model import Model
+from knowtree.runtime.following import follow
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Pointer
+from knowtree.storage.kafka.cluster import Cluster, Outgoing
 from knowtree_scoring.suggesting import Scorer
 
 _log = logging.getLogger(__name__)

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from knowtree.access import caller
-from knowtree.backends.interfaces import Pointer
-from knowtree.catalog import Catalog
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.items import Attributes, ItemEstimates, Suggestions
 from knowtree.errors import NotFoundError
 from knowtree.items import standing
-from knowtree.model import Model
-from knowtree.transport.live import Live
-from knowtree.transport.worker import Worker
+from knowtree.network.model import Model
+from knowtree.runtime.access import caller
+from knowtree.runtime.live import Live
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Pointer
 
 if TYPE_CHECKING:
     from knowtree.items.points import PointsModel

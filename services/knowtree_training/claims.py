@@ -4,8 +4,8 @@ import secrets
 from time import monotonic
 from typing import Any
 
-from knowtree.backends.interfaces import Board
 from knowtree.contracts.jobs import Job
+from knowtree.storage.interfaces import Board
 
 MOST_ATTEMPTS = 3
 

@@ -4,12 +4,12 @@ import secrets
 from typing import Literal
 
 from knowtree import limits
-from knowtree.access import caller
-from knowtree.backends.interfaces import Board
-from knowtree.catalog import Catalog
 from knowtree.contracts.jobs import PUBLISHING, Job, JobRequest, Jobs
 from knowtree.errors import ConflictError, NotFoundError, UnavailableError, quoted
-from knowtree.transport.worker import Worker
+from knowtree.runtime.access import caller
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Board
 
 
 class Queue:

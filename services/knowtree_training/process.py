@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from subprocess import PIPE, Popen
 
-from knowtree_training.brief import Brief, Report
+from knowtree_training.job_protocol import Brief, Report
 
 _COMMAND = (sys.executable, "-P", "-m", "knowtree_training.trainers")
 

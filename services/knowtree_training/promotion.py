@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from knowtree.contracts.versions import Manifest, Shelf
 from knowtree.errors import ConflictError
-from knowtree.registry import Registry
+from knowtree.storage.registry import Registry
 
 
 def promote(registry: Registry, manifest: Manifest, model: object) -> tuple[bool, str]:

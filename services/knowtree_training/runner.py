@@ -12,12 +12,12 @@ from typing import Any
 from knowtree.contracts.jobs import PUBLISHING, Job
 from knowtree.contracts.versions import Manifest, short
 from knowtree.errors import KnowtreeError, UnavailableError, quoted
-from knowtree.registry import Registry
+from knowtree.runtime.worker import Worker, until
+from knowtree.storage.registry import Registry
 from knowtree.telemetry import metrics
-from knowtree.transport.worker import Worker, until
 from knowtree_training import process
-from knowtree_training.brief import Place, brief_for
 from knowtree_training.claims import MOST_ATTEMPTS, Claims, LostError
+from knowtree_training.job_protocol import Place, brief_for
 from knowtree_training.promotion import promote
 
 _log = logging.getLogger(__name__)

@@ -8,13 +8,13 @@ import time
 from collections.abc import Mapping
 from typing import cast, get_args
 
-from knowtree.backends.interfaces import Board
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.jobs import JobRequest, JobSettings, Kind
 from knowtree.contracts.versions import Shelf
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.registry import Registry
-from knowtree.transport.worker import Worker, until
+from knowtree.runtime.worker import Worker, until
+from knowtree.storage.interfaces import Board
+from knowtree.storage.registry import Registry
 from knowtree_training.jobs import Queue
 
 _log = logging.getLogger(__name__)

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import cast, get_args
 
 from knowtree import limits
-from knowtree.access import caller
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.versions import (
     Manifest,
@@ -16,11 +15,12 @@ from knowtree.contracts.versions import (
     short,
 )
 from knowtree.errors import ConflictError, KnowtreeError, quoted
-from knowtree.files import shelved, stored
-from knowtree.model import Model
+from knowtree.formats.files import model_loader, stored
+from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
-from knowtree.registry import Registry, described
-from knowtree.transport.worker import Worker
+from knowtree.runtime.access import caller
+from knowtree.runtime.worker import Worker
+from knowtree.storage.registry import Registry, described
 
 
 class Versions:
@@ -51,7 +51,7 @@ class Versions:
         if kind == "network":
             raise KnowtreeError("a course's model is published with `knowtree publish`")
         shelf = _shelf(kind, name)
-        model = await asyncio.to_thread(shelved.parse, shelf.kind, file, "the model")
+        model = await asyncio.to_thread(model_loader.parse, shelf.kind, file, "the model")
         artifact = await asyncio.to_thread(self._registry.artifacts.put, file)
         manifest = Manifest(artifact=artifact, made_at=datetime.now(UTC), **shelf._asdict())
         await self._worker.run(self._registry.register, manifest)

@@ -7,18 +7,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from knowtree.api import diagnose, diagnose_in_parts, fit, load, predict, save, simulate, trace
-    from knowtree.classroom import Classroom
+    from knowtree.api.classroom import Classroom
+    from knowtree.api.network import (
+        diagnose,
+        diagnose_in_parts,
+        fit,
+        load,
+        predict,
+        save,
+        simulate,
+        trace,
+    )
     from knowtree.client import Client
     from knowtree.contracts.events import Answer, Enrolment, Grade, Indirect, Label
     from knowtree.contracts.items import Attributes, Question
     from knowtree.contracts.jobs import JobRequest
     from knowtree.contracts.mastery import Verdicts
     from knowtree.contracts.tutoring import Plan
+    from knowtree.engine.belief import Belief
     from knowtree.errors import KnowtreeError
-    from knowtree.evidence.belief import Belief
-    from knowtree.model import Model
-    from knowtree.tables.source import Reading
+    from knowtree.formats.tables.source import Reading
+    from knowtree.network.model import Model
 
 __all__ = [
     "Answer",
@@ -50,15 +59,15 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Answer", "Enrolment", "Grade", "Indirect", "Label"), "contracts.events"),
     **dict.fromkeys(("Attributes", "Question"), "contracts.items"),
-    "Belief": "evidence.belief",
-    "Classroom": "classroom",
+    "Belief": "engine.belief",
+    "Classroom": "api.classroom",
     "Client": "client",
     "JobRequest": "contracts.jobs",
     "Verdicts": "contracts.mastery",
     "KnowtreeError": "errors",
-    "Model": "model",
+    "Model": "network.model",
     "Plan": "contracts.tutoring",
-    "Reading": "tables.source",
+    "Reading": "formats.tables.source",
 }
 
 if not TYPE_CHECKING:
@@ -66,5 +75,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'knowtree' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"knowtree.{_HOMES.get(name, 'api')}"), name)
+        globals()[name] = getattr(
+            import_module(f"knowtree.{_HOMES.get(name, 'api.network')}"), name
+        )
         return globals()[name]

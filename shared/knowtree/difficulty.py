@@ -1,6 +1,5 @@
 """The library's calls for predicting difficulty. Only training needs the `training` extra."""
 
-import os
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
@@ -8,36 +7,29 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from knowtree.api import ModelLike
+from knowtree.api.item_labels import calibrated
+from knowtree.api.network import ModelLike
+from knowtree.api.text_priors import load as load
+from knowtree.api.text_priors import with_priors as with_priors
 from knowtree.contracts.items import Question, Summary
 from knowtree.errors import KnowtreeError, listed
-from knowtree.files import bundles, item_tables
-from knowtree.files.textbooks import read_chapters
-from knowtree.item_labels import calibrated
-from knowtree.items import priors, summary
+from knowtree.formats.files import bundles, item_tables
+from knowtree.formats.files.textbooks import read_chapters
+from knowtree.formats.tables.grid import LINE
+from knowtree.formats.tables.reader import Table, TableLike, read_table, source_of
+from knowtree.formats.tables.source import Reading, notes
+from knowtree.formats.tables.writer import replacing
+from knowtree.items import summary
 from knowtree.items.difficulty import DifficultyModel
 from knowtree.items.textbook import Textbook
 from knowtree.items.wording import Wording, wording_of
 from knowtree.limits import BATCH_ITEMS
-from knowtree.model import Model
-from knowtree.tables.grid import LINE
-from knowtree.tables.reader import Table, TableLike, read_table, source_of
-from knowtree.tables.source import Reading, Source, notes
-from knowtree.tables.writer import replacing
 
 if TYPE_CHECKING:
     from knowtree.training.difficulty import Example, Materials, Trained
 
 Place = str | PathLike[str]
 Progress = Callable[[str], None]
-
-
-def load(model: DifficultyModel | Place, *, threads: int | None = None) -> DifficultyModel:
-    """By default it runs on up to four threads."""
-    if isinstance(model, DifficultyModel):
-        return model
-    threads = threads or min(os.cpu_count() or 1, 4)
-    return bundles.parse_difficulty(Source(Path(model)).data(), str(model), threads)
 
 
 def save(model: DifficultyModel, path: Place) -> None:
@@ -65,17 +57,6 @@ def predict(
     return pl.DataFrame(
         found, schema_overrides=dict.fromkeys(("sentences", "notes"), pl.List(pl.String))
     )
-
-
-def with_priors(model: DifficultyModel | Place, course: Model) -> Model:
-    """The course, with a fresh prior for each item that has text."""
-    model, questions = load(model), priors.lacking(Model(course.course))
-    if not questions:
-        notes.warning("no item of the course has a stem, so the difficulty model is not used")
-    found, problems = priors.priors_of(course.course, model.predict(questions), model.usual)
-    for problem in problems:
-        notes.warning("%s", problem)
-    return course.with_priors(found)
 
 
 def summarise(

@@ -63,6 +63,22 @@ class DamagedError(UnavailableError):
     """An artifact whose bytes do not match its checksum."""
 
 
+STATUSES: dict[int, type[KnowtreeError]] = {
+    401: UnauthenticatedError,
+    403: ForbiddenError,
+    404: NotFoundError,
+    428: ConsentError,
+    409: ConflictError,
+    413: LimitError,
+    503: UnavailableError,
+}
+"""The refusal that each HTTP status stands for. Any other KnowtreeError is 422."""
+
+
+def status_of(error: Exception) -> int:
+    return next((status for status, kind in STATUSES.items() if isinstance(error, kind)), 422)
+
+
 def newer_format(what: str, found: object, known: int) -> KnowtreeError:
     return KnowtreeError(
         f"{what} has format version {found}, and this release reads version {known}: "

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import polars as pl
 
-from knowtree.compiled import Array
 from knowtree.contracts.grades import EVERY, Choices, Retakes, described
 from knowtree.errors import KnowtreeError, listed, quoted
-from knowtree.files import stored_grades
-from knowtree.files.transcripts import FIELDS, GradeRows, read_grades, respelled
+from knowtree.formats.files import stored_grades
+from knowtree.formats.files.transcripts import FIELDS, GradeRows, read_grades, respelled
+from knowtree.formats.tables.grid import LINE
+from knowtree.formats.tables.reader import Table, TableLike, read_table, source_of
+from knowtree.formats.tables.source import Reading, Source, notes
+from knowtree.formats.tables.writer import replacing
 from knowtree.grades.model import GradeModel
 from knowtree.grades.preparing import Prepared, prepare
 from knowtree.grades.scales import Scale
 from knowtree.grades.transcripts import Transcripts, standing
-from knowtree.tables.grid import LINE
-from knowtree.tables.reader import Table, TableLike, read_table, source_of
-from knowtree.tables.source import Reading, Source, notes
-from knowtree.tables.writer import replacing
+from knowtree.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from knowtree.grades.fitting import Fitted
@@ -103,13 +103,13 @@ def predict_in_parts(
 
 def export_bif(model: GradeModel | Place, path: Place) -> None:
     """The two-class network, which every model has."""
-    from knowtree.files.bif import dump_bif
+    from knowtree.formats.files.bif import dump_bif
 
     _write(dump_bif(load(model)), path)
 
 
 def import_bif(path: Place, threshold: float | str = 80) -> GradeModel:
-    from knowtree.files.bif import parse_bif
+    from knowtree.formats.files.bif import parse_bif
 
     return parse_bif(Source(Path(path)).text(), str(path), str(threshold))
 

@@ -25,6 +25,7 @@ ITEM_COMPETENCIES = 8
 ITEM_OPTIONS = 26
 ITEM_TEXT = 65_536
 REQUEST_ITEMS = 1000
+REQUEST_PROFILES = 100
 BATCH_ITEMS = 64
 WAITING_ITEMS = 10_000
 TEXTBOOK_BYTES = 128 * 1024 * 1024
@@ -52,6 +53,11 @@ def check_event(content: bytes) -> None:
         raise LimitError(f"the event is over {EVENT_BYTES:,} bytes")
 
 
+def check_events(events: int) -> None:
+    if events > REQUEST_EVENTS:
+        raise LimitError(f"a request has at most {REQUEST_EVENTS:,} events, not {events:,}")
+
+
 def check_table(source: object, rows: int, columns: int, size: int) -> None:
     """Refuse a table whose rectangle is out of all proportion to its file's `size` in bytes."""
     if columns > TABLE_COLUMNS:
@@ -68,9 +74,9 @@ def check_id(id_: str, kind: str) -> None:
         raise KnowtreeError(f"a {kind} id has 1 to {ID_LENGTH} characters")
 
 
-def check_items(items: int) -> None:
-    if items > REQUEST_ITEMS:
-        raise LimitError(f"a request has at most {REQUEST_ITEMS:,} items, not {items:,}")
+def check_items(items: int, most: int = REQUEST_ITEMS) -> None:
+    if items > most:
+        raise LimitError(f"a request has at most {most:,} items, not {items:,}")
 
 
 def full_student() -> str:

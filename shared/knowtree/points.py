@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from knowtree.contracts.items import Attributes
-from knowtree.files import bundles, item_tables
+from knowtree.formats.files import bundles, item_tables
+from knowtree.formats.tables.reader import TableLike, read_table, source_of
+from knowtree.formats.tables.source import Reading, Source, notes
+from knowtree.formats.tables.writer import replacing
 from knowtree.items.points import PointsModel
-from knowtree.tables.reader import TableLike, read_table, source_of
-from knowtree.tables.source import Reading, Source, notes
-from knowtree.tables.writer import replacing
 
 if TYPE_CHECKING:
     from knowtree.training.points import Trained

@@ -35,6 +35,8 @@ with (
             traffic.flow(1000 if events - traffic.sent < events / 3 else 0)
     deployment.settle(900)
     print(f"{traffic.reads:,} profiles read during the faults lacked nothing shown before.")
+    print(f"{traffic.steps:,} answers came back with a next item.")
+    assert traffic.steps
     done = verified(deployment)
     print(done.stdout + done.stderr, end="")
 sys.exit(done.returncode)

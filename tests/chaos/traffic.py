@@ -17,6 +17,9 @@ from tests.builders import ROOT
 from tests.chaos import workload
 from tests.stack.hosts import until
 
+_STEPS = 10
+"""So many of a batch's answers go through answer-and-next."""
+
 
 class Traffic:
     """Flows, at about `rate` events a second, only inside `flowing`."""
@@ -27,12 +30,13 @@ class Traffic:
         self._events = chain.from_iterable(workload.classes(seed, students, answers))
         self._batch, self._steady = max(rate // 10, 1), {}
         self._flowing, self._sending = threading.Event(), threading.Lock()
-        self._over, self._threads = threading.Event(), ThreadPoolExecutor(2)
-        self.limit, self.reads = None, 0
+        self._over, self._threads = threading.Event(), ThreadPoolExecutor(3)
+        self.limit, self.reads, self.steps, self._stepped = None, 0, 0, {}
 
     def __enter__(self):
         self.correct_keys([])
         self.change_model()
+        self._stepping = self._threads.submit(self._take_steps, [])
         self._running = [self._threads.submit(self._send), self._threads.submit(self._watch)]
         return self
 
@@ -56,6 +60,7 @@ class Traffic:
         finally:
             self._flowing.clear()
         with self._sending:
+            self._stepping.result()
             self.check()
 
     def flow(self, batches=3):
@@ -80,11 +85,11 @@ class Traffic:
             file
         )
 
-    def _call(self, method, path, **request):
+    def _call(self, method, path, timeout=3, **request):
         def replied():
             with suppress(httpx.TransportError, IndexError):
                 replica = random.choice(self.deployment.of("ingest"))
-                reply = replica.http.request(method, path, timeout=3, **request)
+                reply = replica.http.request(method, path, timeout=timeout, **request)
                 return None if reply.status_code == 503 else reply.raise_for_status().json()
 
         return until(lambda: self._over.is_set() or replied(), f"{method} {path}")
@@ -112,11 +117,31 @@ class Traffic:
 
         until(lambda: self._over.is_set() or produced(), "Kafka")
         labels = [event for event in events if "node" in event]
-        for path, own in (("answers", answers[half:]), ("labels", labels)):
+        # A step waits for belief, so steps go on beside the flow, one batch at a time.
+        sent = half
+        if self._stepping.done():
+            self._stepping.result()
+            self._stepping = self._threads.submit(self._take_steps, answers[half : half + _STEPS])
+            sent += _STEPS
+        for path, own in (("answers", answers[sent:]), ("labels", labels)):
             if (reply := self._call("POST", path, json=own)) is not True:
                 assert {receipt["status"] for receipt in reply["results"]} <= {"accepted"}, reply
         for student in [e["student"] for e in events if workload.is_steady(e["student"])][:2]:
             self._steady.setdefault(student, set())
+
+    def _take_steps(self, answers):
+        """Each answer must be kept. An item may be lacking in a fault, and is never a repeat."""
+        steps = [{"answer": answer} for answer in answers]
+        reply = self._call("POST", "answer-and-next", json=steps, timeout=20)
+        for answer, result in zip(answers, [] if reply is True else reply["results"], strict=False):
+            assert result["receipt"]["status"] == "accepted", result
+            assert result.get("code", 503) == 503, result
+            if "next" in result and workload.is_steady(answer["student"]):
+                answered = self._stepped.setdefault(answer["student"], set())
+                answered.add(answer["item"])
+                assert result["next"]["item"] not in answered, result
+                assert result["next"]["answered"] >= len(answered), result
+            self.steps += "next" in result
 
     def _watch(self):
         """One query at a time, at any replica: each must show all that the last one did."""

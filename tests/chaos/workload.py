@@ -5,9 +5,9 @@ import random
 from itertools import count
 
 import knowtree
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from knowtree.network.parameters import Parameters
-from knowtree.simulation import invent
+from knowtree.network.simulation import invent
 from tests.builders import event, from_yaml
 
 COURSE = "chaos"

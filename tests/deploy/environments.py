@@ -44,12 +44,9 @@ def create(folder, extras):
 
 
 def install(folder, requirement):
-    """Kernels that were compiled for the same files stay good, since their times are fixed."""
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python", "install", "-q"]
     options = ["--disable-pip-version-check", "--no-deps", "--force-reinstall"]
     subprocess.run([*pip, *options, requirement], check=True)
-    for file in folder.glob("lib/*/site-packages/knowtree/**/kernels/*.py"):
-        os.utime(file, (10**9, 10**9))
 
 
 def lock(folder):

@@ -79,11 +79,8 @@ class Pods(ExitStack):
         for source in container["envFrom"]:
             [(kind, reference)] = source.items()
             found |= (self._maps if kind == "configMapRef" else self._secrets)[reference["name"]]
-        for own in container.get("env", []):
-            reference = own.get("valueFrom", {}).get("secretKeyRef")
-            found[own["name"]] = (
-                own.get("value") or self._secrets[reference["name"]][reference["key"]]
-            )
+        for variable in container.get("env", []):
+            found[variable["name"]] = variable.get("value") or self._value(variable["valueFrom"])
         volumes = {volume["name"]: self._volume(volume) for volume in pod["volumes"]}
         for variable, value in found.items():
             for mount in container["volumeMounts"]:
@@ -94,6 +91,11 @@ class Pods(ExitStack):
         found |= {variable: own for variable, own in self._addresses.items() if variable in found}
         ports = {"KNOWTREE_HTTP_PORT": str(self.ports.get(name, 0)), "KNOWTREE_GRPC_PORT": "0"}
         return found | ports | {"HOME": str(self._home), "TMPDIR": str(self._home)}
+
+    def _value(self, source):
+        if "fieldRef" in source:
+            return {"status.podIP": "127.0.0.1"}[source["fieldRef"]["fieldPath"]]
+        return self._secrets[source["secretKeyRef"]["name"]][source["secretKeyRef"]["key"]]
 
     def _volume(self, volume):
         if "secret" not in volume:

@@ -4,16 +4,19 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
 
 import knowtree
+from knowtree.numerics.compiled import CACHE_FOLDER
 from tests.builders import EXAMPLE, ROOT, answer
 from tests.deploy import environments
 from tests.deploy.environments import NOBODY
 from tests.deploy.pods import Pods
 from tests.stack.hosts import free_port
+from tests.warm_up import compile_every_kernel
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +50,14 @@ def images(public, wheel):
 
 @pytest.fixture(scope="module")
 def home(public):
-    """Stands for each container's /tmp. They share it, so that kernels are compiled once."""
-    (folder := public / "home").mkdir()
-    folder.chmod(0o777)
+    """Stands for each container's /tmp. It has the kernels that the checkout has compiled, but
+    for one, so that a container must both compile and keep what it compiles."""
+    compile_every_kernel()
+    folder = public / "home"
+    kernels = folder / ".cache" / "knowtree" / Path(CACHE_FOLDER).name
+    shutil.copytree(CACHE_FOLDER, kernels, ignore=shutil.ignore_patterns("changes.*"))
+    for each in (folder, *folder.rglob("*")):
+        each.chmod(0o777)
     return folder
 
 
@@ -105,9 +113,10 @@ def test_each_container_turns_ready_and_each_job_ends_well(
             with knowtree.Client(urls["ingest"], token, urls=urls, ca=ca) as client:
                 client.publish_course("course", EXAMPLE.read_bytes())
                 [receipt] = client.submit([answer("bis-1")])
-                assert client.profile("course", "s", after=receipt["position"])["nodes"][0][
-                    "answers"
-                ]
+                profile = client.profile("course", "s", after=receipt["position"])
+                assert profile["nodes"][0]["answers"] == 1
+                assert client.answer_and_next(answer("bis-2", 1))["answered"] == 2
+            assert list(home.rglob("changes.*"))
             assert pods.finish("Deployment", "belief", "doctor").count("ok  ") == 12
         said = [pods.finish(kind, name) for kind, name in pods.workloads if kind == "CronJob"]
         assert "".join(said).count("queued") == (2 if overlay == "trial" else 1)

@@ -9,11 +9,11 @@ import pytest
 
 import knowtree
 from knowtree import Answer, limits
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
 from knowtree.errors import UnavailableError
-from knowtree.transport.worker import Worker
+from knowtree.runtime.worker import Worker
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_ingest.evidence import Ingest
 from tests.builders import EXAMPLE, bank, event
 from tests.stack.deployment import Deployment

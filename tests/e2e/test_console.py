@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 import knowtree
 from knowtree import Client, forecast
-from knowtree.files.stored import parse_model
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files.stored import parse_model
+from knowtree.formats.files.stored_grades import dump_grades
 from tests import journey
 from tests import server as command
 from tests.browser import tab

@@ -29,7 +29,7 @@ def test_profiles_and_mastery_equal_an_offline_diagnosis_after(traffic, fault):
     done = verified(traffic.deployment)
     assert done.returncode == 0, done.stderr
     traffic.check()
-    assert traffic.reads > reads
+    assert traffic.reads > reads and traffic.steps
 
 
 def test_the_services_stop_cleanly_while_the_broker_is_away(traffic):

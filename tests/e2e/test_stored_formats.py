@@ -11,14 +11,16 @@ import pytest
 
 import knowtree
 from knowtree import difficulty, points
-from knowtree.backends import backups
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.erasures import ErasureFile
-from knowtree.backends.kafka.index import KafkaIndex
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
+from knowtree.evidence.entries import event_of
 from knowtree.items.standing import estimates
-from knowtree_cli.backends import opened
+from knowtree.runtime.backends import opened
+from knowtree.storage import backups
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.erasures import ErasureFile
+from knowtree.storage.interfaces import entries_of
+from knowtree.storage.kafka.index import KafkaIndex
+from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_ingest.claims import Claim, Claims
 from tests.builders import ROOT, event
 from tests.server import Server
@@ -207,11 +209,9 @@ def check_the_statements_of_format_5(index):
 def test_an_embedded_backup_of_format_5_opens_whole(tmp_path):
     backups.restore_folder(ROOT / "tests" / "fixtures" / "format-5" / "embedded.zip", tmp_path)
     with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
-        [version] = log.history("c", "s", 0, None).versions
-        assert (
-            version.event.item
-            in Catalog(log, Artifacts(tmp_path / "artifacts")).model("c").course.items
-        )
+        [[entry]] = entries_of(log, "c", ["s"])
+        course = Catalog(log, Artifacts(tmp_path / "artifacts")).model("c").course
+        assert event_of("c", "s", entry).item in course.items
         check_the_statements_of_format_5(log)
 
 

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from knowtree import Client, Grade, JobRequest, Verdicts, forecast
-from knowtree.files.stored import parse_model
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files.stored import parse_model
+from knowtree.formats.files.stored_grades import dump_grades
 from knowtree.v1 import ingest_pb2
 from tests import journey
 from tests.browser import chromium, tab

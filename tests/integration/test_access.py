@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 import knowtree
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from tests.builders import EXAMPLE, START, caliper_event, event, statement
 from tests.doors import RPCS, Call, Doors
 
@@ -41,6 +41,11 @@ CALLS = [
     case("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course", {}, ANSWER),
     events("answers", "SubmitAnswers", ANSWER),
     events("answers/stream", "StreamAnswers", ANSWER),
+    case("POST /v1/answer-and-next", "Ingest.AnswerAndNext", "", "", {}, {"answer": ANSWER}),
+    *(
+        case("POST /v1/answer-and-next", f"Ingest.{rpc}", "", "", {}, [{"answer": ANSWER}])
+        for rpc in ("AnswerAndNextBatch", "StreamAnswerAndNext")
+    ),
     events("labels", "SubmitLabels", LABEL, "teach", "course group"),
     events("indirect", "SubmitIndirect", INDIRECT),
     events("grades", "SubmitGrades", GRADE),
@@ -65,6 +70,7 @@ CALLS = [
     case("PUT /v1/model", "Catalog.PublishModel", "author", "course", STALE, MODEL),
     case("GET /v1/model", "Catalog.GetModel", "teach author", "course", {"course": COURSE}),
     case("POST /v1/reset-mastery", "Catalog.ResetMastery", "author", "course", STALE),
+    case("POST /v1/resend-mastery", "Catalog.ResendMastery", "admin", "course", {"course": COURSE}),
     case("PUT /v1/pin", "Catalog.Pin", "author", "course", {"course": COURSE, "pinned": False}),
     case("GET /v1/courses", "Catalog.ListCourses", "submit read author", "student's"),
     case(
@@ -77,6 +83,16 @@ CALLS = [
     read("profile", "GetProfile"),
     read("prediction", "PredictItem", item="bis-1"),
     case("POST /v1/next-item", "Belief.ChooseNextItem", "read", "course student", {}, WHO),
+    case("POST /v1/profiles", "Belief.GetProfiles", "read", "course student", {}, [WHO]),
+    case(
+        "POST /v1/predictions",
+        "Belief.PredictItems",
+        "read",
+        "course student",
+        {},
+        [WHO | {"item": "bis-1"}],
+    ),
+    case("POST /v1/next-items", "Belief.ChooseNextItems", "read", "course student", {}, [WHO]),
     read("explanation", "Explain"),
     read("recommendations", "Recommend"),
     case("GET /v1/groups", "Classes.ListGroups", "read", "course student's", {"course": COURSE}),
@@ -177,7 +193,28 @@ def test_the_walk_leaves_out_no_route_and_no_rpc(server):
     assert set(RPCS) == {call.rpc for call, *_ in CALLS} - {""}
 
 
-@pytest.mark.parametrize(("call", "scopes", "reach"), CALLS, ids=[own[0].route for own in CALLS])
+STEPS = [call for call, scopes, _ in CALLS if not scopes]
+"""They need two scopes at once."""
+OTHERS = [each for each in CALLS if each[1]]
+
+
+@pytest.mark.parametrize("call", STEPS, ids=[call.rpc for call in STEPS])
+def test_a_step_needs_both_to_submit_and_to_read_its_student(doors, issuer, call):
+    def status(*scopes, courses=(COURSE,), groups=("A",)):
+        [found] = doors(
+            call, issuer.token({"scopes": scopes, "courses": courses, "groups": groups})
+        )
+        return found
+
+    assert doors(call, None) == {401}
+    assert status("submit") == status("read") == status("submit", "read", groups=["B"]) == 403
+    assert status("submit", "read", courses=["other"], groups="*") == 403
+    assert status("submit", "read") == status("submit", "read", groups="*") == 200
+
+
+@pytest.mark.parametrize(
+    ("call", "scopes", "reach"), OTHERS, ids=[each[0].route for each in OTHERS]
+)
 def test_a_call_refuses_all_but_its_own(doors, issuer, call, scopes, reach):
     def status(scopes, courses=(COURSE,), **whom):
         [found] = doors(call, issuer.token({"scopes": scopes, "courses": courses, **whom}))

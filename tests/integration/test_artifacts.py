@@ -1,7 +1,7 @@
 import pytest
 
-from knowtree.backends.artifacts import Artifacts
 from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.storage.artifacts import Artifacts
 
 
 def test_a_damaged_artifact_is_noticed(tmp_path):

@@ -6,20 +6,23 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import astuple
 
 import knowtree
 from knowtree import Enrolment, Grade, Indirect, Label, limits
-from knowtree.backends import entries
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
-from knowtree.contracts.events import canonical
 from knowtree.errors import CatchingUpError, ConflictError
-from knowtree.evidence.rules import Version
+from knowtree.evidence.entries import Logged, pack
 from knowtree.grades.transcripts import joined
+from knowtree.runtime.backends import opened
+from knowtree.runtime.worker import Worker
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.grade_rows import of_entries
+from knowtree.storage.interfaces import Known, entries_of
+from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_belief.stream.consumer import EvidenceStream
-from knowtree_cli.backends import opened
-from tests.builders import START, answer, bank
+from knowtree_belief.wiring import engine_on
+from tests.builders import START, answer, bank, logged
 from tests.grade_builders import grade
 from tests.stack.deployment import Deployment
 from tests.stack.hosts import until
@@ -41,7 +44,8 @@ def on_kafka(deployment):
         async with opened(deployment.parsed()) as b:
             found.extend((b.log, b.store))
             ready.set()
-            await EvidenceStream(b.cluster, b.topic, b.catalog(), b.redis, 2**20).run(stopping)
+            engine = engine_on(b.catalog(), b.log, b.store, Worker(), 2**20)
+            await EvidenceStream(b.cluster, b.topic, b.redis, engine).run(stopping)
 
     async def start():
         task = asyncio.create_task(serve())
@@ -78,44 +82,49 @@ def open_backend(request, tmp_path):
 
 
 def version(*given, **fields):
-    return Version(answer(*given, **fields))
+    return logged(answer(*given, **fields))
 
 
-def history(log, store, student="s", since=0, at=None):
-    """The events, once the store has reached the log's end."""
+def end(log, student="s"):
+    asking = log.end("course", student)
+    return log._cluster.wait(asking) if hasattr(log, "_cluster") else asyncio.run(asking)
+
+
+def history(log, store, student="s", **known):
+    """The events past those that are `known`, once the store has reached the log's end."""
 
     def read():
         with suppress(CatchingUpError):
-            if store.history("course", student, 0, None).position >= log.end("course", student):
-                return store.history("course", student, since, at)
+            if store.reached("course", student) >= end(log, student):
+                return store.tails("course", [Known(student, **known)])
         return None
 
-    return spelled(until(read, "the store", 30).versions)
+    [tail] = until(read, "the store", 30)
+    return spelled(Logged("course", student, entry) for entry in tail.entries)
 
 
-def spelled(versions):
-    return sorted((event.kind, canonical(event), key) for event, key, _ in versions)
+def spelled(events):
+    """Without their positions."""
+    return sorted(pack((each.student, *astuple(each.entry)[1:])) for each in events)
 
 
 def test_every_kind_of_event_is_there_after_reopening(open_backend):
     own = {"id": "A0@0", "course": "course", "student": "s"}
     kept = [
-        Version(answer("A0"), "00ff00ff00ff00ff"),
+        logged(answer("A0"), "00ff00ff00ff00ff"),
         version("A1", response={"x": ["a", 2]}, attempt="7", mode="practice", duration=1.5),
-        Version(Label(**own, node="T", mastered=False, judged_at=START)),
-        Version(Indirect(**own, node="T", source="tutor", likelihood_ratio=2.0)),
-        Version(Enrolment(**own, groups=["b", "a"], name="数", enrolled_at=START)),
+        logged(Label(**own, node="T", mastered=False, judged_at=START)),
+        logged(Indirect(**own, node="T", source="tutor", likelihood_ratio=2.0)),
+        logged(Enrolment(**own, groups=["b", "a"], name="数", enrolled_at=START)),
     ]
     with open_backend() as (log, _):
         receipts = log.append([*kept, version(course="other"), version(student="t")])
         assert {receipt["status"] for receipt in receipts} == {"accepted"}
     with open_backend() as (log, store):
         assert history(log, store) == spelled(kept)
-        [stored, nobody] = store.entries("course", ["s", "nobody"])
-        assert spelled(entries.to_version("course", "s", e) for e in stored + nobody) == spelled(
-            kept
-        )
-        assert store.latest("course", ["s", "nobody"]) == [receipts[len(kept) - 1]["position"], 0]
+        [stored, nobody] = entries_of(store, "course", ["s", "nobody"])
+        assert [entry.position for entry in stored] == [r["position"] for r in receipts[:-2]]
+        assert nobody == []
         assert [change.pointer.course for change in log.changes(0)] == ["course", "other"]
 
 
@@ -128,23 +137,34 @@ def test_a_duplicate_is_kept_once_and_each_other_version_is_kept(open_backend):
         assert history(log, store) == spelled([version(), *others])
 
 
-def test_positions_cut_a_history_at_either_end(open_backend):
+def test_a_tail_has_only_what_is_not_known(open_backend):
     each = [version(f"A{n}") for n in range(3)]
     with open_backend() as (log, store):
         first, second, third = (receipt["position"] for receipt in log.append(each))
-        assert 0 < first < second < third == log.end("course", "s")
-        assert history(log, store, at=second) == spelled(each[:2])
-        assert history(log, store, since=first) == spelled(each[1:])
+        assert 0 < first < second < third == end(log)
+        assert history(log, store, entries=1, position=first) == spelled(each[1:])
+        assert history(log, store, entries=3, position=third) == []
 
 
-def test_answers_to_an_item_come_with_their_versions_on_other_items(open_backend):
-    moved = [version("A0"), version("A1", id="A0@0", revision=1)]
+@pytest.mark.parametrize("open_backend", ["kafka"], indirect=True)
+def test_a_history_that_a_refill_has_reordered_is_read_whole(open_backend):
     with open_backend() as (log, store):
-        log.append([*moved, version("A2"), version("A0", student="t"), version("A1", student="u")])
-        for student in "stu":
+        first, _ = (receipt["position"] for receipt in log.append([version(), version("A1")]))
+        history(log, store)
+        [tail] = store.tails("course", [Known("s", entries=2, position=first)])
+    assert tail.is_whole and len(tail.entries) == 2
+
+
+def test_pages_have_each_student_once_with_all_their_entries(open_backend):
+    students = [f"s{n}" for n in range(700)]
+    with open_backend() as (log, store):
+        log.append([version(minute=n, student=s) for s in students for n in range(8)])
+        log.append([version(course="other")])
+        for student in log.one_a_partition("course", students):
             history(log, store, student)
-        found = sorted(map(spelled, store.answers_to("course", ["A0"])))
-    assert found == sorted([spelled(moved), spelled([version("A0", student="t")])])
+        pages = list(store.pages("course"))
+    sizes = sorted((student, len(entries)) for page in pages for student, entries in page)
+    assert len(pages) > 1 and sizes == sorted((student, 8) for student in students)
 
 
 def test_of_two_changes_to_one_version_the_second_is_refused(open_backend):
@@ -185,13 +205,16 @@ def test_an_erased_student_is_gone_after_reopening_and_no_position_is_reused(ope
     with open_backend() as (log, store):
         assert "s" in log.erasures and "t" not in log.erasures
         assert (history(log, store), len(history(log, store, "t"))) == ([], 1)
-        assert log.end("course", "s") >= last["position"]
+        assert end(log) >= last["position"]
 
 
 def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend):
     def rows(students):
         with suppress(CatchingUpError):
-            return sorted(joined(store.grades(students)).rows(), key=repr)
+            if students is None:
+                return sorted(joined(map(of_entries, store.pages(""))).rows(), key=repr)
+            found = zip(students, entries_of(store, "", students), strict=True)
+            return sorted(of_entries(found).rows(), key=repr)
 
     time = int(START.timestamp()) * 10**6
     grades = [Grade(**grade(course, 7.5, "数")) for course in ("a", "b")]
@@ -201,9 +224,9 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
     expected = [("t", "a", None, time + 500_000, "1", 2, True)]
     expected += [("数", course, "7.5", time, "1", 0, False) for course in "ab"]
     with open_backend() as (log, store):
-        receipts = log.append([*map(Version, grades), version()])
+        receipts = log.append([*map(logged, grades), version()])
         assert {receipt["status"] for receipt in receipts} == {"accepted"}
-        log.append([Version(grades[0])])
+        log.append([logged(grades[0])])
         for value in ("first", "second"):
             log.note("key", value)
         before = log.changes(0)[0].pointer
@@ -216,7 +239,7 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
         assert store.last_graded() == stamp
         assert rows(["t", "数\0"]) == expected[:1]
         assert (log.notes(0), log.changes(0)[-1].origin) == ([("key", "first")], "origin")
-        log.append([Version(Grade(**grade("c", 1, "t")))])
+        log.append([logged(Grade(**grade("c", 1, "t")))])
         until(lambda: len(rows(["t"])) == 2, "the new grade", 30)
         assert store.last_graded() != stamp
 
@@ -224,7 +247,7 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
 def test_groups_follow_the_latest_enrolment_whatever_order_they_come_in(open_backend):
     def seat(student, day, *groups, **more):
         own = {"id": str(day), "course": "course", "student": student, "groups": groups, **more}
-        return Version(Enrolment(**own, enrolled_at=START + timedelta(day)))
+        return logged(Enrolment(**own, enrolled_at=START + timedelta(day)))
 
     def sizes(start="", limit=9):
         with suppress(CatchingUpError):

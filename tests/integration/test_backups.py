@@ -2,8 +2,8 @@ from uuid import uuid4
 
 import pytest
 
-from knowtree.backends import backups
 from knowtree.errors import KnowtreeError
+from knowtree.storage import backups
 from tests.builders import statement, voiding
 from tests.server import Server, knowtree
 

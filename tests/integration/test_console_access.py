@@ -8,7 +8,7 @@ from functools import partial
 import httpx
 import pytest
 
-from knowtree.access import OWNER
+from knowtree.runtime.access import OWNER
 from knowtree_console import app, signing
 from knowtree_console.signing import Signer
 

@@ -8,7 +8,7 @@ import pytest
 
 from knowtree import Client, Grade, KnowtreeError, forecast
 from knowtree.errors import NotFoundError
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files.stored_grades import dump_grades
 from knowtree.v1 import forecast_pb2, forecast_pb2_grpc, ingest_pb2, ingest_pb2_grpc
 from tests.grade_builders import SEVEN, grade, marks
 from tests.server import knowtree

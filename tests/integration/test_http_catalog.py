@@ -1,7 +1,7 @@
 import pytest
 
 import knowtree
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from tests.builders import EXAMPLE
 
 TEXT = EXAMPLE.read_text()

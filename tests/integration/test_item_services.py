@@ -13,12 +13,12 @@ import psutil
 import pytest
 
 from knowtree import Attributes, Client, Question, difficulty, limits, load, points
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
 from knowtree.errors import NotFoundError, UnavailableError
-from knowtree.transport.live import Live
-from knowtree.transport.worker import Worker
+from knowtree.runtime.live import Live
+from knowtree.runtime.worker import Worker
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree.v1 import difficulty_pb2, difficulty_pb2_grpc, scoring_pb2, scoring_pb2_grpc
 from knowtree_difficulty.predicting import Predictor
 from knowtree_difficulty.priors import Priors

@@ -5,12 +5,12 @@ import grpc
 import httpx
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from knowtree.runtime import rpc_server
+from knowtree.runtime.application import application
+from knowtree.runtime.backends import opened
+from knowtree.runtime.credentials import Credentials
+from knowtree.runtime.worker import Worker
 from knowtree.telemetry import pulse
-from knowtree.transport import rpc_server
-from knowtree.transport.application import application
-from knowtree.transport.credentials import Credentials
-from knowtree.transport.worker import Worker
-from knowtree_cli.backends import opened
 from knowtree_ingest.stream import AnswerStream
 from tests.stack.deployment import Deployment
 

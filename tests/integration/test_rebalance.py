@@ -3,9 +3,9 @@ import asyncio
 from aiokafka import TopicPartition
 from aiokafka.errors import NodeNotReadyError
 
-from knowtree.backends.kafka.cluster import stop
+from knowtree.runtime.backends import opened
+from knowtree.storage.kafka.cluster import stop
 from knowtree_belief.stream.consumer import EvidenceStream
-from knowtree_cli.backends import opened
 from tests.stack.deployment import Deployment
 
 

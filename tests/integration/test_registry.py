@@ -11,27 +11,26 @@ import pytest
 
 import knowtree
 from knowtree import Grade, JobRequest, Label, forecast
-from knowtree.backends import job_table
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.entries import kind_and_node
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.backends.sqlite_reader import SqliteReader
 from knowtree.contracts.jobs import Job
 from knowtree.contracts.versions import PRIORS, Manifest, Shelf, short
 from knowtree.course.details import text_digest
 from knowtree.errors import ConflictError, DamagedError
-from knowtree.evidence.rules import Version
-from knowtree.files.stored import dump_parameters
-from knowtree.files.stored_grades import dump_grades
+from knowtree.evidence.entries import unpack_outcome
+from knowtree.formats.files.stored import dump_parameters
+from knowtree.formats.files.stored_grades import dump_grades
 from knowtree.network.parameters import Parameters, TextPrior
-from knowtree.registry import Registry
-from knowtree.transport.live import Live
-from knowtree.transport.worker import Worker
+from knowtree.runtime.live import Live
+from knowtree.runtime.worker import Worker
+from knowtree.storage import job_table
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.registry import Registry
+from knowtree.storage.sqlite.log import SqliteBackend
+from knowtree.storage.sqlite.reader import SqliteReader
 from knowtree_training.claims import Claims, LostError
 from knowtree_training.promotion import promote
 from knowtree_training.trainers.sampling import Sample
 from knowtree_training.trainers.task import compared, held_out
-from tests.builders import START, answer, bank
+from tests.builders import START, answer, bank, logged
 from tests.grade_builders import SEVEN
 
 NETWORK, FORECAST = Shelf("network", "course"), Shelf("forecast", "default")
@@ -203,7 +202,7 @@ def test_a_silent_workers_job_is_taken_over_three_times_at_most(log):
 
 def test_a_large_log_is_sampled_by_whole_students_with_the_labelled_kept(log, tmp_path):
     def sampled(most):
-        sample = Sample(most, lambda entry: kind_and_node(entry)[0] == "label")
+        sample = Sample(most, lambda entry: unpack_outcome(entry.outcome).kind == "label")
         sample.read(SqliteReader(tmp_path / "log"), "course", lambda _: None)
         return {student: len(own) for student, own in sample.students()}
 
@@ -214,7 +213,7 @@ def test_a_large_log_is_sampled_by_whole_students_with_the_labelled_kept(log, tm
         answer(course="other"),
         Grade(id="g", course="course", student="g", grade=1, graded_at=START),
     ]
-    log.append(map(Version, events))
+    log.append(list(map(logged, events)))
     log.erasures.record("s299")
     assert len(sampled(10**6)) == 299
     few = sampled(500)

@@ -12,8 +12,8 @@ import knowtree
 from knowtree import Client, Reading
 from knowtree.client import sending
 from knowtree.contracts.queries import HeldQuery
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Source
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Source
 from tests.builders import answer, bank
 
 

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from knowtree.backends.sqlite import SqliteBackend
 from knowtree.errors import KnowtreeError, UnavailableError
-from knowtree.evidence.rules import Version
-from tests.builders import answer
+from knowtree.storage.interfaces import entries_of
+from knowtree.storage.sqlite.log import SqliteBackend
+from tests.builders import answer, logged
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def log(tmp_path):
 
 
 def version(*given, **fields):
-    return Version(answer(*given, **fields))
+    return logged(answer(*given, **fields))
 
 
 def test_duplicates_and_conflicts_are_told_apart_within_and_across_batches(log):
@@ -40,14 +40,14 @@ def test_a_full_disk_is_an_outage_that_leaves_nothing_behind(log):
     log._db.execute("PRAGMA max_page_count = 8")
     with pytest.raises(UnavailableError, match="full"):
         log.append(batch)
-    assert log.history("course", "s", 0, None)[:2] == ([], 0)
+    assert (entries_of(log, "course", ["s"]), log.reached("course", "s")) == ([[]], 0)
     log._db.execute("PRAGMA max_page_count = 100000")
     assert {r["status"] for r in log.append(batch)} == {"accepted"}
 
 
 def test_a_log_from_a_later_release_is_refused(tmp_path):
-    sqlite3.connect(tmp_path / "log").execute("PRAGMA user_version = 5").connection.close()
-    with pytest.raises(KnowtreeError, match="format version 5"):
+    sqlite3.connect(tmp_path / "log").execute("PRAGMA user_version = 6").connection.close()
+    with pytest.raises(KnowtreeError, match="format version 6"):
         SqliteBackend(tmp_path / "log")
 
 
@@ -69,7 +69,7 @@ def test_an_erased_id_is_in_no_file_even_after_an_older_database_is_restored(tmp
     shutil.copy(backup, data / "log")
     with closing(SqliteBackend(data / "log")) as log:
         assert holds(b"kept") and not holds(b"erasable")
-        assert len(log.history("course", "kept", 0, None).versions) == 900
+        assert len(entries_of(log, "course", ["kept"])[0]) == 900
 
 
 def test_damaged_markers_stop_the_server_rather_than_forget_an_erasure(tmp_path):

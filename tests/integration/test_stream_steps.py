@@ -8,20 +8,22 @@ from aiokafka import ConsumerRecord
 
 import knowtree
 from knowtree import Verdicts
-from knowtree.backends import entries
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.kafka.progress import Progress, parse
-from knowtree.backends.redis.partitions import Partitions, State
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
+from knowtree.engine.cache import Cache
 from knowtree.errors import UnavailableError
-from knowtree.evidence.rules import Version
+from knowtree.evidence import entries
 from knowtree.network.parameters import Parameters
-from knowtree.settings import Settings
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.kafka import framing
+from knowtree.storage.kafka.progress import Progress, parse
+from knowtree.storage.redis.partitions import Partitions, State
+from knowtree.storage.settings import Settings
+from knowtree.storage.sqlite.log import SqliteBackend
+from knowtree_belief.loading import Loader
 from knowtree_belief.stream.applying import Applier, Batch
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.sweeping import Sweeper
-from tests.builders import answer, bank, believing
+from tests.builders import answer, bank, believing, logged
 
 FORGETFUL = Parameters(fade=(2.0, 2.0))
 
@@ -31,7 +33,8 @@ class Steps:
 
     def __init__(self, log, catalog, redis):
         self.catalog, self.redis, self._erasures = catalog, redis, log.erasures
-        self.applier = Applier(catalog, log.erasures, redis, 2**24)
+        self.cache = Cache(2**24)
+        self.applier = Applier(Loader(catalog, log, log.erasures, self.cache), redis)
         self.sweeper = Sweeper(self.applier, log.erasures, redis)
         state = redis.claim([0], "first")[0]
         self.lease = Lease.taken(0, state, Progress(bound=0, swept=catalog.position), 0)
@@ -41,8 +44,8 @@ class Steps:
     def apply(self, events):
         records = []
         for offset, event in enumerate(events, self.lease.applied):
-            body = entries.to_body(Version(event))
-            key, value = self._erasures.digest(body), entries.head(1) + body
+            body = entries.pack(logged(event))
+            key, value = self._erasures.digest(body), framing.head(1) + body
             records.append(ConsumerRecord("", 0, offset, 0, 0, key, value, None, 0, 0, ()))
         end = self.lease.applied + len(events)
         self._take(self.applier.apply([Batch(self.lease, records, end)]).mastery[0])
@@ -119,6 +122,26 @@ def test_verdicts_from_an_earlier_releases_priors_are_published_again(steps):
     assert steps.is_right("s") and not steps.is_right("t")
     assert (steps.sweep(), steps.sweep()) == (2, 0) and steps.is_right("t")
     assert not parse(24, steps.lease.progress.note()).owes_sweep(1)
+
+
+def test_resending_gives_a_new_consumer_every_student_once(steps):
+    steps.apply(late_bloomer("s") + late_bloomer("t"))
+    steps.fold = Verdicts()
+    steps.catalog.pin("course", True)
+    assert steps.sweep() == 0
+    steps.catalog.resend("course")
+    assert (steps.sweep(), steps.sweep()) == (2, 0)
+    assert steps.is_right("s") and steps.is_right("t")
+    steps.catalog.pin("course", False)
+    assert steps.sweep() == 0
+
+
+def test_an_entry_that_redis_refused_stays_in_no_cached_student(steps):
+    steps.apply(late_bloomer("s"))
+    steps.redis.claim([0], "second")
+    with pytest.raises(UnavailableError):
+        steps.apply([answer("B0", 20)])
+    assert steps.cache.student("course", "s").count == 0
 
 
 def test_a_worker_that_has_lost_its_partition_can_neither_write_nor_sweep(steps):

@@ -11,8 +11,8 @@ import knowtree
 from knowtree import Attributes, Client, JobRequest, Question
 from knowtree.calibration.measures import log_loss
 from knowtree.errors import ConflictError, NotFoundError
-from knowtree.files.stored import RULES_BEFORE_4, dump_model, parse_model
-from knowtree.files.stored_grades import parse_grades
+from knowtree.formats.files.stored import RULES_BEFORE_4, dump_model, parse_model
+from knowtree.formats.files.stored_grades import parse_grades
 from knowtree.network.kernels.layout import TERMS
 from knowtree.v1 import training_pb2, training_pb2_grpc
 from knowtree_training.trainers.task import held_out

@@ -10,14 +10,14 @@ from contextlib import suppress
 import httpx
 
 from knowtree import Client
-from knowtree.backends.kafka import topics
-from knowtree.backends.kafka.catalog import CatalogTopic
-from knowtree.backends.kafka.cluster import Cluster
-from knowtree.backends.survey import survey
 from knowtree.client.session import trusting
 from knowtree.errors import UnavailableError
-from knowtree.settings import Settings
-from knowtree_cli.backends import opened
+from knowtree.runtime.backends import opened
+from knowtree.storage.kafka import topics
+from knowtree.storage.kafka.catalog import CatalogTopic
+from knowtree.storage.kafka.cluster import Cluster
+from knowtree.storage.settings import Settings
+from knowtree.storage.survey import survey
 from tests.server import KNOWTREE, knowtree
 from tests.stack.hosts import until
 from tests.stack.platform import Platform

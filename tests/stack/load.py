@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import psutil
 
-from knowtree.backends.kafka.cluster import Cluster
+from knowtree.storage.kafka.cluster import Cluster
 
 _SLICE = 50_000
 

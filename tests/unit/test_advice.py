@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import knowtree
 from knowtree import Indirect, Label, difficulty
+from knowtree.network.simulation import invent
 from tests import strategies
 from tests.builders import START, answer, bank, believing, masteries
 from tests.item_builders import TEXTBOOK
@@ -66,7 +67,7 @@ def test_an_explanation_names_the_try_that_counts_and_the_outside_source():
 
 
 def test_gaps_are_ranked_and_kept_apart_from_what_is_untested():
-    model = knowtree.simulation.invent(knowtree.load(bank(12, [f"T > {c}" for c in "ABCD"])).course)
+    model = invent(knowtree.load(bank(12, [f"T > {c}" for c in "ABCD"])).course)
     events = [answer(f"A{n}") for n in range(8)] + [answer("B0"), answer("B1", correct=False)]
     belief = believing(model, events + [answer(f"C{n}", correct=False) for n in range(5)])
     advice = belief.recommend()

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 import knowtree
 from knowtree import limits
 from knowtree.errors import KnowtreeError, LimitError
-from knowtree.tables.cells import amounts
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Reading, Source
-from knowtree.tables.times import read_times
-from knowtree.tables.writer import write_csv
+from knowtree.formats.tables.cells import amounts
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Reading, Source
+from knowtree.formats.tables.times import read_times
+from knowtree.formats.tables.writer import write_csv
 from tests.builders import EXAMPLE, answer, bank, believing, log, masteries
 
 MODEL = knowtree.load(bank(3))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import knowtree
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.errors import KnowtreeError
 from knowtree.network import inference
 from tests.builders import DAY, START, answer, bank, believing, log, masteries, row_of, with_rules
@@ -130,11 +130,11 @@ def test_an_in_order_answer_reads_none_of_the_history(later):
     ]
     belief = believing(model, events)
     belief.path("A0")
-    spoiled = belief._state.tries["score"][8:1990]
+    spoiled = belief._student.kept.state.tries["score"][8:1990]
     spoiled[:] = np.nan
     belief.add(later)
     assert belief.path("A0") == pytest.approx(believing(model, [*events, later]).path("A0"))
-    assert np.isnan(belief._state.tries["score"][8:1990]).all()
+    assert np.isnan(belief._student.kept.state.tries["score"][8:1990]).all()
 
 
 def test_memory_for_a_student_does_not_grow_with_the_item_bank():

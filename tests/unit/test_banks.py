@@ -9,8 +9,8 @@ from knowtree import limits
 from knowtree.course.details import question_of
 from knowtree.course.elements import mark
 from knowtree.errors import KnowtreeError, LimitError
-from knowtree.files.course_writer import dump_yaml
-from knowtree.files.courses import import_course, read_model
+from knowtree.formats.files.course_writer import dump_yaml
+from knowtree.formats.files.courses import import_course, read_model
 from tests.bank_builders import (
     as_qti_3,
     category,

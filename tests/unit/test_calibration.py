@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 import knowtree
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.calibration.measures import measure
 from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns
-from knowtree.files.stored import dump_model
+from knowtree.formats.files.stored import dump_model
 from knowtree.network.parameters import Parameters
 from tests.builders import EXAMPLE, answer, bank, believing, log, masteries, row_of, with_rules
 

@@ -8,6 +8,7 @@ import knowtree
 from benchmarks import keys
 from knowtree import Classroom, limits
 from knowtree.errors import KnowtreeError
+from knowtree.network.simulation import invent
 from knowtree_console.report import report
 from tests.builders import EXAMPLE, answer, bank, believing, crossed, from_yaml, log, masteries
 
@@ -151,7 +152,7 @@ def test_swapped_keys_are_flagged_and_few_others_are():
 
 
 def test_the_expected_accuracy_of_verdicts_comes_true_on_the_models_own_students():
-    model = knowtree.simulation.invent(knowtree.load(EXAMPLE).course)
+    model = invent(knowtree.load(EXAMPLE).course)
     drawn = knowtree.simulate(model, 1000, answers=30)
     found = Classroom(model, drawn.answers).analysis()
     rows = knowtree.diagnose(model, drawn.answers).join(drawn.labels, ["student", "node"])

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knowtree
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.calibration import factors
 from knowtree.calibration.measures import log_loss
 from knowtree.network.parameters import Factors

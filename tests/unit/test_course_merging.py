@@ -12,8 +12,8 @@ from knowtree.course import changes, editing
 from knowtree.course.revision import revise
 from knowtree.course.tree import Thresholds
 from knowtree.errors import KnowtreeError, RowsError
-from knowtree.files.courses import read_model
-from knowtree.tables.sheets import write_sheet
+from knowtree.formats.files.courses import read_model
+from knowtree.formats.tables.sheets import write_sheet
 from knowtree_console.pages.course import _sheet
 from tests.bank_builders import source
 from tests.builders import EXAMPLE

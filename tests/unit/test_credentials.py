@@ -5,11 +5,11 @@ import time
 import jwt
 import pytest
 
-from knowtree.access import OWNER, Caller, Grant
 from knowtree.errors import KnowtreeError, UnauthenticatedError, UnavailableError
-from knowtree.transport import provider
-from knowtree.transport.credentials import Credentials
-from knowtree.transport.provider import Provider
+from knowtree.runtime import provider
+from knowtree.runtime.access import OWNER, Caller, Grant
+from knowtree.runtime.credentials import Credentials
+from knowtree.runtime.provider import Provider
 from tests.peers import Issuer
 
 TOKEN, GRANT = "t" * 32, {"scopes": ["read"], "courses": ["c"], "groups": "*"}

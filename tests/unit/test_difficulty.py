@@ -11,7 +11,7 @@ import pytest
 import knowtree
 from knowtree import Question, difficulty
 from knowtree.errors import KnowtreeError
-from knowtree.files import bundles
+from knowtree.formats.files import bundles
 from knowtree.network.parameters import ItemParameters, Parameters
 from knowtree.training import pretrained, process
 from tests.item_builders import questions

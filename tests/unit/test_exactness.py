@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import knowtree
-from knowtree.evidence.rules import Version, precedence
+from knowtree.evidence.entries import entry_of
+from knowtree.evidence.rules import precedence
 from knowtree.network.kernels.layout import TERMS
 from tests import strategies
 from tests.builders import answer, bank, believing, masteries
@@ -72,7 +73,7 @@ def messy_streams(draw, course, makers):
 
 
 def standing(events, course):
-    ranked = sorted(events, key=lambda event: precedence(Version(event), course))
+    ranked = sorted(events, key=lambda event: precedence(entry_of(event), course))
     return [e for e in {(e.kind, e.id): e for e in ranked}.values() if not e.voided]
 
 

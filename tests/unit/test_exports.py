@@ -6,11 +6,11 @@ import pytest
 
 from knowtree import Reading
 from knowtree.errors import KnowtreeError
-from knowtree.files.answer_rows import FIELDS
-from knowtree.files.answers import read_answers
-from knowtree.files.course_writer import dump_yaml
-from knowtree.files.courses import import_course, read_model
-from knowtree.tables.reader import read_table
+from knowtree.formats.files.answer_rows import FIELDS
+from knowtree.formats.files.answers import read_answers
+from knowtree.formats.files.course_writer import dump_yaml
+from knowtree.formats.files.courses import import_course, read_model
+from knowtree.formats.tables.reader import read_table
 from tests.bank_builders import question, quiz, source
 
 CANVAS = """name,id,sis_id,section,submitted,attempt,"71: Which is

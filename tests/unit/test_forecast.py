@@ -12,8 +12,8 @@ from pgmpy.inference import BeliefPropagation, VariableElimination
 from scipy.stats import multivariate_normal, norm
 
 from knowtree import KnowtreeError, forecast
-from knowtree.files.bif import STATES, to_pgmpy
-from knowtree.files.stored_grades import dump_grades, parse_grades
+from knowtree.formats.files.bif import STATES, to_pgmpy
+from knowtree.formats.files.stored_grades import dump_grades, parse_grades
 from knowtree.grades.gaussian import scores_of, scratch
 from knowtree.grades.kernels.conditioning import add_slopes
 from knowtree.grades.model import GradeModel

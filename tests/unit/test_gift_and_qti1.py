@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from knowtree.errors import RowsError
-from knowtree.files.courses import read_model
+from knowtree.formats.files.courses import read_model
 from tests.bank_builders import source
 
 GIFT = r"""// A comment

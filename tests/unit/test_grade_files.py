@@ -8,11 +8,11 @@ import pytest
 
 from knowtree import KnowtreeError, Reading, forecast
 from knowtree.contracts.grades import Choices
-from knowtree.files import transcripts
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files import transcripts
+from knowtree.formats.files.stored_grades import dump_grades
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Source
 from knowtree.grades.transcripts import standing
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Source
 from tests.builders import log
 from tests.grade_builders import long, marks
 

@@ -5,7 +5,7 @@ import pytest
 
 from knowtree import Question, Reading, difficulty
 from knowtree.errors import KnowtreeError, LimitError
-from knowtree.files.textbooks import read_chapters
+from knowtree.formats.files.textbooks import read_chapters
 from knowtree.items import summary, text
 from knowtree.items.textbook import Textbook
 from knowtree.items.wording import wording_of

@@ -1,48 +1,55 @@
 """The stream's own path from entries to `mastery` events, against `Belief`."""
 
-import msgspec
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 import knowtree
-from knowtree import Verdicts
-from knowtree.backends import entries
-from knowtree.backends.interfaces import Change, Pointer
-from knowtree.backends.redis.partitions import Write
+from knowtree import Belief, Verdicts
+from knowtree.engine.cache import Cache
+from knowtree.evidence.history import History
 from knowtree.evidence.rules import checked
-from knowtree_belief.stream import judging
-from knowtree_belief.stream.active import Active
-from knowtree_belief.stream.judging import Judge
+from knowtree.network import loading
+from knowtree.storage.interfaces import Change, Pointer
+from knowtree_belief.stream import tracking
+from knowtree_belief.stream.tracking import VerdictTracker
 from tests import strategies
 from tests.builders import answer, bank, believing
 from tests.shared_builders import tagged
 
 
 class Following:
-    """One student, as the stream holds them."""
+    """One student, as the stream holds them. With `keeps_state`, they always have a state."""
 
-    def __init__(self, model):
-        self.judge = Judge(model, Change(1, Pointer("course", 1, "", 0, "", False)))
-        self.write, self.position, self.stored = Write("", 0, 0), 0, []
+    def __init__(self, model, keeps_state=False):
+        self.model, self.cache, self.keeps_state = model, Cache(2**30), keeps_state
+        self.tracker = VerdictTracker(model, Change(1, Pointer("course", 1, "", 0, "", False)))
+        self.statuses, self.position, self.stored = Counter(), 0, []
         self.evict()
 
     def evict(self):
-        self.student = Active("course", "s", b"", b"")
-        self.student.fill(self.stored, self.judge.marks)
-        self.judge.judge([self.student])
+        self.cache.clear()
+        self.student = self.cache.student("course", "s")
+        self.cache.fill(self.student, self.stored, self.model)
+        if self.keeps_state:
+            self.student.current_state(self.model)
+        self.tracker.recall([self.student])
 
     def step(self, events, complete=False):
-        new = []
+        touched = []
         for event in events:
-            body = entries.to_body(checked(event, self.judge.model.course))
-            new.append(msgspec.msgpack.decode(body, type=entries.Logged).entry)
-            new[-1].position = self.position = self.position + 1
-        if not self.student.extend(new, self.judge.marks):
-            new = self.student.add(self.stored, new, self.write)
-        self.stored += new
-        touched = [self.judge.marks[entry.outcome].node for entry in new]
-        return [text for _, text in self.judge.report([self.student], [complete], [touched])]
+            entry = checked(event, self.model.course)
+            entry.position = self.position = self.position + 1
+            status = self.student.add(entry)
+            self.statuses[status] += 1
+            if status != "duplicate":
+                self.stored.append(entry)
+                touched.append(self.student.marks[entry.outcome].node)
+        told = self.tracker.report({self.student: touched}, [self.student] if complete else [])
+        return [text for _, text in told]
 
 
 def verdicts_of(belief):
@@ -60,7 +67,7 @@ def test_the_fold_equals_the_belief_after_every_step(data):
     model = data.draw(strategies.models(shared=data.draw(st.booleans())))
     ids, revisions = st.sampled_from("abcdefgh"), st.sampled_from([0, 0, 1])
     makers = [strategies.answers] * 3 + [strategies.hints]
-    stream, fold, seen = Following(model), Verdicts(), []
+    stream, fold, seen = Following(model, data.draw(st.booleans())), Verdicts(), []
     for _ in range(data.draw(st.integers(1, 8))):
         events = []
         for _ in range(data.draw(st.integers(1, 3))):
@@ -71,6 +78,9 @@ def test_the_fold_equals_the_belief_after_every_step(data):
         seen += events
         if data.draw(st.booleans()):
             stream.evict()
+        if data.draw(st.booleans()):  # a query shares the student's state, and adds rows to it
+            item = data.draw(st.sampled_from(sorted(model.course.items)))
+            Belief.of(stream.student, model).predict(item, at="2030-01-01T00:00:00Z")
         belief = believing(model, seen)
         truth = {(node["kind"], node["node"]): node["probability"] for node in belief.profile()}
         for text in stream.step(events, complete=data.draw(st.booleans())):
@@ -87,7 +97,7 @@ def test_an_event_has_the_answers_path_and_a_duplicate_has_no_event():
     assert [node.node for node in event.nodes] == ["(course)", "T", "T > A", "A0"]
     assert (event.position, event.complete, stream.step([answer("B0")])) == (2, False, [])
     stream.step([answer("B0", correct=False), answer("B0", revision=1)])
-    assert (stream.write.duplicates, stream.write.conflicts) == (1, 1)
+    assert (stream.statuses["duplicate"], stream.statuses["conflict"]) == (1, 1)
 
 
 def test_an_event_has_the_path_of_each_competency_of_a_shared_item():
@@ -103,7 +113,7 @@ def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(
     late = [answer("A0", 5, id="b"), answer("A1", 9), answer("A2", 5, correct=False)]
     late += [answer("A1", 2, id="earlier", correct=False)]
     with monkeypatch.context() as patch:
-        patch.delattr(Active, "add")
+        patch.delattr(History, "entries")
         for event in late:
             fold.add(b"s", *stream.step([event]))
     assert held(fold) == verdicts_of(believing(model, late))
@@ -113,7 +123,7 @@ def test_a_late_answer_takes_its_place_without_the_history_unless_its_item_ties(
 
 
 def test_an_event_too_large_for_a_record_goes_in_parts_that_add_up(monkeypatch):
-    monkeypatch.setattr(judging, "_LARGEST", 1000)
+    monkeypatch.setattr(tracking, "_LARGEST", 1000)
     model, fold = knowtree.load(bank(30)), Verdicts()
     events = [answer(f"A{n}", n, correct=n % 2 == 0) for n in range(30)]
     parts = Following(model).step(events, complete=True)
@@ -130,3 +140,33 @@ def test_the_fold_ignores_an_older_event_and_never_takes_back_an_erased_student(
     assert fold.add(b"s", newer) and fold.add(b"s", older) is None and held(fold) == {}
     fold.add(b"s", None)
     assert fold.add(b"s", newer) is None and fold.standings() == {}
+
+
+def test_an_event_names_the_latest_answer_that_counts():
+    stream, fold = Following(knowtree.load(bank(5))), Verdicts()
+    last = answer("A1", 9, attempt="final")
+
+    def latest(event):
+        return fold.add(b"s", *stream.step([event])).latest_answer
+
+    assert astuple(latest(last)) == ("A1@9", "final", last.answered_at)
+    assert latest(answer("A0", 2)).id == "A1@9"
+    assert latest(answer("A1", 9, revision=1, voided=True)).id == "A0@2"
+    assert latest(answer("A0", 2, revision=1, voided=True)) is None
+
+
+@pytest.mark.parametrize(
+    "course", [bank(150), tagged(AB=100, A=100, C=100)], ids=["plain", "shared"]
+)
+def test_a_long_history_is_loaded_once_and_grows_in_place(course, monkeypatch):
+    model, fold = knowtree.load(course), Verdicts()
+    items = sorted(model.course.items, key=lambda item: item[-2:])
+    events = [answer(item, n, correct=n % 3 > 0) for n, item in enumerate(items)]
+    stream = Following(model, keeps_state=True)
+    with monkeypatch.context() as patch:
+        patch.delattr(loading, "load")
+        for event in events:
+            told = fold.add(b"s", *stream.step([event]))
+    belief = believing(model, events)
+    assert held(fold) == verdicts_of(belief)
+    assert told.nodes[0].probability == pytest.approx(belief.profile()[0]["probability"], abs=1e-9)

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 import knowtree
 from knowtree.errors import KnowtreeError
-from knowtree.files import outgoing
-from knowtree.files.answer_rows import FIELDS
-from knowtree.files.answers import read_answers
-from knowtree.files.courses import import_course
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Source
+from knowtree.formats.files import outgoing
+from knowtree.formats.files.answer_rows import FIELDS
+from knowtree.formats.files.answers import read_answers
+from knowtree.formats.files.courses import import_course
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Source
 from tests.bank_builders import source
 from tests.builders import believing
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 import knowtree
 from benchmarks import adaptive, trial
-from knowtree import Plan, simulation
+from knowtree import Plan
 from knowtree.errors import KnowtreeError
+from knowtree.network import simulation
 from tests import strategies
 from tests.builders import DAY, answer, bank, believing, masteries
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from knowtree import Attributes, points
 from knowtree.errors import KnowtreeError
-from knowtree.files.item_tables import POINTS_FIELDS, read_attributes
+from knowtree.formats.files.item_tables import POINTS_FIELDS, read_attributes
+from knowtree.formats.tables.reader import read_table
 from knowtree.items.paper import share_out, to_half
-from knowtree.tables.reader import read_table
 from tests.item_builders import smooth_rule
 
 

@@ -7,11 +7,11 @@ import pytest
 import knowtree
 from knowtree import Reading
 from knowtree.errors import KnowtreeError
-from knowtree.files.answer_rows import FIELDS
-from knowtree.files.answers import read_answers
-from knowtree.files.courses import read_model
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import Source
+from knowtree.formats.files.answer_rows import FIELDS
+from knowtree.formats.files.answers import read_answers
+from knowtree.formats.files.courses import read_model
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import Source
 from tests.bank_builders import source
 from tests.builders import bank
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import knowtree
-from knowtree.api import read_cohort
+from knowtree.api.network import read_cohort
 from knowtree.calibration.linking import keep_scale
 from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training

@@ -5,9 +5,9 @@ import pytest
 import knowtree
 from knowtree.course import changes, editing
 from knowtree.errors import KnowtreeError
-from knowtree.files.course_table import written_path
-from knowtree.files.course_writer import dump_yaml
-from knowtree.files.courses import import_course, read_model
+from knowtree.formats.files.course_table import written_path
+from knowtree.formats.files.course_writer import dump_yaml
+from knowtree.formats.files.courses import import_course, read_model
 from tests.bank_builders import (
     category,
     declared,

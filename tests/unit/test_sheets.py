@@ -3,7 +3,7 @@ import zipfile
 
 import fastexcel
 
-from knowtree.tables.sheets import write_sheet
+from knowtree.formats.tables.sheets import write_sheet
 
 NAMES = ["=1+1", "{=A1}", "<r><t>x</t></r>", "<r>&</r>", "@x", "007", "http://127.0.0.1/", "数学"]
 

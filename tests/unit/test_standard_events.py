@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knowtree.access import OWNER, acting_as
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.sqlite import SqliteBackend
-from knowtree.catalog import Catalog
-from knowtree.standards import caliper, xapi
-from knowtree.standards.reported import Other, bears_out, outcome_of
-from knowtree.transport.worker import Worker
+from knowtree.formats.standards import caliper, xapi
+from knowtree.formats.standards.reported import Other, bears_out, outcome_of
+from knowtree.runtime.access import OWNER, acting_as
+from knowtree.runtime.worker import Worker
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_ingest.evidence import Ingest
 from knowtree_ingest.standards import Incoming, Standards
 from tests.builders import START, caliper_event, from_yaml, statement, voiding

@@ -4,7 +4,7 @@ import pytest
 
 import knowtree
 from knowtree.errors import KnowtreeError
-from knowtree.files.stored import dump_model, parse_model
+from knowtree.formats.files.stored import dump_model, parse_model
 from tests.builders import EXAMPLE
 
 PILOT = knowtree.simulate(EXAMPLE, 20)

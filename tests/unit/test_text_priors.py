@@ -6,7 +6,7 @@ import pytest
 import knowtree
 from knowtree import points
 from knowtree.course.details import question_of, text_digest
-from knowtree.files.stored import dump_model, parse_model
+from knowtree.formats.files.stored import dump_model, parse_model
 from knowtree.items.standing import estimates
 from knowtree.items.wording import wording_of
 from knowtree.network.parameters import ItemParameters, Parameters, TextPrior

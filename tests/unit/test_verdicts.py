@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import knowtree
 from knowtree.course.tree import Thresholds
 from knowtree.errors import KnowtreeError
-from knowtree.files.course_writer import dump_yaml
+from knowtree.formats.files.course_writer import dump_yaml
 from tests import strategies
 from tests.builders import DAY, START, answer, bank, believing, from_yaml, log, masteries, row_of
 from tests.oracle import Weights, admitted, score_of

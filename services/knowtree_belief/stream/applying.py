@@ -1,33 +1,25 @@
 """One step of the stream: evidence records into Redis, and the events that follow from them."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from math import inf
-from sys import intern
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
 
 from knowtree import limits
-from knowtree.backends import entries
-from knowtree.backends.entries import Entry
-from knowtree.backends.erasures import Erasures
-from knowtree.backends.kafka.cluster import Outgoing
-from knowtree.backends.redis.partitions import Member, Partitions, Write, seat
-from knowtree.catalog import Catalog
 from knowtree.contracts.events import TRANSCRIPT
+from knowtree.engine.student import Student
+from knowtree.evidence.entries import Entry, course_ref, pack, unpack_entries
+from knowtree.evidence.rules import is_enrolment
+from knowtree.storage.kafka import framing
+from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
+from knowtree.storage.redis.partitions import Member, Partitions, Write, seat
 from knowtree.telemetry import tracing
-from knowtree_belief.stream.active import Active
-from knowtree_belief.stream.judging import Judge
+from knowtree_belief.loading import Loader
 from knowtree_belief.stream.lease import Lease
-
-_CHUNK = 300
-"""So many students' objects stay in the processor's cache from one pass over them to the next."""
-_NO_HEADERS: list[tuple[str, bytes]] = []
-_Entries = dict[Active, list[Entry]]
-"""Each student's, in the log's order."""
+from knowtree_belief.stream.tracking import VerdictTracker
 
 
 class Batch(NamedTuple):
@@ -46,165 +38,171 @@ class Outcome:
     traces: dict[bytes, bytes] = field(default_factory=dict)
     """By a student's ref, the trace of their last record that had one."""
     entries: int = 0
-    """How many the students had in all."""
+    """How many the students who were loaded afresh had in all."""
+
+
+@dataclass
+class _Part:
+    """What one step has for one course in one partition."""
+
+    lease: Lease
+    write: Write
+    tracker: VerdictTracker | None
+    """None where nothing is published: for grades, and while the partition is refilling."""
+    students: list[Student] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    """Each beside its student, in the log's order."""
 
 
 class Applier:
-    """For one thread. Its catalog moves only between steps. After a failure, call `forget`."""
+    """It is for the loader's thread."""
 
-    def __init__(
-        self, catalog: Catalog, erasures: Erasures, redis: Partitions, cache_bytes: int
-    ) -> None:
-        self.catalog, self._erasures, self._redis = catalog, erasures, redis
-        self._cache: OrderedDict[tuple[str, str], Active] = OrderedDict()
-        self._capacity, self._held = cache_bytes, 0
-        self._judges: dict[str, Judge] = {}
-        self._judged_at = 0
-        self._heard = b""
-        """The catalog has been read as far as a record with this head needs."""
+    def __init__(self, loader: Loader, redis: Partitions) -> None:
+        self._loader, self._redis = loader, redis
+        self.catalog, self._cache, self._erasures = loader.catalog, loader.cache, loader.erasures
+        self._trackers: dict[str, VerdictTracker] = {}
+        self._tracked_at = 0
 
-    def forget(self) -> None:
-        self._cache, self._held = OrderedDict(), 0
-
-    def forget_erased(self) -> None:
-        for whose in [w for w, s in self._cache.items() if s.marker in self._erasures.markers]:
-            self._held -= self._cache.pop(whose).size
-
-    def judge_of(self, course: str) -> Judge:
-        if self._judged_at != self.catalog.position:
-            self._judged_at = self.catalog.position
-            self._judges = {
-                id_: judge
-                for id_, judge in self._judges.items()
-                if judge.change.position == self.catalog.models_of(id_)[-1].position
+    def tracker_of(self, course: str) -> VerdictTracker:
+        """For the course's live model."""
+        if self._tracked_at != self.catalog.position:
+            self._tracked_at = self.catalog.position
+            self._trackers = {
+                id_: tracker
+                for id_, tracker in self._trackers.items()
+                if tracker.change.position == self.catalog.models_of(id_)[-1].position
             }
-        if course not in self._judges:
-            change, (pointer, model) = (
-                self.catalog.models_of(course)[-1],
-                self.catalog.served(course),
-            )
-            self._judges[course] = Judge(model, change._replace(pointer=pointer))
-        return self._judges[course]
+        if course not in self._trackers:
+            change = self.catalog.models_of(course)[-1]
+            pointer, model = self.catalog.served(course)
+            self._trackers[course] = VerdictTracker(model, change._replace(pointer=pointer))
+        return self._trackers[course]
 
     def apply(self, batches: Sequence[Batch]) -> Outcome:
-        """Nothing of the outcome may be published unless this returns."""
-        outcome = Outcome()
-        writes = {
-            lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
-            for lease, _, end in batches
-        }
-        leases = {batch.lease.partition: batch.lease for batch in batches}
-        records = [r for batch in batches for r in batch.records if r.value is not None]
-        newest = max((record.value[: entries.HEAD] for record in records), default=b"")
-        if newest > self._heard:
-            self.catalog.refresh()
-            self._heard = newest
-        for (course, refilling), new in self._gather(records, leases, outcome).items():
-            judge = None if refilling or course == TRANSCRIPT else self.judge_of(course)
-            pairs = iter(new.items())
-            while chunk := dict(islice(pairs, _CHUNK)):
-                added = self._add(chunk, judge, writes)
-                if judge is not None:
-                    _report(chunk, added, judge, leases, outcome)
-                for student in chunk if course == TRANSCRIPT else ():
-                    writes[student.partition].has_grades = True
-                self._held += sum(map(Active.resize, chunk))
-                outcome.entries += sum([student.count for student in chunk])
+        """Nothing of the outcome may be published unless this returns.
+
+        The log's catalog must have been read as far as the records' heads say.
+        """
+        self.catalog.follow()
+        self._loader.forget_erased()
+        try:
+            return self._apply(batches)
+        except BaseException:
+            # The cache may now have entries that Redis lacks, and no query may show those.
+            self._cache.clear()
+            raise
+
+    def _apply(self, batches: Sequence[Batch]) -> Outcome:
+        outcome, writes, students = Outcome(), {}, set[Student]()
+        for lease, records, end in batches:
+            write = Write(lease.owner, lease.applied, max(lease.applied, end))
+            writes[lease.partition] = write
+            for part in self._gather(records, lease, write, outcome):
+                self._prepare(part)
+                touched, complete = _add(part)
+                if part.tracker is not None:
+                    events = part.tracker.report(touched, complete, self._cache)
+                    outgoing = [(student.key, event, NO_HEADERS) for student, event in events]
+                    outcome.mastery[lease.partition] += outgoing
+                students.update(part.students)
         self._redis.apply(writes, self.catalog.position)
-        while self._held > self._capacity:
-            self._held -= self._cache.popitem(last=False)[1].size
+        outcome.entries = sum([student.count for student in students if student.kept is None])
+        self._cache.keep(students)
         return outcome
 
     def _gather(
-        self, records: list[ConsumerRecord], leases: dict[int, Lease], outcome: Outcome
-    ) -> dict[tuple[str, bool], _Entries]:
-        """By course, and by whether the partition is refilling."""
-        erasures, cache = self._erasures, self._cache
-        new: dict[tuple[str, bool], _Entries] = defaultdict(dict)
+        self, records: Sequence[ConsumerRecord], lease: Lease, write: Write, outcome: Outcome
+    ) -> Iterable[_Part]:
+        """One partition's records by course. Those not to be applied go to the outcome."""
+        erasures, student_of = self._erasures, self._cache.student
+        parts: dict[str, _Part] = {}
         for record in records:
-            if (logged := entries.read(record.key, record.value, erasures)) is None:
+            value = record.value
+            if value is None:
+                continue
+            logged = framing.read(record.key, value, erasures)
+            if logged is None:
                 outcome.foreign.append(record)
                 continue
-            whose = (logged.course, logged.student)
-            if (student := cache.get(whose)) is None:
-                marker = erasures.marker(logged.student)
-                course = intern(logged.course)
-                ref = entries.ref_of(course, marker)
-                student = Active(course, logged.student, marker, ref, record.partition)
-                if marker not in erasures.markers:
-                    cache[course, logged.student] = student
-            else:
-                cache.move_to_end(whose)
-            if student.marker in erasures.markers:
-                outcome.erased.append((record, student.ref))
-                continue
+            scope, entry = logged.scope, logged.entry
+            student = student_of(scope, logged.student)
+            if not student.key:
+                marker = erasures.marker(student.id)
+                student.key = framing.ref_of(scope, marker)
+                if marker in erasures.markers:
+                    outcome.erased.append((record, student.key))
+                    self._cache.discard(student)
+                    continue
             if record.headers and (trace := tracing.of_record(record.headers)):
-                outcome.traces[student.ref] = trace
-            logged.entry.position = record.offset + 1
-            group = new[student.course, leases[student.partition].refilling]
-            group.setdefault(student, []).append(logged.entry)
-        return new
+                outcome.traces[student.key] = trace
+            part = parts.get(scope)
+            if part is None:
+                is_silent = lease.refilling or scope == TRANSCRIPT
+                tracker = None if is_silent else self.tracker_of(scope)
+                part = parts[scope] = _Part(lease, write, tracker)
+            entry.position = record.offset + 1
+            part.students.append(student)
+            part.entries.append(entry)
+        return parts.values()
 
-    def _add(self, new: _Entries, judge: Judge | None, writes: dict[int, Write]) -> _Entries:
-        """Put those that add something in `writes`, and return them."""
-        marks, added = judge.marks if judge else None, dict(new)
-        if unsure := [student for student, own in new.items() if not student.extend(own, marks)]:
-            olds = self._stored(unsure)
-            stale = [s for s in unsure if s.ids is None or s.marks is not marks]
-            for student in stale:
-                student.fill(olds[student], marks)
-            # What was last published is a function of the entries, so it need not be stored.
-            if judge and (known := [student for student in stale if student.count]):
-                judge.judge(known)
-            for student in unsure:
-                write = writes[student.partition]
-                # Those that Redis has already are being read again only to be published.
-                own = [entry for entry in new[student] if entry.position > write.start]
-                added[student] = student.add(olds[student], own, write)
-        enrolling = {}
-        for student, own in added.items():
-            write = writes[student.partition]
-            for entry in own:
-                if entry.outcome[1] == entries.NO_NODE:
-                    enrolling[student] = own
-                write.entries.append(entries.pack(entry))
-                write.refs.append(student.ref)
-            if own and student.count == len(own):
-                write.joined.append(Member(student.ref, student.student))
-            if student.count >= limits.STUDENT_ANSWERS:
-                write.full.append(Member(student.ref, student.student))
-        for student, old in self._stored(list(enrolling)).items() if enrolling else ():
-            write, course = writes[student.partition], entries.course_ref(student.course)
-            for seats, own in ((write.left, old), (write.enrolled, old + enrolling[student])):
-                seats += [
-                    seat(course, group, student.student) for group in entries.enrolment_of(own)[1]
-                ]
-        return added
-
-    def _stored(self, students: list[Active]) -> _Entries:
-        by_partition = defaultdict(list)
-        for student in students:
-            by_partition[student.partition].append(student)
-        read = self._redis.read({p: [s.ref for s in own] for p, own in by_partition.items()})
-        return {
-            student: entries.unpack_entries(*stored)
-            for partition, own in by_partition.items()
-            for student, stored in zip(own, read[partition][1], strict=True)
-        }
+    def _prepare(self, part: _Part) -> None:
+        """Make each student as they were before this step, with the verdicts that they had."""
+        model = part.tracker.model if part.tracker else None
+        unready = {s: None for s in part.students if not s.is_in_step or s.model is not model}
+        missing = [student for student in unready if not student.is_in_step]
+        if missing:
+            refs = {part.lease.partition: [student.key for student in missing]}
+            [(_, stored)] = self._redis.read(refs).values()
+            for student, (count, packed) in zip(missing, stored, strict=True):
+                self._cache.fill(student, unpack_entries(count, packed) if count else [], model)
+                student.is_in_step = True
+        for student in unready:
+            self._cache.put_under(student, model)
+        # What was last published is a function of the entries, so it need not be stored.
+        unknown = {s: None for s in part.students if s.verdicts is None and s.count}
+        if part.tracker is not None and unknown:
+            part.tracker.recall(list(unknown), self._cache)
 
 
-def _report(
-    new: _Entries, added: _Entries, judge: Judge, leases: dict[int, Lease], outcome: Outcome
-) -> None:
-    marks, changed = judge.marks, judge.change.position
-    doubts = {
-        p: inf if own.progress.owes_sweep(changed) else own.doubt for p, own in leases.items()
-    }
-    told, completes, touched = [], [], []
-    for (student, own), kept in zip(new.items(), added.values(), strict=True):
-        if (complete := own[0].position <= doubts[student.partition]) or kept:
-            told.append(student)
-            completes.append(complete)
-            touched.append([marks[entry.outcome].node for entry in kept])
-    for student, event in judge.report(told, completes, touched):
-        outcome.mastery[student.partition].append((student.ref, event, _NO_HEADERS))
+def _add(part: _Part) -> tuple[dict[Student, list[int]], set[Student]]:
+    """Put the entries that add something in their students and in the write.
+
+    Return the nodes that each student's touch, and the students whose event must be complete.
+    """
+    lease, write = part.lease, part.write
+    # Up to this position, `mastery` may hold other verdicts than the entries give.
+    is_owed = part.tracker and lease.progress.owes_sweep(part.tracker.change.position)
+    doubt = inf if is_owed else lease.doubt
+    touched: dict[Student, list[int]] = defaultdict(list)
+    complete = set()
+    for student, entry in zip(part.students, part.entries, strict=True):
+        if entry.position <= doubt:
+            complete.add(student)
+            touched.setdefault(student, [])
+        if entry.position <= write.start:  # Redis has it, and it is read only to be published
+            continue
+        mark, packed = student.marks[entry.outcome], pack(entry)
+        if not student.append(entry, mark, packed) and not _add_unusual(student, entry, write):
+            continue
+        touched[student].append(mark.node)
+        write.entries.append(packed)
+        write.refs.append(student.key)
+        if student.count == 1:
+            write.joined.append(Member(student.key, student.id))
+        if student.count >= limits.STUDENT_ANSWERS:
+            write.full.add(Member(student.key, student.id))
+    return touched, complete
+
+
+def _add_unusual(student: Student, entry: Entry, write: Write) -> bool:
+    """Add an entry that `append` did not take. False if it is a duplicate."""
+    groups_before = student.enrolment()[1] if is_enrolment(entry) else None
+    status = student.add(entry)
+    write.duplicates += status == "duplicate"
+    write.conflicts += status == "conflict"
+    write.has_grades |= student.course == TRANSCRIPT
+    if groups_before is not None:
+        course, (_, groups) = course_ref(student.course), student.enrolment()
+        for group in {*groups_before, *groups}:
+            write.seats[seat(course, group, student.id)] = group in groups
+    return status != "duplicate"

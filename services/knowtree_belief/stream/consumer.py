@@ -3,25 +3,22 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable
 from time import monotonic, time_ns
 
 from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 
-from knowtree.backends import entries
-from knowtree.backends.kafka import rejected
-from knowtree.backends.kafka.catalog import CatalogTopic
-from knowtree.backends.kafka.cluster import Cluster, answered, stop
-from knowtree.backends.redis.partitions import Partitions
-from knowtree.catalog import Catalog
 from knowtree.errors import UnavailableError
+from knowtree.storage.kafka import framing, rejected
+from knowtree.storage.kafka.catalog import CatalogTopic
+from knowtree.storage.kafka.cluster import Cluster, answered, stop
+from knowtree.storage.redis.partitions import Partitions
 from knowtree.telemetry import pulse, tracing
-from knowtree.transport.worker import Worker
 from knowtree_belief.stream.applying import Applier, Batch, Outcome
 from knowtree_belief.stream.erasing import Eraser
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.leases import Leases
 from knowtree_belief.stream.sweeping import Sweeper
+from knowtree_belief.wiring import Engine
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
@@ -36,20 +33,21 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self,
         cluster: Cluster,
         topic: CatalogTopic,
-        catalog: Catalog,
         redis: Partitions,
-        cache_bytes: int,
-        sample: Callable[[str, str, str], None] = lambda *_: None,
+        engine: Engine,
+        address: str = "",
     ) -> None:
-        """`sample` is given the course, student and id of one event of each step."""
-        self._sample = sample
-        self._cluster, self._catalog, self._erasures = cluster, catalog, topic.erasures
+        """`address` is where this replica takes gRPC calls, for ingest to find."""
+        self._cluster, self._topic, self._erasures = cluster, topic, topic.erasures
+        self._loader, self._worker, self._arrivals, self._drift = engine
+        self._catalog = self._loader.catalog
         self._consumer = cluster.consumer(**cluster.group_options("belief"))
-        self._leases = Leases(cluster, self._consumer, redis, topic.layout.partitions)
-        self._applier = Applier(catalog, topic.erasures, redis, cache_bytes)
+        self._leases = Leases(cluster, self._consumer, redis, topic, address)
+        self._applier = Applier(self._loader, redis)
         self._sweeper = Sweeper(self._applier, topic.erasures, redis)
         self._eraser = Eraser(cluster, topic, redis)
-        self._worker = Worker()
+        self._heard = b""
+        """The catalog has been read as far as a record with this head needs."""
         self._stepping = asyncio.Lock()
         self._rebalancing = True
         self._records, self._ticked = 100, 0.0
@@ -66,13 +64,12 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             await self.on_partitions_revoked([])
         finally:
             await stop(self._consumer.stop())
-            self._worker.shutdown(wait=False)
 
     async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         async with self._stepping:
             self._rebalancing = True
             await self._leases.release()
-            self._applier.forget()
+            await self._forget()
 
     async def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
@@ -88,24 +85,30 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                     timeout_ms=0 if busy else 50, max_records=self._records
                 )
         except UnavailableError as error:
-            self._give_up(error)
+            await self._give_up(error)
         else:
             async with self._stepping:
                 try:
                     await self._step(fetched)
                     return
                 except UnavailableError as error:
-                    self._give_up(error)
+                    await self._give_up(error)
         await asyncio.sleep(2 * _TICK_SECONDS)
 
-    def _give_up(self, error: UnavailableError) -> None:
+    async def _give_up(self, error: UnavailableError) -> None:
         _log.warning("%s; trying again", error)
         self._leases.drop()
-        self._applier.forget()
+        await self._forget()
+
+    async def _forget(self) -> None:
+        """Another worker may now add to the cached students, and publish other verdicts."""
+        self._arrivals.announce({})
+        await self._worker.run(self._loader.cache.clear)
 
     async def _step(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
-        self._catalog.follow()
+        if self._topic.changes(self._catalog.position):
+            await self._worker.run(self._catalog.follow)
         if batches := await self._batches(fetched, ticking):
             await self._apply(batches)
         if owing := next(filter(self._owes_sweep, leases.held.values()), None):
@@ -120,9 +123,10 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             if not self._rebalancing and (wanted := leases.wanted()):
                 await leases.claim(wanted)
                 # After the claim, so that no earlier worker has used a later model.
-                await self._worker.run(self._catalog.refresh)
-            for lease in leases.held.values():
-                self._erase(lease)
+                await self._topic.refresh()
+                await self._worker.run(self._catalog.follow)
+            for lease in list(leases.held.values()):
+                await self._erase(lease)
                 await self._eraser.nudge(lease)
 
     async def _batches(
@@ -144,7 +148,10 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _apply(self, batches: list[Batch]) -> None:
         await self._leases.reserve((batch.lease, batch.end) for batch in batches)
         start = time_ns()
+        await self._read_catalog_for(batches)
         outcome = await self._worker.run(self._applier.apply, batches)
+        applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
+        self._arrivals.announce(applied | {lease.partition: end for lease, _, end in batches})
         await self._publish(outcome, start)
         self._offer(random.choice(batches))
         await self._eraser.bury(outcome.erased)
@@ -165,6 +172,14 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             _MOST_RECORDS, 1 + _MOST_ENTRIES * (records + 1) // (outcome.entries + 1)
         )
 
+    async def _read_catalog_for(self, batches: list[Batch]) -> None:
+        """Return once the catalog has all that ingest had when it checked these records."""
+        values = (record.value for batch in batches for record in batch.records)
+        newest = max(filter(None, values), default=b"")[: framing.HEAD]
+        if newest > self._heard:
+            await self._topic.refresh()
+            self._heard = newest
+
     async def _publish(self, outcome: Outcome, since: int) -> None:
         name, parents = f"process {self._cluster.topic('evidence')}", outcome.traces
         with tracing.consuming(name, parents.values(), since) as traces:
@@ -177,17 +192,18 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _offer(self, batch: Batch) -> None:
         record = random.choice(batch.records) if batch.records else None
-        logged = record and record.value and entries.read(record.key, record.value, self._erasures)
+        logged = record and record.value and framing.read(record.key, record.value, self._erasures)
         if logged and not batch.lease.refilling:
-            self._sample(logged.course, logged.student, logged.entry.id)
+            self._drift.offer(logged.scope, logged.student, logged.entry.id)
 
     def _owes_sweep(self, lease: Lease) -> bool:
         return lease.progress.owes_sweep(self._catalog.position) and not lease.refilling
 
-    def _erase(self, lease: Lease) -> None:
+    async def _erase(self, lease: Lease) -> None:
         if lease.erasing is not None and lease.erasing.done():
             task, lease.erasing = lease.erasing, None
             task.result()
-        if lease.erasing is None and lease.erased < (markers := self._erasures.position):
-            self._applier.forget_erased()
+        markers = self._erasures.position
+        if lease.erasing is None and lease.erased < markers:
+            await self._worker.run(self._loader.forget_erased)
             lease.erasing = asyncio.create_task(self._eraser.erase(lease, markers, lease.applied))

@@ -7,10 +7,10 @@ from time import monotonic
 
 from aiokafka import ConsumerRecord
 
-from knowtree.backends import entries
-from knowtree.backends.kafka.catalog import CatalogTopic
-from knowtree.backends.kafka.cluster import Cluster, Outgoing
-from knowtree.backends.redis.partitions import Partitions
+from knowtree.storage.kafka import framing
+from knowtree.storage.kafka.catalog import CatalogTopic
+from knowtree.storage.kafka.cluster import Cluster, Outgoing
+from knowtree.storage.redis.partitions import Partitions
 from knowtree_belief.stream.lease import Lease
 
 
@@ -59,9 +59,9 @@ class Eraser:
     def _of_erased(self, records: list[ConsumerRecord]) -> list[tuple[ConsumerRecord, bytes]]:
         erasures, found = self._erasures, []
         for record in records:
-            logged = record.value and entries.read(record.key, record.value, erasures)
+            logged = record.value and framing.read(record.key, record.value, erasures)
             if logged and (marker := erasures.marker(logged.student)) in erasures.markers:
-                found.append((record, entries.ref_of(logged.course, marker)))
+                found.append((record, framing.ref_of(logged.scope, marker)))
         return found
 
 

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from typing import Self
 
-from knowtree.backends.kafka.progress import Progress
-from knowtree.backends.redis.partitions import State, lost
+from knowtree.storage.kafka.progress import Progress
+from knowtree.storage.redis.partitions import State, lost
 
 
 @dataclass

@@ -7,10 +7,12 @@ from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
 
-from knowtree.backends.kafka import progress
-from knowtree.backends.kafka.cluster import Cluster, answered
-from knowtree.backends.redis.partitions import Partitions, lost
 from knowtree.errors import UnavailableError
+from knowtree.storage.kafka import progress
+from knowtree.storage.kafka.catalog import CatalogTopic
+from knowtree.storage.kafka.cluster import Cluster, answered
+from knowtree.storage.redis.addresses import signed
+from knowtree.storage.redis.partitions import Partitions, lost
 from knowtree_belief.stream.lease import Lease
 
 _AHEAD = 4000
@@ -21,10 +23,16 @@ class Leases:
     """A partition is read only while it is held."""
 
     def __init__(
-        self, cluster: Cluster, consumer: AIOKafkaConsumer, redis: Partitions, partitions: int
+        self,
+        cluster: Cluster,
+        consumer: AIOKafkaConsumer,
+        redis: Partitions,
+        topic: CatalogTopic,
+        address: str,
     ) -> None:
         self._cluster, self._consumer, self._redis = cluster, consumer, redis
-        self._partitions = partitions
+        self._partitions = topic.layout.partitions
+        self._address = signed(address, topic.erasures)
         self.held: dict[int, Lease] = {}
 
     def place(self, partition: int) -> TopicPartition:
@@ -55,6 +63,7 @@ class Leases:
         await self.commit()
         for p in partitions:
             await asyncio.to_thread(self._redis.set, p, owner, "floor", self.held[p].floor)
+            await asyncio.to_thread(self._redis.advertise, p, owner, self._address)
             self.seek(self.held[p])
             self._consumer.resume(self.place(p))
 

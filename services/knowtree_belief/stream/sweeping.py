@@ -6,17 +6,19 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from knowtree.backends import entries
-from knowtree.backends.erasures import Erasures
-from knowtree.backends.interfaces import Change
-from knowtree.backends.kafka.cluster import Outgoing
-from knowtree.backends.kafka.progress import Progress
-from knowtree.backends.redis.partitions import Member, Partitions
+from knowtree.engine.student import Student
 from knowtree.errors import DamagedError
-from knowtree_belief.stream.active import Active
+from knowtree.evidence.entries import Entry, course_ref, unpack_entries
+from knowtree.evidence.marking import Marks
+from knowtree.network.model import Model
+from knowtree.storage.erasures import Erasures
+from knowtree.storage.interfaces import Change
+from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
+from knowtree.storage.kafka.progress import Progress
+from knowtree.storage.redis.partitions import Member, Partitions
 from knowtree_belief.stream.applying import Applier
-from knowtree_belief.stream.judging import Judge
 from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.tracking import VerdictTracker
 
 _MOST_COMPARED = 3
 
@@ -31,7 +33,7 @@ class Sweeper:
     def __init__(self, applier: Applier, erasures: Erasures, redis: Partitions) -> None:
         self._applier, self._erasures, self._redis = applier, erasures, redis
         self._catalog = applier.catalog
-        self._past = lru_cache(_MOST_COMPARED)(self._judge_at)
+        self._past = lru_cache(_MOST_COMPARED)(self._tracker_at)
 
     def step(self, lease: Lease) -> tuple[list[Outgoing], Progress]:
         """The next events, and the progress once they are published."""
@@ -50,41 +52,49 @@ class Sweeper:
     def _changed(self, progress: Progress) -> list[tuple[bytes, str, list[Change]]]:
         """The courses to sweep, each with the earlier models under which it may be published.
 
-        An earlier release's priors cannot be compared with, so a course on them lists none.
+        A course lists none if every student is to be published: because that has been asked for,
+        or because it was on an earlier release's priors, which cannot be compared with.
         """
         changed: list[tuple[bytes, str, list[Change]]] = []
         for course, *_ in self._catalog.pointers():
             models = self._catalog.models_of(course)
             first = max(sum(change.position <= progress.swept for change in models) - 1, 0)
             was_on_priors = any(not change.pointer.parameter_version for change in models[first:])
-            if progress.owes_priors and was_on_priors:
-                changed.append((entries.course_ref(course), course, []))
-            elif older := models[first:-1]:
-                changed.append((entries.course_ref(course), course, older))
+            is_asked_for = self._catalog.last_resending(course) > progress.swept
+            if is_asked_for or (progress.owes_priors and was_on_priors):
+                changed.append((course_ref(course), course, []))
+            elif models[first:-1]:
+                changed.append((course_ref(course), course, models[first:-1]))
         return sorted(changed)
 
     def _events(
         self, lease: Lease, course: str, older: list[Change], members: list[Member]
     ) -> Iterator[Outgoing]:
-        judge, histories = self._applier.judge_of(course), {}
-        for (ref, student), stored in zip(members, self._stored(lease, members), strict=True):
-            if student not in self._erasures:
-                histories[Active(course, student, b"", ref)] = entries.unpack_entries(*stored)
+        """The students pass the cache by, so that a sweep pushes no active one out of it."""
+        tracker = self._applier.tracker_of(course)
+        histories = {
+            Student(Marks(None), course=course, id=id_, key=ref): unpack_entries(*stored)
+            for (ref, id_), stored in zip(members, self._stored(lease, members), strict=True)
+            if id_ not in self._erasures
+        }
         if not histories:
             return
-        students = list(histories)
-        pasts = []
+        students, pasts = list(histories), []
         with suppress(DamagedError):
             pasts = list(map(self._past, older)) if len(older) <= _MOST_COMPARED else []
-        were = []
-        for each in [*pasts, judge]:
-            for active, own in histories.items():
-                active.fill(own, each.marks)
-            if each is not judge:
-                were.append(judge.renumbered(each.judge(students)[0], each))
-        events = list(judge.report(students, [True] * len(students), [[]] * len(students)))
-        same = {s for n, s in enumerate(students) if were and all(w[n] == s.verdicts for w in were)}
-        yield from ((active.ref, event, []) for active, event in events if active not in same)
+        earlier_verdicts = []
+        for past in pasts:
+            _put_under(past.model, histories)
+            past.recall(students)
+            earlier_verdicts.append(tracker.renumbered(students, past))
+        _put_under(tracker.model, histories)
+        events = list(tracker.report(dict.fromkeys(students, ()), histories))
+        unchanged = {
+            student
+            for student, *were in zip(students, *earlier_verdicts, strict=True)
+            if set(were) == {student.verdicts}
+        }
+        yield from ((s.key, event, NO_HEADERS) for s, event in events if s not in unchanged)
 
     def _stored(self, lease: Lease, members: list[Member]) -> list[tuple[int, bytes]]:
         refs = [member.ref for member in members]
@@ -92,6 +102,13 @@ class Sweeper:
         lease.check(state)
         return found
 
-    def _judge_at(self, change: Change) -> Judge:
+    def _tracker_at(self, change: Change) -> VerdictTracker:
         course, course_version, _, parameter_version, *_ = change.pointer
-        return Judge(self._catalog.model_at(course, course_version, parameter_version), change)
+        model = self._catalog.model_at(course, course_version, parameter_version)
+        return VerdictTracker(model, change)
+
+
+def _put_under(model: Model, histories: dict[Student, list[Entry]]) -> None:
+    marks = Marks(model.course)
+    for student, entries in histories.items():
+        student.restart(entries, marks)

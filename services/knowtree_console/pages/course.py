@@ -9,8 +9,8 @@ from knowtree.course import editing
 from knowtree.course.elements import Element, as_number
 from knowtree.course.tree import ROOT, Course, Kind, Thresholds
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
-from knowtree.files import keys
-from knowtree.files.course_table import written_path
+from knowtree.formats.files import keys
+from knowtree.formats.files.course_table import written_path
 from knowtree_console.visit import Sheet, Visit, Visiting
 
 router = APIRouter()

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from knowtree.client import Client
 from knowtree.contracts.grades import DEFAULT, Forecasts, described
 from knowtree.errors import KnowtreeError, UnavailableError
-from knowtree.files.stored_grades import parse_grades
+from knowtree.formats.files.stored_grades import parse_grades
 from knowtree.grades.drawing import drawn
 from knowtree_console import charts
 from knowtree_console.visit import Sheet, Visiting

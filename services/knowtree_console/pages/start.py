@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 from fastapi import APIRouter, Response
 
-from knowtree.access import Scope
 from knowtree.client import sending
+from knowtree.contracts.calls import Scope
 from knowtree.contracts.jobs import JobRequest
 from knowtree.course.tree import Course
 from knowtree.errors import (
@@ -19,12 +19,12 @@ from knowtree.errors import (
     listed,
     quoted,
 )
-from knowtree.files import stored
-from knowtree.files.courses import Import, is_table, read_model
-from knowtree.files.exports import questions, reports
-from knowtree.model import Model
-from knowtree.tables.reader import read_table
-from knowtree.tables.source import collected_notes
+from knowtree.formats.files import stored
+from knowtree.formats.files.courses import Import, is_table, read_model
+from knowtree.formats.files.exports import questions, reports
+from knowtree.formats.tables.reader import read_table
+from knowtree.formats.tables.source import collected_notes
+from knowtree.network.model import Model
 from knowtree_console.rendering import counted
 from knowtree_console.uploads import ENCODINGS, LEFT_OUT, OPTIONS, Upload
 from knowtree_console.visit import Visit, Visiting

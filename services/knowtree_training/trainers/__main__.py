@@ -8,9 +8,9 @@ from importlib import import_module
 from time import monotonic
 
 from knowtree.errors import KnowtreeError, UnavailableError
-from knowtree.tables.source import notes
+from knowtree.formats.tables.source import notes
 from knowtree.telemetry import logs
-from knowtree_training.brief import Brief, Report
+from knowtree_training.job_protocol import Brief, Report
 from knowtree_training.trainers.task import IdleError, Task
 
 _HOMES = {

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from knowtree import api
-from knowtree.backends import entries
-from knowtree.backends.entries import Entry
-from knowtree.backends.marking import Marks, packed
-from knowtree.compiled import Array
+from knowtree.api import network as api
 from knowtree.course.tree import Course
 from knowtree.evidence.cohort import Cohort, median_seconds
+from knowtree.evidence.entries import Entry
+from knowtree.evidence.history import History
+from knowtree.evidence.marking import Marks
 from knowtree.network.inference import select
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
+from knowtree.numerics.arrays import Array
 from knowtree_training.trainers.sampling import Sample, rank, time_range
 from knowtree_training.trainers.task import IdleError, Task
 
@@ -62,27 +62,29 @@ def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
     marks = Marks(course)
 
     def is_label(entry: Entry) -> bool:
-        return not marks[entry.outcome].is_answer and entries.kind_and_node(entry)[0] == "label"
+        return marks[entry.outcome].kind == "label"
 
     sample = Sample(task.settings.max_events, is_label)
     sample.read(task.log, course.id, task.progress)
     students: list[str] = []
     answers, hints, sizes = bytearray(), bytearray(), [(0, 0)]
     timed, durations = array("i"), array("d")
-    for student, own in sample.students():
+    for student, entries in sample.students():
         task.progress(f"Marking: {len(students):,} students")
-        kept = [entry for entry in own if marks[entry.outcome].is_answer or is_label(entry)]
+        kept = [entry for entry in entries if marks[entry.outcome].kind in ("answer", "label")]
         if not kept:
             continue
-        counted, labels = marks.settle(student, kept)
-        attempts: dict[str, int] = {}
-        for entry, mark in counted:
-            answers += packed(entry, mark, attempts)
-            if entry.duration is not None:
-                timed.append(mark.node)
-                durations.append(entry.duration)
-        judged = np.frombuffer(labels, HINT)
-        hints += judged[judged["labelled"]].tobytes() if labels else b""
+        history = History(marks)
+        history.restart(kept, marks)
+        history.settle()
+        answers += history.answers
+        if any(entry.duration is not None for entry in kept):
+            for entry, mark in history.counted():
+                if entry.duration is not None:
+                    timed.append(mark.node)
+                    durations.append(entry.duration)
+        judged = history.hint_array()
+        hints += judged[judged["labelled"]].tobytes()
         students.append(student)
         sizes.append((len(answers) // ANSWER.itemsize, len(hints) // HINT.itemsize))
     first_answer, first_hint = np.array(sizes).T.copy()

@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 
 from knowtree import forecast as library
-from knowtree.backends import grade_rows
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.contracts.grades import EVERY, Choices
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import listed
-from knowtree.files.stored_grades import dump_grades
+from knowtree.formats.files.stored_grades import dump_grades
+from knowtree.formats.tables.source import notes
 from knowtree.grades.loading import load_pgmpy_without_torch
 from knowtree.grades.measures import each_from_the_rest, scored
 from knowtree.grades.model import GradeModel, reaching
 from knowtree.grades.preparing import prepare
 from knowtree.grades.scales import Scale
 from knowtree.grades.transcripts import joined, standing, unread_note
-from knowtree.tables.source import notes
+from knowtree.storage import grade_rows
 from knowtree_training.trainers.sampling import Sample, rank, time_range
 from knowtree_training.trainers.task import IdleError, Task, compared, held_out
 

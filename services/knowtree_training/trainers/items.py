@@ -11,7 +11,7 @@ from knowtree import points as scoring
 from knowtree.contracts.versions import Candidate
 from knowtree.course.details import question_of
 from knowtree.errors import KnowtreeError
-from knowtree.files import bundles
+from knowtree.formats.files import bundles
 from knowtree.items import standing
 from knowtree.items.difficulty import DifficultyModel
 from knowtree.items.points import PointsModel

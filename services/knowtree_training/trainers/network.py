@@ -8,14 +8,14 @@ from knowtree.calibration.factors import fit_factors
 from knowtree.calibration.fitting import calibrate
 from knowtree.calibration.linking import keep_scale
 from knowtree.calibration.measures import log_loss, measure
-from knowtree.compiled import Array
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
-from knowtree.files.stored import RULES_BEFORE_4, dump_parameters
-from knowtree.model import Model
+from knowtree.formats.files.stored import RULES_BEFORE_4, dump_parameters
 from knowtree.network import inference, loading
 from knowtree.network.kernels.layout import Histories
+from knowtree.network.model import Model
+from knowtree.numerics.arrays import Array
 from knowtree_training.trainers.cohorts import part_of, read_cohort
 from knowtree_training.trainers.task import IdleError, Task, compared, held_out
 

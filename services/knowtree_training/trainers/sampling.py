@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from knowtree.backends import entries
-from knowtree.backends.entries import Entry
-from knowtree.backends.interfaces import Reader
 from knowtree.contracts.events import EPOCH, MICROSECOND
+from knowtree.evidence import entries
+from knowtree.evidence.entries import Entry
+from knowtree.storage.interfaces import Reader
 
 _MOST_PRIZED, _SHRINK = 5000, 0.85
 
@@ -48,7 +48,7 @@ class Sample:
         for student in sorted(self._held):
             yield (
                 student,
-                entries.unpack_entries(self._counts[student], bytes(self._held.pop(student))),
+                entries.unpack_entries(self._counts[student], self._held.pop(student)),
             )
 
     def described(self) -> dict[str, Any]:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from knowtree.backends.artifacts import Artifacts
-from knowtree.backends.interfaces import Pointer, Reader
-from knowtree.compiled import Array
 from knowtree.contracts.jobs import READING
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import DamagedError
-from knowtree.files import shelved, stored
-from knowtree.model import Model
-from knowtree.tables.source import Reading
-from knowtree_training.brief import Brief
+from knowtree.formats.files import model_loader, stored
+from knowtree.formats.tables.source import Reading
+from knowtree.network.model import Model
+from knowtree.numerics.arrays import Array
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.interfaces import Pointer, Reader
+from knowtree_training.job_protocol import Brief
 
 _MOST_NOTES = 10
 
@@ -55,7 +55,7 @@ class Task:
         for artifact in filter(None, reversed(self.brief.history)):
             with suppress(DamagedError):
                 content = self.artifacts.get(artifact)
-                return shelved.parse(self.brief.request.shelf.kind, content, artifact)
+                return model_loader.parse(self.brief.request.shelf.kind, content, artifact)
         return None
 
     def has_read(self, content: Iterable[bytes], **data: Any) -> None:
@@ -101,11 +101,11 @@ def compared(
 
 def _opened(data: Path | None) -> tuple[Artifacts, Reader]:
     if data is not None:
-        from knowtree.backends.sqlite_reader import SqliteReader
+        from knowtree.storage.sqlite.reader import SqliteReader
 
         return Artifacts(data / "artifacts"), SqliteReader(data / "knowtree.sqlite")
-    from knowtree.backends.kafka.reader import KafkaReader
-    from knowtree.settings import Settings
+    from knowtree.storage.kafka.reader import KafkaReader
+    from knowtree.storage.settings import Settings
 
     settings = Settings.read()
     return Artifacts(settings.artifact_store()), KafkaReader(settings)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree.calibration.prior import Prior
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _MEMORY = 8
 _MOST_STEPS = 300

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.network.curves import sigmoid
 from knowtree.network.inference import predict_with_context, thinned
 from knowtree.network.kernels.layout import Histories, Network
+from knowtree.numerics.arrays import Array
 
 _MOST_ANSWERS = 200_000
 _PRECISION = 10.0

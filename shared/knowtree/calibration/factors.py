@@ -13,14 +13,14 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from knowtree.calibration.kernels.contrasts import contrast_each
-from knowtree.compiled import Array
-from knowtree.model import Model
 from knowtree.network.inference import select, state_for, thinned, unhinted
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import WIDEST_TILT
 from knowtree.network.kernels.layout import Histories, Network
+from knowtree.network.model import Model
 from knowtree.network.parameters import Factors
 from knowtree.network.tagging import are_shared
+from knowtree.numerics.arrays import Array
 
 _FACTORS, _PARTS, _CHECKED_SHARE = 6, 3, 4
 _RIDGES = (32.0, 8.0, 2.0)

@@ -17,17 +17,17 @@ from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
 from knowtree.calibration.tag_review import TagReview, review_tags
 from knowtree.calibration.unknowns import Unknowns
-from knowtree.compiled import Array
 from knowtree.contracts.classes import Lopsided
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
 from knowtree.evidence.cohort import Cohort
-from knowtree.model import Model
 from knowtree.network import text_priors
 from knowtree.network.assembly import with_rates
 from knowtree.network.inference import predict, select, unhinted
 from knowtree.network.kernels.layout import Histories
+from knowtree.network.model import Model
 from knowtree.network.parameters import Measured, Parameters
+from knowtree.numerics.arrays import Array
 
 _GAIN_PER_ANSWER = 2e-5
 _HELD_OUT_SHARE = 5

@@ -13,10 +13,10 @@ import math
 import numpy as np
 
 from knowtree.calibration.prior import Prior
-from knowtree.compiled import Array
 from knowtree.network import curves
 from knowtree.network.kernels.layout import Network
 from knowtree.network.scores import expected_scores
+from knowtree.numerics.arrays import Array
 
 _SCORE_PER_LEVEL = 0.2
 # A curve that steps between two levels fits a small class's labels, and no other class's.

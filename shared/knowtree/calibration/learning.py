@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from knowtree.calibration.measures import log_loss
-from knowtree.compiled import Array
 from knowtree.network.assembly import with_rates
 from knowtree.network.inference import predict, thinned
 from knowtree.network.kernels.layout import Histories, Network
 from knowtree.network.parameters import Parameters, repeat_weights
+from knowtree.numerics.arrays import Array
 
 # Where students are seen to change, eight right in a row should lift them out of `not_mastered`.
 _CHANGING_AGEING = (0.1, 0.15, 0.23)

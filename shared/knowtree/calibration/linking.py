@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from knowtree.compiled import Array
-from knowtree.model import Model
 from knowtree.network import curves
 from knowtree.network.assembly import answered
+from knowtree.network.model import Model
 from knowtree.network.scores import expected_scores
+from knowtree.numerics.arrays import Array
 
 
 def keep_scale(new: Model, old: Model) -> Model:

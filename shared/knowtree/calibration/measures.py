@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 
 class Measures(NamedTuple):

@@ -7,9 +7,9 @@ from knowtree.calibration.kernels.observations import derivatives
 from knowtree.calibration.prior import Block
 from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns, bounded_slope
-from knowtree.compiled import Array
 from knowtree.network import curves
 from knowtree.network.parameters import MOST_CORRELATION, MOST_GUESS, MOST_SLIP
+from knowtree.numerics.arrays import Array
 
 
 def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _PSEUDO_COUNT = 4
 

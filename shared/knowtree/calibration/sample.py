@@ -15,12 +15,12 @@ from knowtree.calibration.kernels.expectation import (
 )
 from knowtree.calibration.kernels.observations import Kinds, likelihoods
 from knowtree.calibration.kernels.shared_answers import Room, Sums
-from knowtree.compiled import Array
 from knowtree.evidence.rules import LABEL_ERROR
 from knowtree.network.inference import state_for
 from knowtree.network.kernels.layout import POSTERIOR, Histories, Network, new_joint
 from knowtree.network.loading import in_order
 from knowtree.network.tagging import are_shared
+from knowtree.numerics.arrays import Array
 
 # Fixed, so that the order of summation, and so the model, is the same on every machine.
 _SHARDS = 2

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from knowtree.course.tree import Course
-from knowtree.model import Model
+from knowtree.network.model import Model
 
 _LEAST_IMPORTANCE = 0.5
 """Of what equal tags would have. They start out equal, so only answers can bring one so low."""

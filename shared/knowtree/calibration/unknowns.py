@@ -15,7 +15,6 @@ import numpy as np
 
 from knowtree.calibration.judgement import Judgement
 from knowtree.calibration.prior import Prior
-from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.network import curves
 from knowtree.network.assembly import Structure, structure, tabulate
@@ -30,6 +29,7 @@ from knowtree.network.parameters import (
     Parameters,
 )
 from knowtree.network.scores import expected_scores
+from knowtree.numerics.arrays import Array
 
 _FIXED = 1e-6
 _LEAST = 1e-4

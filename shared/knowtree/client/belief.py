@@ -1,14 +1,16 @@
 """The calls on what students and groups know."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, cast
 
 from pydantic_core import to_json
 
+from knowtree import limits
 from knowtree.client.session import Session
 from knowtree.contracts.classes import Analysis, ClassView, Groups, Judging, Regrading
 from knowtree.contracts.events import When
-from knowtree.contracts.replies import Prediction, Profile
+from knowtree.contracts.replies import Prediction, PredictionResult, Profile, ProfileResult
 from knowtree.contracts.tutoring import Explanation, NextItem, Plan, Recommendations
 
 
@@ -36,6 +38,19 @@ class BeliefCalls(Session):
     ) -> Prediction:
         query = {"student": student, "after": after, "item": item, "at": at}
         return cast(Prediction, self._get("prediction", course, **query))
+
+    def profiles(
+        self, course: str, students: Iterable[str], *, node: str | None = None, items: bool = True
+    ) -> list[ProfileResult]:
+        """A result for each student, with either a `profile` or an `error`."""
+        asked = {"course": course, "node": node, "items": items}
+        queries = (to_json(asked | {"student": student}) for student in students)
+        return self._each("belief", "profiles", queries, limits.REQUEST_PROFILES)
+
+    def predictions(self, course: str, pairs: Iterable[tuple[str, str]]) -> list[PredictionResult]:
+        """A result for each student and item, with either a `prediction` or an `error`."""
+        queries = (to_json({"course": course, "student": s, "item": item}) for s, item in pairs)
+        return self._each("belief", "predictions", queries, limits.REQUEST_ITEMS)
 
     def next_item(
         self,

@@ -11,11 +11,11 @@ from knowtree.client import Client
 from knowtree.contracts.events import Enrolment, Event
 from knowtree.contracts.queries import HeldQuery
 from knowtree.errors import UnavailableError
-from knowtree.files import outgoing, resending, sittings
-from knowtree.files.outgoing import Outgoing
-from knowtree.files.resending import Placed, Row
-from knowtree.tables.reader import Table
-from knowtree.tables.source import notes
+from knowtree.formats.files import outgoing, resending, sittings
+from knowtree.formats.files.outgoing import Outgoing
+from knowtree.formats.files.resending import Placed, Row
+from knowtree.formats.tables.reader import Table
+from knowtree.formats.tables.source import notes
 
 _ROWS_AT_ONCE = 100_000
 _DAY = 86_400_000_000

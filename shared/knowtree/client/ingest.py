@@ -1,14 +1,15 @@
 """The calls on events, courses and privacy."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import TYPE_CHECKING, cast
 
 from knowtree import limits
 from knowtree.client.session import Session
-from knowtree.contracts.events import KINDS, Event, canonical
+from knowtree.contracts.events import KINDS, Answer, Event, canonical
 from knowtree.contracts.queries import HeldQuery
 from knowtree.contracts.replies import Export, Held, Preview, Publication, Receipt
+from knowtree.contracts.tutoring import NextItem, Plan, StepResult
 from knowtree.errors import (
     KnowtreeError,
     listed,
@@ -40,6 +41,18 @@ class IngestCalls(Session):
         """One request of events of one kind, each already JSON."""
         body = b"[%b]" % b",".join(documents)
         return cast(list[Receipt], self._call("ingest", "POST", _PATHS[kind], body)["results"])
+
+    def answer_and_next(self, answer: Answer, plan: Plan | None = None) -> NextItem:
+        """Keep the answer, and return the item after it. Its refusal, or the plan's, is raised.
+
+        The answer may have been kept even so, and sending it again is safe.
+        """
+        reply = self._call("ingest", "POST", "answer-and-next", _step(answer, plan))
+        return cast(NextItem, reply["next"])
+
+    def steps(self, steps: Iterable[tuple[Answer, Plan | None]]) -> list[StepResult]:
+        """As `answer_and_next`, for any number. A step that fails has an `error` in its result."""
+        return self._each("ingest", "answer-and-next", starmap(_step, steps), limits.REQUEST_ITEMS)
 
     def held(self, query: HeldQuery) -> tuple[list[Event], list[str]]:
         """These students' standing events, and the students whom this token may not read."""
@@ -101,12 +114,16 @@ class IngestCalls(Session):
         reply = self._call("ingest", "POST", "reset-mastery", course=course, replaces=replaces)
         return cast(Publication, reply)
 
+    def resend_mastery(self, course: str) -> Publication:
+        """Have every student's current verdicts put on the `mastery` topic again."""
+        return cast(Publication, self._call("ingest", "POST", "resend-mastery", course=course))
+
     def model_file(self, course: str, *, parameters: bool = True) -> bytes:
         """Without `parameters`, the course comes with the priors."""
         return self._fetch("ingest", "GET", "model", course=course, parameters=parameters)
 
     def course(self, course: str) -> Course:
-        from knowtree.files.stored import parse_model
+        from knowtree.formats.files.stored import parse_model
 
         return parse_model(self.model_file(course, parameters=False), "the server's course").course
 
@@ -116,6 +133,11 @@ class IngestCalls(Session):
     def erase(self, student: str) -> bool:
         """The student counts for nothing from now on. True once the deleting is finished too."""
         return bool(self._call("ingest", "DELETE", "student", student=student)["done"])
+
+
+def _step(answer: Answer, plan: Plan | None) -> bytes:
+    rules = (plan or Plan()).model_dump_json(exclude_defaults=True).encode()
+    return b'{"answer":%b,"plan":%b}' % (canonical(answer), rules)
 
 
 def batched(documents: Iterable[bytes]) -> Iterator[list[bytes]]:

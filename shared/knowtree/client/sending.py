@@ -22,14 +22,14 @@ from knowtree.errors import (
     NotFoundError,
     quoted,
 )
-from knowtree.files import answer_rows, labels, outgoing, rosters, transcripts
-from knowtree.files.exports import questions, reports
-from knowtree.files.outgoing import Outgoing
-from knowtree.files.stored import dump_model
-from knowtree.model import Model
-from knowtree.tables.grid import LINE
-from knowtree.tables.reader import Table
-from knowtree.tables.source import notes
+from knowtree.formats.files import answer_rows, labels, outgoing, rosters, transcripts
+from knowtree.formats.files.exports import questions, reports
+from knowtree.formats.files.outgoing import Outgoing
+from knowtree.formats.files.stored import dump_model
+from knowtree.formats.tables.grid import LINE
+from knowtree.formats.tables.reader import Table
+from knowtree.formats.tables.source import notes
+from knowtree.network.model import Model
 
 FIELDS = {
     "answer": answer_rows.FIELDS,

@@ -3,8 +3,9 @@
 import copy
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,27 +13,14 @@ import httpx
 from pydantic_core import from_json
 
 from knowtree.errors import (
-    ConflictError,
-    ConsentError,
-    ForbiddenError,
+    STATUSES,
     KnowtreeError,
-    LimitError,
-    NotFoundError,
-    UnauthenticatedError,
     UnavailableError,
     listed,
     quoted,
 )
 
 _PAUSES = (0.2, 0.5, 1.5)
-_REFUSALS = {
-    401: UnauthenticatedError,
-    403: ForbiddenError,
-    404: NotFoundError,
-    409: ConflictError,
-    413: LimitError,
-    428: ConsentError,
-}
 SERVICES = ("belief", "difficulty", "scoring", "forecast", "training")
 
 
@@ -82,6 +70,13 @@ class Session:
         self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
     ) -> Any:
         return from_json(self._fetch(service, method, path, body, **query))
+
+    def _each(self, service: str, path: str, documents: Iterable[bytes], most: int) -> list[Any]:
+        """A result for each JSON document, sent at most so many at a time."""
+        results = []
+        for batch in batched(documents, most, strict=False):
+            results += self._call(service, "POST", path, b"[%b]" % b",".join(batch))["results"]
+        return results
 
     def _fetch(
         self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
@@ -146,7 +141,7 @@ def _fetch(session: httpx.Client, request: httpx.Request) -> bytes:
                 return response.content
             problem = _problem(response)
             if response.status_code < 500:
-                raise _REFUSALS.get(response.status_code, KnowtreeError)(problem)
+                raise STATUSES.get(response.status_code, KnowtreeError)(problem)
         if pause:
             time.sleep(pause)
     raise UnavailableError(

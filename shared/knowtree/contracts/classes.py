@@ -8,6 +8,7 @@ from knowtree import limits
 from knowtree.contracts.events import Id, Time
 from knowtree.contracts.items import Predicted
 from knowtree.contracts.queries import AT, Count
+from knowtree.contracts.replies import NodeKind, Verdict
 
 Students = Annotated[int, Field(ge=1, le=limits.CLASS_STUDENTS)]
 
@@ -80,7 +81,7 @@ class Scope(TypedDict):
 class Named(TypedDict):
     node: str
     name: str
-    kind: str
+    kind: NodeKind
     above: str
     """The name of its parent."""
 
@@ -89,7 +90,7 @@ class Cell(TypedDict):
     """`score` is the sum over the `answers`, and `label` the teacher's on this very node."""
 
     probability: float
-    verdict: str
+    verdict: Verdict
     answers: int
     score: float
     label: bool | None

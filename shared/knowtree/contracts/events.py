@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from knowtree import limits
+from knowtree.contracts.replies import EventKind
 from knowtree.errors import KnowtreeError, quoted
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -133,7 +134,7 @@ _UNDATED = "The time is only that of sending, so a later copy is a duplicate."
 
 
 class Answer(Outcome, _Evidence):
-    kind: ClassVar[str] = "answer"
+    kind: ClassVar[EventKind] = "answer"
     time_field: ClassVar[str] = "answered_at"
 
     item: Id
@@ -151,7 +152,7 @@ class Answer(Outcome, _Evidence):
 class Label(_Evidence):
     """A teacher's judgement. The latest one on a node counts."""
 
-    kind: ClassVar[str] = "label"
+    kind: ClassVar[EventKind] = "label"
     time_field: ClassVar[str] = "judged_at"
 
     node: str = Field(min_length=1)
@@ -167,7 +168,7 @@ class Label(_Evidence):
 class Indirect(_Evidence):
     """Evidence from outside. It multiplies the odds that the node is mastered."""
 
-    kind: ClassVar[str] = "indirect"
+    kind: ClassVar[EventKind] = "indirect"
     time_field: ClassVar[str] = ""
     time: ClassVar[int] = 0
     undated: ClassVar[bool] = False
@@ -180,7 +181,7 @@ class Indirect(_Evidence):
 class Grade(_Evidence):
     """A student's result in a whole course, which need not be a published one."""
 
-    kind: ClassVar[str] = "grade"
+    kind: ClassVar[EventKind] = "grade"
     time_field: ClassVar[str] = "graded_at"
 
     grade: GradeText | None = Field(None, description="A mark, a letter, or W for a withdrawal.")
@@ -209,7 +210,7 @@ class Grade(_Evidence):
 class Enrolment(_Evidence):
     """A student's groups from a time on. The latest counts, so a transfer is one more."""
 
-    kind: ClassVar[str] = "enrolment"
+    kind: ClassVar[EventKind] = "enrolment"
     time_field: ClassVar[str] = "enrolled_at"
     node: ClassVar[str] = ""
 

@@ -1,6 +1,7 @@
 """The events of the `mastery` topic, and how to fold them into current verdicts."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
@@ -11,6 +12,14 @@ class NodeMastery(msgspec.Struct, gc=False):
     verdict: str
     probability: float | None
     """None for a node that has lost all its evidence."""
+
+
+class LatestAnswer(msgspec.Struct, gc=False):
+    """The last of a student's answers that count, by time and then by id."""
+
+    id: str
+    attempt: str | None
+    answered_at: datetime
 
 
 class Mastery(msgspec.Struct, gc=False):
@@ -25,10 +34,12 @@ class Mastery(msgspec.Struct, gc=False):
     complete: bool
     """It replaces all that came before: a node that is not listed is untested."""
     nodes: list[NodeMastery]
+    latest_answer: LatestAnswer | None = None
+    """None if no answer counts."""
 
 
 @dataclass
-class Standing:
+class StudentVerdicts:
     course: str
     student: str
     version: tuple[int, int] = (0, 0)
@@ -40,7 +51,7 @@ class Verdicts:
     """Every student's current verdicts, from `mastery` records, however often each is read."""
 
     def __init__(self) -> None:
-        self._standings: dict[bytes, Standing | None] = {}
+        self._standings: dict[bytes, StudentVerdicts | None] = {}
 
     def add(self, key: bytes, value: bytes | None) -> Mastery | None:
         """Return the event if it was taken. A record with no value erases its student for good."""
@@ -48,7 +59,7 @@ class Verdicts:
             self._standings[key] = None
             return None
         event = msgspec.json.decode(value, type=Mastery)
-        standing = self._standings.setdefault(key, Standing(event.course, event.student))
+        standing = self._standings.setdefault(key, StudentVerdicts(event.course, event.student))
         version = (event.catalog, event.position)
         if standing is None or version < standing.version:
             return None
@@ -62,6 +73,6 @@ class Verdicts:
                 standing.verdicts[node.kind, node.node] = node.verdict
         return event
 
-    def standings(self) -> dict[tuple[str, str], Standing]:
+    def standings(self) -> dict[tuple[str, str], StudentVerdicts]:
         """By course and student."""
         return {(s.course, s.student): s for s in self._standings.values() if s is not None}

@@ -3,6 +3,9 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 Status = Literal["accepted", "duplicate", "conflict", "rejected"]
+EventKind = Literal["answer", "label", "indirect", "grade", "enrolment"]
+NodeKind = Literal["topic", "competency", "item"]
+Verdict = Literal["untested", "not_mastered", "uncertain", "mastered"]
 
 
 class Receipt(TypedDict):
@@ -66,10 +69,10 @@ class SetAsideAnswers(TypedDict):
 class NodeBelief(TypedDict):
     node: str
     name: str
-    kind: str
+    kind: NodeKind
     parent: str | None
     probability: float
-    verdict: str
+    verdict: Verdict
     answers: int
 
 
@@ -93,8 +96,23 @@ class Prediction(Basis):
     probability: float
 
 
+class Failure(TypedDict, total=False):
+    """Why one request of a batch failed. `code` is the HTTP status that it would get alone."""
+
+    error: str
+    code: int
+
+
+class ProfileResult(Failure, total=False):
+    profile: Profile
+
+
+class PredictionResult(Failure, total=False):
+    prediction: Prediction
+
+
 class ExportedEvent(TypedDict):
-    kind: str
+    kind: EventKind
     event: dict[str, Any]
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, TypedDict
 from pydantic import BaseModel, ConfigDict, Field
 
 from knowtree import limits
-from knowtree.contracts.events import Id
+from knowtree.contracts.events import Answer, Id
 from knowtree.contracts.queries import StudentQuery
-from knowtree.contracts.replies import Basis
+from knowtree.contracts.replies import Basis, Failure, Receipt, Verdict
 
 Stop = Literal["decided", "budget", "exhausted"]
 
@@ -31,6 +31,15 @@ class NextItemQuery(Plan, StudentQuery):
     pass
 
 
+class Step(BaseModel):
+    """One step of an adaptive test: an answer to keep, and the rules for the item after it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    answer: Answer
+    plan: Plan = Plan()
+
+
 class AdviceQuery(StudentQuery):
     node: str | None = Field(None, description="By default, the whole course.")
     limit: Annotated[int, Field(ge=1, le=limits.REQUEST_ITEMS)] = 10
@@ -49,6 +58,16 @@ class Choice(TypedDict):
 
 class NextItem(Basis, Choice):
     pass
+
+
+class NextItemResult(Failure, total=False):
+    next: NextItem
+
+
+class StepResult(NextItemResult):
+    """The `receipt` says whether the answer was kept, even where no item could be chosen."""
+
+    receipt: Receipt
 
 
 class WeighedAnswer(TypedDict):
@@ -76,7 +95,7 @@ class Reasons(TypedDict):
 
     node: str
     name: str
-    verdict: str
+    verdict: Verdict
     probability: float
     prior: float
     own: float
@@ -102,7 +121,7 @@ class Gap(TypedDict):
     node: str
     name: str
     path: str
-    verdict: str
+    verdict: Verdict
     probability: float
     answers: int
     practice: list[Practice]

@@ -1,1 +1,1 @@
-"""A student's evidence: which events stand, and the belief that follows from them."""
+"""A student's evidence: its stored record, which events stand, and how they are marked."""

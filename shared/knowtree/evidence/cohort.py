@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from knowtree import limits
-from knowtree.compiled import Array
 from knowtree.contracts.events import When
 from knowtree.errors import KnowtreeError, LimitError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
 from knowtree.network.inference import moment
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
+from knowtree.numerics.arrays import Array
 
 
 class Cohort(NamedTuple):

@@ -1,116 +1,111 @@
-"""The events that stand for one student, and what has changed since they were last read."""
+"""Which version of each of a student's events stands, as versions come in any order."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
-from knowtree.compiled import Array
-from knowtree.contracts.events import Answer, Indirect, Label
-from knowtree.course.tree import Course
-from knowtree.evidence.rules import Version, combined, counted, precedence
-from knowtree.network.kernels.layout import ANSWER, HINT, NEVER
+from knowtree.contracts.replies import Status
+from knowtree.evidence.copies import Copies
+from knowtree.evidence.entries import Entry, name_of
+from knowtree.evidence.marking import Mark, Marked, Marks
+from knowtree.evidence.rules import LABEL_LOG_RATIO, outranks
+from knowtree.network.kernels.layout import HINT
 
-
-class Try(NamedTuple):
-    """Sorts into the order in which answers count."""
-
-    time: int
-    id: str
-    record: tuple[int, float, int, int, int, bool]
-    """The fields of the kernels' ANSWER."""
+_MOST_LOG_RATIO = 25.0
+_Name = tuple[str, str]
 
 
 class Ledger:
-    def __init__(self, course: Course) -> None:
-        self.course = course
-        self.standing: dict[tuple[str, str], Version] = {}
-        self.set_aside: dict[str, str] = {}
-        """The item of each answer that cannot be marked under the current key, by id."""
-        self.attempts: dict[str | None, int] = {None: 0}
-        self.tries: dict[str, Try] = {}
-        """The answers that could be marked, by id."""
-        self.hints: dict[int, dict[tuple[str, str], Label | Indirect]] = defaultdict(dict)
-        self.latest_time = NEVER
-        """No try is later than this."""
-        self._latest_at_item: dict[int, Try] = {}
-        self.appended: list[Try] = []
-        """The new tries that came in order."""
-        self.is_rewritten = False
-        """Whether a try has come late, or has been withdrawn."""
-        self.rehinted: set[int] = set()
+    """Adding an entry takes constant time, and is idempotent and commutative."""
 
-    def add(self, version: Version) -> bool:
-        """Idempotent and commutative. False if another version of the event stands."""
-        event = version.event
-        name = (event.kind, event.id)
-        if (old := self.standing.get(name)) is not None:
-            if precedence(version, self.course) <= precedence(old, self.course):
-                return False
-            self._withdraw(old)
-        self.standing[name] = version
-        if event.voided:
-            return True
-        if isinstance(event, Answer):
-            self._add_answer(event, version)
-        elif isinstance(event, Label | Indirect) and (node := self._node_of(event)) is not None:
-            self.hints[node][name] = event
-            self.rehinted.add(node)
-        return True
+    def __init__(self, marks: Marks, entries: Iterable[Entry] = ()) -> None:
+        self._marks = marks
+        self.standing: dict[_Name, Marked] = {}
+        self._copies: dict[_Name, Copies] = {}
+        """Only for the events that have come more than once."""
+        self.set_aside: dict[str, Marked] = {}
+        """The standing answers that the course's keys cannot mark, by id."""
+        self.hints: dict[int, dict[_Name, Marked]] = defaultdict(dict)
+        """The standing labels and indirect evidence, by node. A node stays once it has had any."""
+        self._hint_rows: dict[int, bytes] = {}
+        self._changed_hints: set[int] = set()
+        self.withdrawals = 0
+        """How many answers that counted have been replaced by another version."""
+        for entry in entries:
+            self.add(entry)
 
-    def mark_read(self) -> None:
-        self.appended, self.is_rewritten, self.rehinted = [], False, set()
+    def add(self, entry: Entry) -> tuple[Status, bool]:
+        """Return its status, as `Copies.add` gives it, and whether it now stands."""
+        mark = self._marks[entry.outcome]
+        name = name_of(entry, mark.outcome)
+        status: Status = "accepted"
+        if name in self.standing:
+            old_entry, old_mark = self.standing[name]
+            if name not in self._copies:
+                self._copies[name] = Copies([old_entry])
+            status, _ = self._copies[name].add(entry)
+            if status == "duplicate" or not outranks(entry, old_entry, self._marks.course):
+                return status, False
+            self._withdraw(name, old_mark)
+        self.standing[name] = entry, mark
+        if mark.is_set_aside:
+            self.set_aside[entry.id] = entry, mark
+        elif mark.is_hint:
+            self.hints[mark.node][name] = entry, mark
+            self._changed_hints.add(mark.node)
+        return status, True
 
-    def in_order(self) -> list[Try]:
-        return sorted(self.tries.values())
+    def hint_rows(self) -> bytes:
+        """A record of the kernels' HINT for each node in `hints`, in the order of the nodes."""
+        while self._changed_hints:
+            node = self._changed_hints.pop()
+            self._hint_rows[node] = hint_row(node, self.hints[node].values())
+        return b"".join([self._hint_rows[node] for node in sorted(self._hint_rows)])
 
-    def given(self) -> list[Answer]:
-        """The answers to the course's items, those that are set aside included."""
-        events = (version.event for version in self.standing.values())
-        return [
-            event
-            for event in events
-            if isinstance(event, Answer) and not event.voided and event.item in self.course.items
-        ]
+    @property
+    def has_new_hints(self) -> bool:
+        """Whether `hint_rows` may give something other than it last did."""
+        return bool(self._changed_hints)
 
-    def hints_on(self, nodes: Iterable[int], *, labels: bool = True) -> Array:
-        hints = [
-            (n, combined([h for h in self.hints[n].values() if labels or isinstance(h, Indirect)]))
-            for n in sorted(nodes)
-        ]
-        return np.array([(log_ratio, n, labelled) for n, (log_ratio, labelled) in hints], HINT)
-
-    def _add_answer(self, answer: Answer, version: Version) -> None:
-        item = self.course.items.get(answer.item)
-        if item is None:
-            return
-        node = self.course.nodes[item]
-        if (marks := counted(version, node, self.course)) is None:
-            self.set_aside[answer.id] = answer.item
-            return
-        time, attempt = answer.time, self.attempts.setdefault(answer.attempt, len(self.attempts))
-        new = Try(time, answer.id, (time, *marks, item, attempt, answer.mode == "practice"))
-        self.tries[answer.id] = new
-        # Within one instant, order matters only between answers to the same item.
-        if time >= self.latest_time and new >= self._latest_at_item.get(item, new):
-            self.latest_time, self._latest_at_item[item] = time, new
-            self.appended.append(new)
-        else:
-            self.is_rewritten = True
-
-    def _withdraw(self, version: Version) -> None:
-        event = version.event
-        if isinstance(event, Answer):
-            self.set_aside.pop(event.id, None)
-            self.is_rewritten |= self.tries.pop(event.id, None) is not None
-        elif isinstance(event, Label | Indirect) and (node := self._node_of(event)) is not None:
-            self.hints[node].pop((event.kind, event.id), None)
-            self.rehinted.add(node)
-
-    def _node_of(self, hint: Label | Indirect) -> int | None:
-        return self.course.branches.get(hint.node, self.course.items.get(hint.node))
+    def _withdraw(self, name: _Name, mark: Mark) -> None:
+        self.withdrawals += mark.counts
+        if mark.is_set_aside:
+            del self.set_aside[name[1]]
+        elif mark.is_hint:
+            del self.hints[mark.node][name]
+            self._changed_hints.add(mark.node)
 
 
-def packed(tries: Iterable[Try]) -> Array:
-    return np.array([t.record for t in tries], ANSWER)
+def standing_answers(marks: Marks, entries: Sequence[Entry], items: Container[str]) -> list[Marked]:
+    """Of one student's entries, the answers to these items that stand, voided ones included."""
+    ids = {entry.id for entry in entries if marks[entry.outcome].outcome.node in items}
+    ledger = Ledger(marks, (entry for entry in entries if entry.id in ids))
+    return [
+        (entry, mark)
+        for entry, mark in ledger.standing.values()
+        if mark.kind == "answer" and mark.outcome.node in items
+    ]
+
+
+def label_among(hints: Iterable[Marked]) -> bool | None:
+    """The teacher's latest word among the hints on one node."""
+    labels = [
+        (entry.time, entry.id, bool(mark.outcome.number))
+        for entry, mark in hints
+        if mark.kind == "label"
+    ]
+    return max(labels)[2] if labels else None
+
+
+def hint_row(node: int, hints: Iterable[Marked]) -> bytes:
+    """One record of the kernels' HINT, with all that these hints say of their node."""
+    hints = list(hints)
+    terms = [math.log(mark.outcome.number) for _, mark in hints if mark.kind == "indirect"]
+    label = label_among(hints)
+    if label is not None:
+        terms.append(LABEL_LOG_RATIO if label else -LABEL_LOG_RATIO)
+    row = np.zeros(1, HINT)
+    row[0] = min(max(math.fsum(terms), -_MOST_LOG_RATIO), _MOST_LOG_RATIO), node, label is not None
+    return row.tobytes()

@@ -1,38 +1,29 @@
 """What one event means under a course, and which of several versions of it stands."""
 
 import math
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from knowtree.contracts.events import (
-    Answer,
-    Enrolment,
-    Event,
-    Grade,
-    Indirect,
-    Label,
-    Outcome,
-    canonical,
-)
+from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Outcome, canonical
 from knowtree.course.elements import mark
 from knowtree.course.tree import Course, Node
 from knowtree.errors import KnowtreeError, quoted
+from knowtree.evidence.entries import (
+    Entry,
+    StoredOutcome,
+    entry_of,
+    event_of,
+    name_of,
+    unpack_outcome,
+)
 from knowtree.network.kernels.layout import WHOLE
 
 LABEL_ERROR = 0.02
 LABEL_LOG_RATIO = math.log((1 - LABEL_ERROR) / LABEL_ERROR)
-_MOST_LOG_RATIO = 25.0
+_EMPTY_TEXT = 0xA0
+"""In MessagePack. It is the second byte of an enrolment's outcome, and of no other kind's."""
 
 
-class Version(NamedTuple):
-    event: Event
-    key: str = ""
-    """For a score that cannot be regraded, the digest of the item's key when it came."""
-    trace: bytes = b""
-    """On its way into the log, the `traceparent` that it came with."""
-
-
-def marked(outcome: Outcome, item: Node) -> tuple[float, int]:
+def marked(outcome: Outcome | StoredOutcome, item: Node) -> tuple[float, int]:
     """The score and the pattern of right elements. Raises if the response cannot be marked."""
     if item.elements and outcome.response is not None and not outcome.manual:
         pattern, size = mark(item.elements, outcome.response), len(item.elements)
@@ -42,12 +33,12 @@ def marked(outcome: Outcome, item: Node) -> tuple[float, int]:
     return outcome.score or 0.0, WHOLE
 
 
-def rests_on_key(answer: Answer) -> bool:
+def rests_on_key(answer: Outcome | StoredOutcome) -> bool:
     """Whether the sender marked it, and sent nothing that could be marked again."""
     return answer.response is None and not (answer.manual or answer.omitted or answer.voided)
 
 
-def checked(event: Event, course: Course, then: Course | None = None) -> Version:
+def checked(event: Event, course: Course, then: Course | None = None) -> Entry:
     """The event as it is to be kept, naming its node by id. Raises if the course cannot take it.
 
     `then` is the course as it stood when the event came, if the event has waited since.
@@ -55,68 +46,60 @@ def checked(event: Event, course: Course, then: Course | None = None) -> Version
     if isinstance(event, Grade):
         raise KnowtreeError("a grade is no evidence on a course's tree")
     if event.voided or isinstance(event, Enrolment):
-        return Version(event)
+        return entry_of(event)
     if not isinstance(event, Answer):
         node = course.nodes[course.find(event.node)].id
-        return Version(event if node == event.node else event.model_copy(update={"node": node}))
+        return entry_of(event if node == event.node else event.model_copy(update={"node": node}))
     marked(event, course.nodes[course.find_item(event.item)])
     keys = (then if then is not None and event.item in then.items else course).keys
-    return Version(event, keys.get(event.item, "") if keys and rests_on_key(event) else "")
+    return entry_of(event, keys.get(event.item, "") if keys and rests_on_key(event) else "")
 
 
-def is_outdated(version: Version, course: Course) -> bool:
+def is_outdated(outcome: StoredOutcome, course: Course) -> bool:
     """Whether the key was corrected after this score, which cannot be regraded, came."""
-    event = version.event
-    if not isinstance(event, Answer) or event.item not in course.keys or not rests_on_key(event):
+    if outcome.kind != "answer" or outcome.node not in course.keys or not rests_on_key(outcome):
         return False
-    current = course.keys[event.item]
-    return (version.key or course.late_keys.get(event.item, current)) != current
+    current = course.keys[outcome.node]
+    return (outcome.key.hex() or course.late_keys.get(outcome.node, current)) != current
 
 
-def counted(version: Version, item: Node, course: Course) -> tuple[float, int] | None:
-    """An answer's score and pattern, or None if it is set aside under the current key."""
-    if not isinstance(version.event, Answer) or is_outdated(version, course):
-        return None
-    try:
-        return marked(version.event, item)
-    except KnowtreeError:
-        return None
+def precedence(entry: Entry, course: Course | None) -> tuple[int, bool, bool, int, bytes]:
+    """Of the versions that share an id, the greatest stands. Arrival plays no part.
+
+    Only an answer needs its `course`.
+    """
+    outcome = unpack_outcome(entry.outcome)
+    is_current = course is None or not is_outdated(outcome, course)
+    text = canonical(event_of("-", "-", entry))
+    return entry.revision, outcome.voided, is_current, -entry.time, text
 
 
-def precedence(version: Version, course: Course) -> tuple[int, bool, bool, int, bytes]:
-    """Of the versions that share an id, the greatest stands. Arrival plays no part."""
-    return _rank(version.event, not is_outdated(version, course))
+def outranks(new: Entry, old: Entry, course: Course | None) -> bool:
+    """Whether `new` has the greater `precedence`."""
+    if new.revision != old.revision:  # the usual case, and far cheaper
+        return new.revision > old.revision
+    return precedence(new, course) > precedence(old, course)
 
 
-def standing(versions: Iterable[Version], course: Course | None) -> list[Event]:
-    """Of one student's events, the version of each that stands. Only answers need a `course`."""
-    ranked = sorted(versions, key=lambda v: precedence(v, course) if course else _rank(v.event))
-    return list({(event.kind, event.course, event.id): event for event, *_ in ranked}.values())
+def standing(entries: Iterable[Entry], course: Course | None) -> list[Entry]:
+    """Of one student's entries, the version of each event that stands."""
+    found: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        name = name_of(entry, unpack_outcome(entry.outcome))
+        if name not in found or outranks(entry, found[name], course):
+            found[name] = entry
+    return list(found.values())
 
 
-def _rank(event: Event, is_current: bool = True) -> tuple[int, bool, bool, int, bytes]:
-    return event.revision, event.voided, is_current, -event.time, canonical(event)
+def is_enrolment(entry: Entry) -> bool:
+    return entry.outcome[1] == _EMPTY_TEXT
 
 
-def enrolled(events: Iterable[Event]) -> tuple[str, tuple[str, ...]]:
-    """A student's name and groups, from all versions of their enrolments. A name outlasts a
-    transfer that gives none."""
-    versions = (Version(event) for event in events if isinstance(event, Enrolment))
-    kept = [e for e in standing(versions, None) if isinstance(e, Enrolment) and not e.voided]
-    kept.sort(key=lambda event: (event.time, event.id), reverse=True)
-    name = next((event.name for event in kept if event.name), "")
-    return name, tuple(kept[0].groups) if kept else ()
-
-
-def label_among(hints: Iterable[Label | Indirect]) -> bool | None:
-    """The teacher's latest word on one node."""
-    labels = [(hint.time, hint.id, hint.mastered) for hint in hints if isinstance(hint, Label)]
-    return max(labels)[2] if labels else None
-
-
-def combined(hints: Collection[Label | Indirect]) -> tuple[float, bool]:
-    """The log likelihood ratio of all that is said of one node, and whether a label is in it."""
-    terms = [math.log(hint.likelihood_ratio) for hint in hints if isinstance(hint, Indirect)]
-    if (label := label_among(hints)) is not None:
-        terms.append(LABEL_LOG_RATIO if label else -LABEL_LOG_RATIO)
-    return min(max(math.fsum(terms), -_MOST_LOG_RATIO), _MOST_LOG_RATIO), label is not None
+def enrolled(entries: Iterable[Entry]) -> tuple[str, tuple[str, ...]]:
+    """A student's name and groups, from their entries. A name outlasts a transfer with none."""
+    enrolments = standing(filter(is_enrolment, entries), None)
+    enrolments.sort(key=lambda entry: (entry.time, entry.id), reverse=True)
+    outcomes = [unpack_outcome(entry.outcome) for entry in enrolments]
+    latest_first = [outcome for outcome in outcomes if not outcome.voided]
+    name = next((outcome.number for outcome in latest_first if outcome.number), "")
+    return name, tuple(latest_first[0].detail) if latest_first else ()

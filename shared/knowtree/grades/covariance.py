@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy.special import ndtri
 
-from knowtree.compiled import Array
 from knowtree.grades.gaussian import Gaussian, Margin, scores_of, scratch
 from knowtree.grades.kernels.conditioning import add_slopes
+from knowtree.numerics.arrays import Array
 
 _MOST_POINTS, _MOST_STEPS = 200, 40
 _SHARDS = 2

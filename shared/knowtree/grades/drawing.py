@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.grades.model import GradeModel
+from knowtree.numerics.arrays import Array
 
 _LEAST_LINK, _MOST_LINKS = 0.1, 3
 _HEIGHT, _GAP, _LANE, _STEP, _EDGE, _LONGEST = 46, 20, 12, 70, 24, 32

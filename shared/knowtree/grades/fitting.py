@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from knowtree.compiled import Array
 from knowtree.contracts.grades import Choices
 from knowtree.errors import KnowtreeError
 from knowtree.grades.covariance import fit_gaussian
@@ -16,6 +15,7 @@ from knowtree.grades.model import GradeModel, Method, reaching
 from knowtree.grades.preparing import Prepared
 from knowtree.grades.scales import Scale
 from knowtree.grades.structure import fit_network
+from knowtree.numerics.arrays import Array
 
 Progress = Callable[[str], None]
 METHODS: tuple[Method, ...] = ("gaussian", "two-class")

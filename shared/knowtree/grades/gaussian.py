@@ -12,8 +12,8 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from knowtree.compiled import Array
 from knowtree.grades.kernels.conditioning import forecast_each
+from knowtree.numerics.arrays import Array
 
 _ROWS_A_THREAD = 5000
 

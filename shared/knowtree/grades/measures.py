@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.grades.model import GradeModel
+from knowtree.numerics.arrays import Array
 
 
 class Scores(NamedTuple):

@@ -9,13 +9,13 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from knowtree import limits
-from knowtree.compiled import Array
 from knowtree.contracts.grades import Driver, Retakes
 from knowtree.errors import NotFoundError, listed
 from knowtree.grades.gaussian import Gaussian
 from knowtree.grades.network import LEAST, TwoClass
 from knowtree.grades.scales import Scale
 from knowtree.grades.transcripts import Transcripts, standing, tabulate
+from knowtree.numerics.arrays import Array
 
 Method = Literal["two-class", "gaussian"]
 _MOST_DRIVERS, _LEAST_EFFECT = 3, 5e-4

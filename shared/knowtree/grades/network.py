@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 LEAST = 1e-6
 """No table is surer than this, so no combination of grades is impossible."""

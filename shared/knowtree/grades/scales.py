@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from knowtree.compiled import Array
 from knowtree.errors import KnowtreeError, quoted
+from knowtree.numerics.arrays import Array
 
 _LADDERS = (
     "f fx e d- d d+ c- c c+ b- b b+ a- a a+ a*",

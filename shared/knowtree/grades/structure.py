@@ -16,9 +16,9 @@ from pgmpy.parameter_estimator import DiscreteBayesianEstimator
 from pgmpy.structure_score import K2
 from scipy.special import xlogy
 
-from knowtree.compiled import Array
 from knowtree.grades.covariance import correlations
 from knowtree.grades.network import LEAST, Family, TwoClass, cliques_of
+from knowtree.numerics.arrays import Array
 
 STRONG = 0.65
 _MOST_PARENTS, _WIDEST = 4, 8

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from knowtree import limits
-from knowtree.compiled import Array
 from knowtree.contracts.grades import Retakes
 from knowtree.errors import LimitError, quoted
 from knowtree.grades.scales import UNREADABLE, Scale, values_of
+from knowtree.numerics.arrays import Array
 
 ROWS = pl.Schema(
     {

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.items import Difficulty, Question, Refusal, Summary
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.items.graph import Graph
 from knowtree.items.inputs import Inputs, Vocabulary, groups_of
 from knowtree.items.wording import Wording, wording_of
 from knowtree.limits import BATCH_ITEMS
+from knowtree.numerics.arrays import Array
 
 _COVERAGE, _EDGE = 0.8, 0.02
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from tokenizers import Tokenizer
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _STEP, _TOKENS_A_RUN = 2, 1024
 

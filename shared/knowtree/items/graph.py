@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import onnxruntime
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 
 class Graph:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _K, _B = 1.2, 0.75
 _COMMON_SHARE, _COMMON_PASSAGES = 0.1, 2000

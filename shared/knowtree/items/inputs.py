@@ -12,11 +12,11 @@ from itertools import chain
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.items import summary, text
 from knowtree.items.encoder import Encoder
 from knowtree.items.textbook import Passage, Textbook
 from knowtree.items.wording import Wording
+from knowtree.numerics.arrays import Array
 
 PADDING, UNKNOWN, BETWEEN, FIRST_WORD = range(4)
 _BAG = 8192

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.errors import KnowtreeError
+from knowtree.numerics.arrays import Array
 
 _MOST_TOTAL = 10**9
 

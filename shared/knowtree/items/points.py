@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from knowtree.compiled import Array
 from knowtree.contracts.items import Attributes, Suggestion
 from knowtree.course.elements import as_number
 from knowtree.errors import KnowtreeError, LimitError, listed, quoted
 from knowtree.items.graph import Graph
 from knowtree.items.paper import share_out, to_half
 from knowtree.items.text import label
+from knowtree.numerics.arrays import Array
 
 ATTRIBUTES = [name for name in Attributes.model_fields if name != "item"]
 _MOST_WORDS, _BEYOND = 100, 0.1

@@ -9,8 +9,8 @@ from knowtree.contracts.items import Difficulty, Question, Refusal
 from knowtree.course.details import question_of, text_digest
 from knowtree.course.tree import Course
 from knowtree.errors import quoted
-from knowtree.model import Model
 from knowtree.network import text_priors
+from knowtree.network.model import Model
 from knowtree.network.parameters import TextPrior
 
 _checked = TypeAdapter(TextPrior).validate_python

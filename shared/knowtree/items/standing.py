@@ -6,9 +6,9 @@ import numpy as np
 
 from knowtree.contracts.items import Attributes, ItemEstimate, Predicted
 from knowtree.course.elements import as_number
-from knowtree.model import Model
 from knowtree.network import text_priors
 from knowtree.network.assembly import answered
+from knowtree.network.model import Model
 from knowtree.network.scores import item_statistics
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 WORDS = 120
 _KEYWORDS, _ETA = 20, 0.7

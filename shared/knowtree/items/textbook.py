@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.items import Summary
 from knowtree.errors import NotFoundError, listed, quoted
 from knowtree.items import summary, text
 from knowtree.items.index import Index, rarity
 from knowtree.items.wording import Wording
+from knowtree.numerics.arrays import Array
 
 _SHOWN, _NEAREST = 3, 50
 

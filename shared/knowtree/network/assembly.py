@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.course.tree import Course, Node
 from knowtree.network import curves, tagging, text_priors
 from knowtree.network.guessing import prior_elements
 from knowtree.network.kernels.layout import APPLIED, INFORMS, Network
 from knowtree.network.parameters import BranchParameters, ItemParameters, Parameters
+from knowtree.numerics.arrays import Array
 
 _DAY = 86_400 * 1_000_000
 _LEAST_QUESTIONS = 2

@@ -10,7 +10,7 @@ No heavier tail would do: where the cost is not convex, a right answer can lower
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _OUTER = 0.1
 _SOFTNESS = 0.03

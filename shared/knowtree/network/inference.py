@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree import limits
-from knowtree.compiled import Array
 from knowtree.contracts.events import When, microseconds
 from knowtree.network.kernels import batches, following, passes, queries, review
 from knowtree.network.kernels.layout import (
+    ANSWER,
     HINT,
+    KEPT_ARRAYS,
     LATEST,
+    NO_ADDRESSES,
     TERMS,
     Histories,
     Network,
@@ -21,6 +23,7 @@ from knowtree.network.kernels.layout import (
     new_state,
 )
 from knowtree.network.loading import NO_OUTPUT, in_order, in_turn, load, tie_order
+from knowtree.numerics.arrays import Array
 
 _CELLS_A_CHUNK = 1_000_000
 _ANSWERS_A_THREAD = 100_000
@@ -49,6 +52,15 @@ class Reached(NamedTuple):
     mastery: Array
     support: Array
     """The bits of `kernels.support`."""
+
+    @classmethod
+    def empty(cls, students: int, room: int) -> Reached:
+        columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.uint8))
+        return cls(np.zeros(students + 1, np.int64), *columns)
+
+    def trimmed(self) -> Reached:
+        """Without the room that was not used."""
+        return Reached(self.first, *(column[: self.first[-1]] for column in self[1:]))
 
 
 def state_for(network: Network, histories: Histories, more: int = 0) -> State:
@@ -138,7 +150,9 @@ def _follow(
             first_answer=histories.first_answer[span], first_hint=histories.first_hint[span]
         )
         state, starts = state_for(network, shard), shard.first_answer
-        following.follow_each(network, state, shard.answers, starts, strictly, chances, paths)
+        following.follow_each(
+            network, state, NO_ADDRESSES, shard.answers, starts, strictly, chances, paths
+        )
 
     with ThreadPoolExecutor(shards) as pool:
         list(pool.map(one, cuts[:-1], cuts[1:]))
@@ -174,12 +188,18 @@ def reached(network: Network, histories: Histories, depth: int) -> Reached:
     students, facts = len(histories.first_answer) - 1, len(histories.answers) + len(histories.hints)
     room = min(students * len(network.parent), students + facts * (depth + 1) * network.most_tags)
     histories = in_order(network, histories)
-    first = np.zeros(students + 1, np.int64)
-    columns = (np.empty(room, np.int32), np.empty(room), np.empty(room, np.uint8))
-    state = state_for(network, histories)
+    state, out = state_for(network, histories), Reached.empty(students, room)
+    none_kept = np.zeros((students, KEPT_ARRAYS, 2), np.int64)
     for start, end in in_turn(network, state, histories, range(students)):
-        batches.reach_each(network, state, histories, start, end, first, *columns)
-    return Reached(first, *(column[: first[-1]] for column in columns))
+        batches.reach_each(network, state, none_kept, histories, start, end, *out)
+    return out.trimmed()
+
+
+def reached_in(network: Network, scratch: State, addresses: Array, room: int) -> Reached:
+    """As `reached`, from the states at these addresses. They have at most `room` nodes in all."""
+    out, nobody = Reached.empty(len(addresses), room), alone(np.empty(0, ANSWER))
+    batches.reach_each(network, scratch, addresses, nobody, 0, len(addresses), *out)
+    return out.trimmed()
 
 
 def view(network: Network, histories: Histories, nodes: Sequence[int]) -> tuple[Array, Array]:

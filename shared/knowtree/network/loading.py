@@ -8,9 +8,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knowtree.compiled import Array
-from knowtree.network.kernels import following, shared_items, updates
-from knowtree.network.kernels.layout import LATEST, Histories, Network, State
+from knowtree.network.kernels import following, places, shared_items, updates
+from knowtree.network.kernels.layout import (
+    LATEST,
+    MASK,
+    NO_ADDRESSES,
+    Histories,
+    Network,
+    State,
+    new_state,
+)
+from knowtree.numerics.arrays import Array
 
 NO_OUTPUT = np.empty((0, 0))
 
@@ -60,10 +68,21 @@ def extend(network: Network, state: State, answers: Array, hints: Array) -> bool
     if not len(network.spans):
         updates.extend(network, state, answers, hints)
         return True
-    if len(hints) or _is_sealed(state):
+    if len(hints) or is_sealed(state):
         return False
     _add(network, state, answers)
-    return not _is_sealed(state)
+    return not is_sealed(state)
+
+
+def grown(network: Network, state: State, rows: int, facts: int) -> State:
+    """A copy of a state that is not sealed, with more room, given as `new_state` takes it."""
+    larger = new_state(network, rows, facts)
+    for name in ("student", "rows", "vectors", "entries", "tries", "rounds", "messages"):
+        old = getattr(state, name)
+        getattr(larger, name)[: len(old)] = old
+    larger.used[:MASK] = state.used[:MASK]
+    places.copy_table(state, larger)
+    return larger
 
 
 def in_turn(
@@ -88,7 +107,7 @@ def _replay(
 ) -> None:
     updates.load(network, state, answers[:0], hints, LATEST, len(answers) + more)
     _add(network, state, answers if at == LATEST else answers[answers["time"] <= at])
-    if at != LATEST or _is_sealed(state):
+    if at != LATEST or is_sealed(state):
         updates.settle(network, state, at)
     if len(hints):
         shared_items.fit_hints(network, state)
@@ -96,8 +115,9 @@ def _replay(
 
 def _add(network: Network, state: State, answers: Array) -> None:
     first = np.array([0, len(answers)])
-    following.follow_each(network, state, answers, first, False, NO_OUTPUT, NO_OUTPUT)
+    following.follow_each(network, state, NO_ADDRESSES, answers, first, False, NO_OUTPUT, NO_OUTPUT)
 
 
-def _is_sealed(state: State) -> bool:
+def is_sealed(state: State) -> bool:
+    """Whether the state can take no more evidence without a fresh `load`."""
     return bool(state.student["is_sealed"][0])

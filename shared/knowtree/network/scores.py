@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.network import curves, tagging
 from knowtree.network.kernels.layout import Network
+from knowtree.numerics.arrays import Array
 
 
 def expected_scores(network: Network, counted: Array | None = None) -> tuple[Array, Array, Array]:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.network.kernels.layout import Network
 from knowtree.network.tagging import tags_of
+from knowtree.numerics.arrays import Array
 
 
 class Shape:

@@ -18,11 +18,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.course.tree import Course
 from knowtree.network.curves import usual_shares
-from knowtree.network.kernels.joint import LEAST
-from knowtree.network.kernels.layout import SPAN, STEP, TAG, Network
+from knowtree.network.kernels.layout import LEAST, SPAN, STEP, TAG, Network
+from knowtree.numerics.arrays import Array
 
 
 class Tagging(NamedTuple):

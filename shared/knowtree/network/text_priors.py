@@ -13,12 +13,12 @@ from collections.abc import Container, Mapping
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.course.details import is_current
 from knowtree.course.tree import Course
 from knowtree.network import curves
 from knowtree.network.guessing import prior_elements
 from knowtree.network.parameters import Parameters, TextPrior
+from knowtree.numerics.arrays import Array
 
 _WIDEST = 4.0
 _COURSE_WEIGHT = 2

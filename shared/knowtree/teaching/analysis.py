@@ -12,9 +12,9 @@ import polars as pl
 from knowtree.calibration.tag_review import TagReview, review_tags
 from knowtree.contracts.classes import Alike, CalibrationBin, Findings, ItemAnalysis, ItemTag
 from knowtree.contracts.items import Predicted
-from knowtree.model import MASTERED, NOT_MASTERED, Model
 from knowtree.network import inference, loading, text_priors
 from knowtree.network.kernels.layout import Histories
+from knowtree.network.model import MASTERED, NOT_MASTERED, Model
 from knowtree.network.scores import item_statistics
 from knowtree.teaching import options
 from knowtree.teaching.classwork import Classwork

@@ -2,17 +2,21 @@
 
 import hashlib
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.tutoring import Choice, Plan, Stop
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.model import MASTERED, NOT_MASTERED, Model
 from knowtree.network import inference
-from knowtree.network.kernels import selection
+from knowtree.network.kernels import pooling, selection
 from knowtree.network.kernels.layout import State
+from knowtree.network.model import MASTERED, NOT_MASTERED, VERDICTS, Model
+from knowtree.network.shape import Shape
+from knowtree.numerics.arrays import Array
+
+_UNDECIDED = np.array([verdict not in (MASTERED, NOT_MASTERED) for verdict in range(len(VERDICTS))])
 
 
 class Test(NamedTuple):
@@ -30,61 +34,76 @@ class Test(NamedTuple):
 
 def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> Choice:
     """A node is decided once the test alone and all the evidence, in `state`, agree on it."""
-    course, shape = model.course, model.shape
-    tops = [course.find(name) for name in plan.nodes] or [0]
-    if items := [n for n in tops if n >= shape.branches]:
-        raise KnowtreeError(f"{quoted(course.nodes[items[0]].id)} is an item; ask about its topic")
-    inside, is_top = shape.homes(tops) >= 0, np.isin(np.arange(shape.branches), tops)
-    wanted = (inside if plan.beneath else is_top) & shape.has_items
+    shape, scope = model.shape, _scope_of(model.shape, _tops(model, plan), plan.beneath)
     verdicts, levels = _verdicts(model, test.state)
-    is_decided = (verdicts == MASTERED) | (verdicts == NOT_MASTERED)
+    is_undecided = _UNDECIDED[verdicts]
     if state is not test.state:
-        is_decided &= verdicts == _verdicts(model, state)[0]
-    undecided = np.flatnonzero(wanted & ~is_decided)
+        is_undecided |= verdicts != _verdicts(model, state)[0]
+    is_undecided &= scope.wanted
+    undecided = int(np.count_nonzero(is_undecided))
     asked = np.fromiter(test.asked, int, len(test.asked)) - shape.branches
-    is_inside = shape.testing(inside)
-    asked_in = asked[is_inside[asked]]
+    asked = asked[scope.items[asked]]
 
     def stop(why: Stop) -> Choice:
         return Choice(
-            item=None, stop=why, information=0.0, answered=len(asked_in), undecided=len(undecided)
+            item=None, stop=why, information=0.0, answered=len(asked), undecided=undecided
         )
 
-    allowed = is_inside & _open(model, student, plan, test.spent)
-    part = shape.homes(np.flatnonzero(is_top | is_top[shape.parent[: shape.branches]]))
-    is_short = inside & (_asked_by_part(model, asked_in, part)[part] < plan.cover)
-    pool = allowed & shape.testing(is_short)
-    if not pool.any():
-        if not len(undecided):
+    allowed = _allowed(model, scope, student, plan, test.spent)
+    seen = np.zeros(len(allowed), np.bool_)
+    seen[[item - shape.branches for item in test.seen]] = True
+    pool, counts = np.empty(len(allowed), int), np.zeros(shape.branches, int)
+    pooling.find_uncovered(scope.tests, scope.part, asked, min(plan.cover, len(asked) + 1), counts)
+    size = pooling.gather_pool(scope.tests, counts > 0, allowed, seen, pool)
+    if not size:
+        if not undecided:
             return stop("decided")
-        pool = allowed & shape.testing(shape.homes(undecided) >= 0)
-    if plan.budget is not None and len(asked_in) >= plan.budget:
+        pooling.spread_down(shape.parent, is_undecided)
+        size = pooling.gather_pool(scope.tests, is_undecided, allowed, seen, pool)
+    if plan.budget is not None and len(asked) >= plan.budget:
         return stop("budget")
-    if not pool.any():
+    if not size:
         return stop("exhausted")
-    unseen = pool.copy()
-    unseen[np.fromiter(test.seen, int, len(test.seen)) - shape.branches] = False
-    indices = np.flatnonzero(unseen if unseen.any() else pool)
-    gains = information(model, test.state, levels, wanted, indices)
+    gains = information(model, test.state, levels, scope.wanted, pool[:size])
     best = int(gains.argmax())
     return Choice(
-        item=course.nodes[shape.branches + indices[best]].id,
+        item=model.course.nodes[shape.branches + int(pool[best])].id,
         stop=None,
         information=float(gains[best]),
-        answered=len(asked_in),
-        undecided=len(undecided),
+        answered=len(asked),
+        undecided=undecided,
     )
 
 
-def _asked_by_part(model: Model, asked: Array, part: Array) -> Array:
-    """[B]: how many of these questions test each part. `part` is each branch's, or -1."""
-    branches = model.shape.branches
-    if len(model.network.spans):
-        items = (model.course.nodes[branches + index] for index in asked.tolist())
-        parts = np.array([p for item in items for p in {part[n] for n in item.competencies}], int)
-    else:
-        parts = part[model.shape.first_competency[asked]]
-    return np.bincount(parts[parts >= 0], minlength=branches)
+class _Scope(NamedTuple):
+    """What a plan is about. It is the same at every step of every student's test."""
+
+    wanted: Array
+    """[B]: whether a branch is to be decided."""
+    items: Array
+    """Whether each item tests a competency at or beneath one of the plan's nodes."""
+    part: Array
+    """[B]: the node, or the child of one, that a branch is covered with; or -1."""
+    tests: pooling.Tests
+
+
+def _tops(model: Model, plan: Plan) -> tuple[int, ...]:
+    tops = tuple(model.course.find(name) for name in plan.nodes)
+    for n in tops:
+        if n >= model.shape.branches:
+            item = quoted(model.course.nodes[n].id)
+            raise KnowtreeError(f"{item} is an item; ask about its topic")
+    return tops or (0,)
+
+
+@lru_cache(64)
+def _scope_of(shape: Shape, tops: tuple[int, ...], beneath: bool) -> _Scope:
+    inside = shape.homes(list(tops)) >= 0
+    is_top = np.isin(np.arange(shape.branches), tops)
+    wanted = (inside if beneath else is_top) & shape.has_items
+    part = shape.homes(np.flatnonzero(is_top | is_top[shape.parent[: shape.branches]]))
+    first = np.searchsorted(shape.item, np.arange(len(shape.first_competency) + 1))
+    return _Scope(wanted, shape.testing(inside), part, pooling.Tests(first, shape.competency))
 
 
 def _verdicts(model: Model, state: State) -> tuple[Array, Array]:
@@ -106,14 +125,19 @@ def information(model: Model, state: State, levels: Array, wanted: Array, indice
     return gains
 
 
-def _open(model: Model, student: str, plan: Plan, spent: Collection[int]) -> Array:
+def _allowed(
+    model: Model, scope: _Scope, student: str, plan: Plan, spent: Collection[int]
+) -> Array:
     """Over the items. Under an exposure cap, each student has a share of each competency's items,
     which starts at a place that their id gives. So replicas need share no count."""
     course, shape = model.course, model.shape
-    allowed = np.full(len(course.nodes), plan.among is None)
-    allowed[[course.find_item(item) for item in plan.among or ()]] = True
-    allowed[[*spent, *map(course.find_item, plan.exclude)]] = False
-    allowed = allowed[shape.branches :]
+    allowed = scope.items.copy()
+    if plan.among is not None:
+        is_among = np.zeros_like(allowed)
+        is_among[[course.find_item(item) - shape.branches for item in plan.among]] = True
+        allowed &= is_among
+    barred = (*spent, *map(course.find_item, plan.exclude))
+    allowed[[item - shape.branches for item in barred]] = False
     if plan.exposure < 1:
         drawn = hashlib.shake_128(student.encode()).digest(4 * shape.branches)
         start = np.frombuffer(drawn, "<u4") / 2**32

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from knowtree.compiled import Array
 from knowtree.course.elements import Response
 from knowtree.network.kernels.layout import Histories
+from knowtree.numerics.arrays import Array
 
 
 class Person(NamedTuple):

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.tutoring import OutsideEvidence, Reasons, WeighedAnswer
-from knowtree.model import VERDICTS, Model
 from knowtree.network import inference
 from knowtree.network.kernels import queries, review
 from knowtree.network.kernels.layout import LATEST, Network, State
+from knowtree.network.model import VERDICTS, Model
+from knowtree.numerics.arrays import Array
 
 _WORK, _FEWEST, _SURE = 2_000_000, 40, 1e-15
 

@@ -6,12 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions, Row, Window
 from knowtree.course.tree import Course
-from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
 from knowtree.network import inference, loading
 from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, SUPPORT
+from knowtree.network.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
+from knowtree.numerics.arrays import Array
 from knowtree.teaching import pass_marks
 from knowtree.teaching.classwork import Classwork, Person
 

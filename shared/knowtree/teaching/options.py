@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from knowtree.compiled import Array
 from knowtree.contracts.classes import KeyDoubt, OptionShare
 from knowtree.course.elements import Response
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError
+from knowtree.numerics.arrays import Array
 from knowtree.teaching import wrong_keys
 
 _SHOWN = 12

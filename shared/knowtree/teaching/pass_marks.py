@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.classes import Lopsided, PassMark
 from knowtree.course.tree import Course
-from knowtree.model import MASTERED, NOT_MASTERED, UNCERTAIN, Model
 from knowtree.network import inference
 from knowtree.network.assembly import mastery_curves
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.kernels.review import MASTERY, SUPPORT
+from knowtree.network.model import MASTERED, NOT_MASTERED, UNCERTAIN, Model
+from knowtree.numerics.arrays import Array
 
 _FEWEST_STUDENTS = 10
 _NEARLY_ALL = 0.9

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.contracts.items import Difficulty, Question, Refusal
 from knowtree.contracts.tutoring import Advice, Gap, Practice
 from knowtree.course.details import question_of
 from knowtree.course.tree import Course
-from knowtree.model import MASTERED, UNTESTED, VERDICTS, Model
 from knowtree.network import inference
 from knowtree.network.inference import Beliefs
 from knowtree.network.kernels import queries
 from knowtree.network.kernels.layout import ENTRIES, ROWS, State
+from knowtree.network.model import MASTERED, UNTESTED, VERDICTS, Model
+from knowtree.numerics.arrays import Array
 
 _ITEMS = 3
 _UNANSWERED = -1.0

@@ -8,8 +8,8 @@ integrated out, so a small class gives odds near the prior's, and raises no alar
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.network.curves import sigmoid
+from knowtree.numerics.arrays import Array
 
 EDGES = np.array([-0.84, -0.25, 0.25, 0.84])
 """Between five equal bands of a standard normal score."""

@@ -12,7 +12,7 @@ from structlog.typing import EventDict
 from knowtree.telemetry import tracing
 
 _QUIET_SECONDS = 10
-_TALKATIVE = ("knowtree_belief", "knowtree_ingest", "knowtree_training", "knowtree_cli")
+_TALKATIVE = ("knowtree_belief", "knowtree_ingest", "knowtree_training", "knowtree_server")
 
 
 def start(service: str, *, is_talkative: bool = True) -> None:

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from knowtree.compiled import Array
 from knowtree.items.inputs import PADDING
+from knowtree.numerics.arrays import Array
 from knowtree.training.running import Head, device, tensor
 
 _HIDDEN, _DENSE = 48, 32

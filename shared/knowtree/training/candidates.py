@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from knowtree.compiled import Array
 from knowtree.errors import KnowtreeError, quoted
+from knowtree.numerics.arrays import Array
 from knowtree.training.attention import fit_attention
 from knowtree.training.classical import BASELINES, fit_baseline
 from knowtree.training.process import Process, Term

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from knowtree.compiled import Array
 from knowtree.items.inputs import PADDING
+from knowtree.numerics.arrays import Array
 from knowtree.training.running import Head, constant
 
 _TUNING_FOLDS = 3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 FOLDS = 5
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knowtree.compiled import Array
 from knowtree.errors import KnowtreeError
 from knowtree.items.difficulty import DifficultyModel, bounded, conformal_reach
 from knowtree.items.encoder import Encoder
@@ -17,6 +16,7 @@ from knowtree.items.graph import Graph
 from knowtree.items.inputs import FIRST_WORD, Inputs, Vocabulary, groups_of
 from knowtree.items.textbook import Textbook
 from knowtree.items.wording import Wording
+from knowtree.numerics.arrays import Array
 from knowtree.training.candidates import Candidate, candidates
 from knowtree.training.comparing import FOLDS, Measures, lead, measured, ranks
 from knowtree.training.running import Head, exported

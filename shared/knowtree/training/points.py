@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from knowtree.compiled import Array
 from knowtree.contracts.items import Attributes
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.items.graph import Graph
 from knowtree.items.paper import to_half
 from knowtree.items.points import PointsModel, Scales, suggested
+from knowtree.numerics.arrays import Array
 from knowtree.training.comparing import FOLDS, lead, ranks
 from knowtree.training.points_network import Network
 from knowtree.training.running import Head, constant, exported

@@ -7,7 +7,7 @@ the weight decay.
 import numpy as np
 import torch
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 from knowtree.training.running import Head, constant, tensor
 
 _STEPS, _SETTLING_STEPS = 200, 10

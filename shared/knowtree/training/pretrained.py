@@ -7,10 +7,10 @@ import numpy as np
 import torch
 import transformers
 
-from knowtree.compiled import Array
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.items.encoder import Encoder
 from knowtree.items.graph import Graph
+from knowtree.numerics.arrays import Array
 from knowtree.training.quantising import quantised
 from knowtree.training.running import Head, exported, quiet
 

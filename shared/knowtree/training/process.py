@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import torch
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 from knowtree.training.running import Head, constant, tensor
 
 _MOST_ROWS, _TUNING_ROWS = 4000, 1500

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 _SMALLEST_TABLE = 100_000
 

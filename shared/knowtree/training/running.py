@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 import torch
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 
 def device() -> torch.device:

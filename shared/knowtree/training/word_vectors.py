@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from gensim.models import Word2Vec
 
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 SIZE = 200
 _WORDS_SEEN, _EPOCHS = 3_000_000, (3, 40)

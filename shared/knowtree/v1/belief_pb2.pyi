@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
@@ -16,6 +17,11 @@ if sys.version_info >= (3, 11):
     from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -295,6 +301,7 @@ class NextItemRequest(_message.Message):
     EXPOSURE_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
     AMONG_FIELD_NUMBER: _builtins.int
+    AMONG_IF_ANY_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
@@ -321,8 +328,13 @@ class NextItemRequest(_message.Message):
         """Items that were shown and are not yet answered."""
 
     @_builtins.property
-    def among(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Choose only among these items, if there are any."""
+    def among(self) -> _struct_pb2.ListValue:
+        """Choose only among these item ids. An empty list allows none, and no list allows all."""
+
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def among_if_any(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The same, from a client that was generated before `among` could be empty."""
 
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp:
@@ -344,12 +356,13 @@ class NextItemRequest(_message.Message):
         cover: _builtins.int | None = ...,
         exposure: _builtins.float | None = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
-        among: _abc.Iterable[_builtins.str] | None = ...,
+        among: _struct_pb2.ListValue | None = ...,
+        among_if_any: _abc.Iterable[_builtins.str] | None = ...,
         at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "at", b"at", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "among", b"among", "at", b"at", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "at", b"at", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "among_if_any", b"among_if_any", "at", b"at", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beneath: _TypeAlias = _typing.Literal["beneath"]  # noqa: Y015
     _WhichOneofArgType__beneath: _TypeAlias = _typing.Literal["_beneath", b"_beneath"]  # noqa: Y015
@@ -767,3 +780,234 @@ class Recommendations(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Recommendations: _TypeAlias = Recommendations  # noqa: Y015
+
+@_typing.final
+class ProfileRequests(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProfileRequest]: ...
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___ProfileRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProfileRequests: _TypeAlias = ProfileRequests  # noqa: Y015
+
+@_typing.final
+class ProfileResult(_message.Message):
+    """Either the reply, or an error with the HTTP status that the request would get alone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROFILE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    error: _builtins.str
+    code: _builtins.int
+    @_builtins.property
+    def profile(self) -> Global___Profile: ...
+    def __init__(
+        self,
+        *,
+        profile: Global___Profile | None = ...,
+        error: _builtins.str | None = ...,
+        code: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "profile", b"profile"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "profile", b"profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__code: _TypeAlias = _typing.Literal["code"]  # noqa: Y015
+    _WhichOneofArgType__code: _TypeAlias = _typing.Literal["_code", b"_code"]  # noqa: Y015
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__code) -> _WhichOneofReturnType__code | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+
+Global___ProfileResult: _TypeAlias = ProfileResult  # noqa: Y015
+
+@_typing.final
+class ProfileResults(_message.Message):
+    """In the order of the requests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProfileResult]: ...
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___ProfileResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProfileResults: _TypeAlias = ProfileResults  # noqa: Y015
+
+@_typing.final
+class PredictionRequests(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictionRequest]: ...
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___PredictionRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictionRequests: _TypeAlias = PredictionRequests  # noqa: Y015
+
+@_typing.final
+class PredictionResult(_message.Message):
+    """Either the reply, or an error with the HTTP status that the request would get alone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREDICTION_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    error: _builtins.str
+    code: _builtins.int
+    @_builtins.property
+    def prediction(self) -> Global___Prediction: ...
+    def __init__(
+        self,
+        *,
+        prediction: Global___Prediction | None = ...,
+        error: _builtins.str | None = ...,
+        code: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "prediction", b"prediction"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "prediction", b"prediction"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__code: _TypeAlias = _typing.Literal["code"]  # noqa: Y015
+    _WhichOneofArgType__code: _TypeAlias = _typing.Literal["_code", b"_code"]  # noqa: Y015
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__code) -> _WhichOneofReturnType__code | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+
+Global___PredictionResult: _TypeAlias = PredictionResult  # noqa: Y015
+
+@_typing.final
+class PredictionResults(_message.Message):
+    """In the order of the requests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictionResult]: ...
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___PredictionResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictionResults: _TypeAlias = PredictionResults  # noqa: Y015
+
+@_typing.final
+class NextItemRequests(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___NextItemRequest]: ...
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___NextItemRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NextItemRequests: _TypeAlias = NextItemRequests  # noqa: Y015
+
+@_typing.final
+class NextItemResult(_message.Message):
+    """Either the reply, or an error with the HTTP status that the request would get alone."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NEXT_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    error: _builtins.str
+    code: _builtins.int
+    @_builtins.property
+    def next(self) -> Global___NextItem: ...
+    def __init__(
+        self,
+        *,
+        next: Global___NextItem | None = ...,
+        error: _builtins.str | None = ...,
+        code: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "next", b"next"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_code", b"_code", "_error", b"_error", "code", b"code", "error", b"error", "next", b"next"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__code: _TypeAlias = _typing.Literal["code"]  # noqa: Y015
+    _WhichOneofArgType__code: _TypeAlias = _typing.Literal["_code", b"_code"]  # noqa: Y015
+    _WhichOneofReturnType__error: _TypeAlias = _typing.Literal["error"]  # noqa: Y015
+    _WhichOneofArgType__error: _TypeAlias = _typing.Literal["_error", b"_error"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__code) -> _WhichOneofReturnType__code | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__error) -> _WhichOneofReturnType__error | None: ...
+
+Global___NextItemResult: _TypeAlias = NextItemResult  # noqa: Y015
+
+@_typing.final
+class NextItemResults(_message.Message):
+    """In the order of the requests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___NextItemResult]: ...
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___NextItemResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NextItemResults: _TypeAlias = NextItemResults  # noqa: Y015

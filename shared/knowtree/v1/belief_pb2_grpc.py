@@ -60,6 +60,21 @@ class BeliefStub:
                 request_serializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_belief__pb2.Recommendations.FromString,
                 _registered_method=True)
+        self.GetProfiles = channel.unary_unary(
+                '/knowtree.v1.Belief/GetProfiles',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.ProfileRequests.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.ProfileResults.FromString,
+                _registered_method=True)
+        self.PredictItems = channel.unary_unary(
+                '/knowtree.v1.Belief/PredictItems',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.PredictionRequests.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.PredictionResults.FromString,
+                _registered_method=True)
+        self.ChooseNextItems = channel.unary_unary(
+                '/knowtree.v1.Belief/ChooseNextItems',
+                request_serializer=knowtree_dot_v1_dot_belief__pb2.NextItemRequests.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_belief__pb2.NextItemResults.FromString,
+                _registered_method=True)
 
 
 class BeliefServicer:
@@ -97,6 +112,25 @@ class BeliefServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetProfiles(self, request, context):
+        """In a batch, a request that fails fails alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictItems(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChooseNextItems(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BeliefServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -124,6 +158,21 @@ def add_BeliefServicer_to_server(servicer, server):
                     servicer.Recommend,
                     request_deserializer=knowtree_dot_v1_dot_belief__pb2.AdviceRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_belief__pb2.Recommendations.SerializeToString,
+            ),
+            'GetProfiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetProfiles,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.ProfileRequests.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.ProfileResults.SerializeToString,
+            ),
+            'PredictItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.PredictItems,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.PredictionRequests.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.PredictionResults.SerializeToString,
+            ),
+            'ChooseNextItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChooseNextItems,
+                    request_deserializer=knowtree_dot_v1_dot_belief__pb2.NextItemRequests.FromString,
+                    response_serializer=knowtree_dot_v1_dot_belief__pb2.NextItemResults.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -262,6 +311,87 @@ class Belief:
             '/knowtree.v1.Belief/Recommend',
             knowtree_dot_v1_dot_belief__pb2.AdviceRequest.SerializeToString,
             knowtree_dot_v1_dot_belief__pb2.Recommendations.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetProfiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/GetProfiles',
+            knowtree_dot_v1_dot_belief__pb2.ProfileRequests.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.ProfileResults.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/PredictItems',
+            knowtree_dot_v1_dot_belief__pb2.PredictionRequests.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.PredictionResults.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChooseNextItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Belief/ChooseNextItems',
+            knowtree_dot_v1_dot_belief__pb2.NextItemRequests.SerializeToString,
+            knowtree_dot_v1_dot_belief__pb2.NextItemResults.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,10 @@ class BeliefStub:
     """The item that would tell most, or a reason to stop. It changes nothing."""
     Explain: _grpc.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Explanation]
     Recommend: _grpc.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Recommendations]
+    GetProfiles: _grpc.UnaryUnaryMultiCallable[_belief_pb2.ProfileRequests, _belief_pb2.ProfileResults]
+    """In a batch, a request that fails fails alone."""
+    PredictItems: _grpc.UnaryUnaryMultiCallable[_belief_pb2.PredictionRequests, _belief_pb2.PredictionResults]
+    ChooseNextItems: _grpc.UnaryUnaryMultiCallable[_belief_pb2.NextItemRequests, _belief_pb2.NextItemResults]
 
 @_typing.type_check_only
 class BeliefAsyncStub(BeliefStub):
@@ -51,6 +55,10 @@ class BeliefAsyncStub(BeliefStub):
     """The item that would tell most, or a reason to stop. It changes nothing."""
     Explain: _aio.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Explanation]  # type: ignore[assignment]
     Recommend: _aio.UnaryUnaryMultiCallable[_belief_pb2.AdviceRequest, _belief_pb2.Recommendations]  # type: ignore[assignment]
+    GetProfiles: _aio.UnaryUnaryMultiCallable[_belief_pb2.ProfileRequests, _belief_pb2.ProfileResults]  # type: ignore[assignment]
+    """In a batch, a request that fails fails alone."""
+    PredictItems: _aio.UnaryUnaryMultiCallable[_belief_pb2.PredictionRequests, _belief_pb2.PredictionResults]  # type: ignore[assignment]
+    ChooseNextItems: _aio.UnaryUnaryMultiCallable[_belief_pb2.NextItemRequests, _belief_pb2.NextItemResults]  # type: ignore[assignment]
 
 class BeliefServicer(metaclass=_abc_1.ABCMeta):
     """Says what a student knows. A reply includes the event whose position is passed as `after`."""
@@ -90,5 +98,27 @@ class BeliefServicer(metaclass=_abc_1.ABCMeta):
         request: _belief_pb2.AdviceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_belief_pb2.Recommendations, _abc.Awaitable[_belief_pb2.Recommendations]]: ...
+
+    @_abc_1.abstractmethod
+    def GetProfiles(
+        self,
+        request: _belief_pb2.ProfileRequests,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.ProfileResults, _abc.Awaitable[_belief_pb2.ProfileResults]]:
+        """In a batch, a request that fails fails alone."""
+
+    @_abc_1.abstractmethod
+    def PredictItems(
+        self,
+        request: _belief_pb2.PredictionRequests,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.PredictionResults, _abc.Awaitable[_belief_pb2.PredictionResults]]: ...
+
+    @_abc_1.abstractmethod
+    def ChooseNextItems(
+        self,
+        request: _belief_pb2.NextItemRequests,
+        context: _ServicerContext,
+    ) -> _typing.Union[_belief_pb2.NextItemResults, _abc.Awaitable[_belief_pb2.NextItemResults]]: ...
 
 def add_BeliefServicer_to_server(servicer: BeliefServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/catalog.proto\x12\x0bknowtree.v1\"g\n\x14PublishCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x10\n\x08replaces\x18\x04 \x01(\x04\x12\x0f\n\x07\x63onfirm\x18\x05 \x01(\x08\"D\n\x14PreviewCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"P\n\x07Preview\x12\x16\n\x0e\x63ourse_version\x18\x01 \x01(\x04\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x0e\n\x06losses\x18\x03 \x03(\t\x12\x0e\n\x06undone\x18\x04 \x03(\t\"E\n\x13PublishModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x10\n\x08replaces\x18\x03 \x01(\x04\"7\n\x13ResetMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x10\n\x08replaces\x18\x02 \x01(\x04\",\n\nPinRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\"o\n\x0bPublication\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\x12\r\n\x05notes\x18\x05 \x03(\t\"\x14\n\x12ListCoursesRequest\"4\n\x07\x43ourses\x12)\n\x07\x63ourses\x18\x01 \x03(\x0b\x32\x18.knowtree.v1.Publication\"I\n\x0fGetModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x17\n\nparameters\x18\x02 \x01(\x08H\x00\x88\x01\x01\x42\r\n\x0b_parameters\"\x19\n\tModelFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"3\n\x13ListSetAsideRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\t\";\n\x0eSetAsideAnswer\x12\x0f\n\x07student\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04item\x18\x03 \x01(\t\"?\n\x0fSetAsideAnswers\x12,\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1b.knowtree.v1.SetAsideAnswer2\xcb\x04\n\x07\x43\x61talog\x12L\n\rPublishCourse\x12!.knowtree.v1.PublishCourseRequest\x1a\x18.knowtree.v1.Publication\x12H\n\rPreviewCourse\x12!.knowtree.v1.PreviewCourseRequest\x1a\x14.knowtree.v1.Preview\x12J\n\x0cPublishModel\x12 .knowtree.v1.PublishModelRequest\x1a\x18.knowtree.v1.Publication\x12J\n\x0cResetMastery\x12 .knowtree.v1.ResetMasteryRequest\x1a\x18.knowtree.v1.Publication\x12\x38\n\x03Pin\x12\x17.knowtree.v1.PinRequest\x1a\x18.knowtree.v1.Publication\x12\x44\n\x0bListCourses\x12\x1f.knowtree.v1.ListCoursesRequest\x1a\x14.knowtree.v1.Courses\x12@\n\x08GetModel\x12\x1c.knowtree.v1.GetModelRequest\x1a\x16.knowtree.v1.ModelFile\x12N\n\x0cListSetAside\x12 .knowtree.v1.ListSetAsideRequest\x1a\x1c.knowtree.v1.SetAsideAnswersb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/catalog.proto\x12\x0bknowtree.v1\"g\n\x14PublishCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x10\n\x08replaces\x18\x04 \x01(\x04\x12\x0f\n\x07\x63onfirm\x18\x05 \x01(\x08\"D\n\x14PreviewCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"P\n\x07Preview\x12\x16\n\x0e\x63ourse_version\x18\x01 \x01(\x04\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x0e\n\x06losses\x18\x03 \x03(\t\x12\x0e\n\x06undone\x18\x04 \x03(\t\"E\n\x13PublishModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x10\n\x08replaces\x18\x03 \x01(\x04\"7\n\x13ResetMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x10\n\x08replaces\x18\x02 \x01(\x04\"&\n\x14ResendMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\",\n\nPinRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\"o\n\x0bPublication\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\x12\r\n\x05notes\x18\x05 \x03(\t\"\x14\n\x12ListCoursesRequest\"4\n\x07\x43ourses\x12)\n\x07\x63ourses\x18\x01 \x03(\x0b\x32\x18.knowtree.v1.Publication\"I\n\x0fGetModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x17\n\nparameters\x18\x02 \x01(\x08H\x00\x88\x01\x01\x42\r\n\x0b_parameters\"\x19\n\tModelFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"3\n\x13ListSetAsideRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\t\";\n\x0eSetAsideAnswer\x12\x0f\n\x07student\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04item\x18\x03 \x01(\t\"?\n\x0fSetAsideAnswers\x12,\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1b.knowtree.v1.SetAsideAnswer2\x99\x05\n\x07\x43\x61talog\x12L\n\rPublishCourse\x12!.knowtree.v1.PublishCourseRequest\x1a\x18.knowtree.v1.Publication\x12H\n\rPreviewCourse\x12!.knowtree.v1.PreviewCourseRequest\x1a\x14.knowtree.v1.Preview\x12J\n\x0cPublishModel\x12 .knowtree.v1.PublishModelRequest\x1a\x18.knowtree.v1.Publication\x12J\n\x0cResetMastery\x12 .knowtree.v1.ResetMasteryRequest\x1a\x18.knowtree.v1.Publication\x12L\n\rResendMastery\x12!.knowtree.v1.ResendMasteryRequest\x1a\x18.knowtree.v1.Publication\x12\x38\n\x03Pin\x12\x17.knowtree.v1.PinRequest\x1a\x18.knowtree.v1.Publication\x12\x44\n\x0bListCourses\x12\x1f.knowtree.v1.ListCoursesRequest\x1a\x14.knowtree.v1.Courses\x12@\n\x08GetModel\x12\x1c.knowtree.v1.GetModelRequest\x1a\x16.knowtree.v1.ModelFile\x12N\n\x0cListSetAside\x12 .knowtree.v1.ListSetAsideRequest\x1a\x1c.knowtree.v1.SetAsideAnswersB5\n\x0bknowtree.v1B\x0c\x43\x61talogProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.catalog_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014CatalogProtoP\001Z\026knowtree/v1;knowtreev1'
   _globals['_PUBLISHCOURSEREQUEST']._serialized_start=42
   _globals['_PUBLISHCOURSEREQUEST']._serialized_end=145
   _globals['_PREVIEWCOURSEREQUEST']._serialized_start=147
@@ -41,24 +42,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PUBLISHMODELREQUEST']._serialized_end=368
   _globals['_RESETMASTERYREQUEST']._serialized_start=370
   _globals['_RESETMASTERYREQUEST']._serialized_end=425
-  _globals['_PINREQUEST']._serialized_start=427
-  _globals['_PINREQUEST']._serialized_end=471
-  _globals['_PUBLICATION']._serialized_start=473
-  _globals['_PUBLICATION']._serialized_end=584
-  _globals['_LISTCOURSESREQUEST']._serialized_start=586
-  _globals['_LISTCOURSESREQUEST']._serialized_end=606
-  _globals['_COURSES']._serialized_start=608
-  _globals['_COURSES']._serialized_end=660
-  _globals['_GETMODELREQUEST']._serialized_start=662
-  _globals['_GETMODELREQUEST']._serialized_end=735
-  _globals['_MODELFILE']._serialized_start=737
-  _globals['_MODELFILE']._serialized_end=762
-  _globals['_LISTSETASIDEREQUEST']._serialized_start=764
-  _globals['_LISTSETASIDEREQUEST']._serialized_end=815
-  _globals['_SETASIDEANSWER']._serialized_start=817
-  _globals['_SETASIDEANSWER']._serialized_end=876
-  _globals['_SETASIDEANSWERS']._serialized_start=878
-  _globals['_SETASIDEANSWERS']._serialized_end=941
-  _globals['_CATALOG']._serialized_start=944
-  _globals['_CATALOG']._serialized_end=1531
+  _globals['_RESENDMASTERYREQUEST']._serialized_start=427
+  _globals['_RESENDMASTERYREQUEST']._serialized_end=465
+  _globals['_PINREQUEST']._serialized_start=467
+  _globals['_PINREQUEST']._serialized_end=511
+  _globals['_PUBLICATION']._serialized_start=513
+  _globals['_PUBLICATION']._serialized_end=624
+  _globals['_LISTCOURSESREQUEST']._serialized_start=626
+  _globals['_LISTCOURSESREQUEST']._serialized_end=646
+  _globals['_COURSES']._serialized_start=648
+  _globals['_COURSES']._serialized_end=700
+  _globals['_GETMODELREQUEST']._serialized_start=702
+  _globals['_GETMODELREQUEST']._serialized_end=775
+  _globals['_MODELFILE']._serialized_start=777
+  _globals['_MODELFILE']._serialized_end=802
+  _globals['_LISTSETASIDEREQUEST']._serialized_start=804
+  _globals['_LISTSETASIDEREQUEST']._serialized_end=855
+  _globals['_SETASIDEANSWER']._serialized_start=857
+  _globals['_SETASIDEANSWER']._serialized_end=916
+  _globals['_SETASIDEANSWERS']._serialized_start=918
+  _globals['_SETASIDEANSWERS']._serialized_end=981
+  _globals['_CATALOG']._serialized_start=984
+  _globals['_CATALOG']._serialized_end=1649
 # @@protoc_insertion_point(module_scope)

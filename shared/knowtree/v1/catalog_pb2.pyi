@@ -165,6 +165,25 @@ class ResetMasteryRequest(_message.Message):
 Global___ResetMasteryRequest: _TypeAlias = ResetMasteryRequest  # noqa: Y015
 
 @_typing.final
+class ResendMasteryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResendMasteryRequest: _TypeAlias = ResendMasteryRequest  # noqa: Y015
+
+@_typing.final
 class PinRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -56,6 +56,11 @@ class CatalogStub:
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.ResetMasteryRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
                 _registered_method=True)
+        self.ResendMastery = channel.unary_unary(
+                '/knowtree.v1.Catalog/ResendMastery',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.ResendMasteryRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+                _registered_method=True)
         self.Pin = channel.unary_unary(
                 '/knowtree.v1.Catalog/Pin',
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.PinRequest.SerializeToString,
@@ -109,6 +114,13 @@ class CatalogServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ResendMastery(self, request, context):
+        """Have every student's current verdicts put on the `mastery` topic again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Pin(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -154,6 +166,11 @@ def add_CatalogServicer_to_server(servicer, server):
             'ResetMastery': grpc.unary_unary_rpc_method_handler(
                     servicer.ResetMastery,
                     request_deserializer=knowtree_dot_v1_dot_catalog__pb2.ResetMasteryRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
+            ),
+            'ResendMastery': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResendMastery,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.ResendMasteryRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
             ),
             'Pin': grpc.unary_unary_rpc_method_handler(
@@ -286,6 +303,33 @@ class Catalog:
             target,
             '/knowtree.v1.Catalog/ResetMastery',
             knowtree_dot_v1_dot_catalog__pb2.ResetMasteryRequest.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResendMastery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/ResendMastery',
+            knowtree_dot_v1_dot_catalog__pb2.ResendMasteryRequest.SerializeToString,
             knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
             options,
             channel_credentials,

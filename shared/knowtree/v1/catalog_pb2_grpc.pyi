@@ -41,6 +41,8 @@ class CatalogStub:
     PublishModel: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.PublishModelRequest, _catalog_pb2.Publication]
     """For a course that is already published, only the model's parameters are taken."""
     ResetMastery: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ResetMasteryRequest, _catalog_pb2.Publication]
+    ResendMastery: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ResendMasteryRequest, _catalog_pb2.Publication]
+    """Have every student's current verdicts put on the `mastery` topic again."""
     Pin: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.PinRequest, _catalog_pb2.Publication]
     ListCourses: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListCoursesRequest, _catalog_pb2.Courses]
     GetModel: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetModelRequest, _catalog_pb2.ModelFile]
@@ -59,6 +61,8 @@ class CatalogAsyncStub(CatalogStub):
     PublishModel: _aio.UnaryUnaryMultiCallable[_catalog_pb2.PublishModelRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
     """For a course that is already published, only the model's parameters are taken."""
     ResetMastery: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ResetMasteryRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
+    ResendMastery: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ResendMasteryRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
+    """Have every student's current verdicts put on the `mastery` topic again."""
     Pin: _aio.UnaryUnaryMultiCallable[_catalog_pb2.PinRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
     ListCourses: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ListCoursesRequest, _catalog_pb2.Courses]  # type: ignore[assignment]
     GetModel: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetModelRequest, _catalog_pb2.ModelFile]  # type: ignore[assignment]
@@ -98,6 +102,14 @@ class CatalogServicer(metaclass=_abc_1.ABCMeta):
         request: _catalog_pb2.ResetMasteryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]: ...
+
+    @_abc_1.abstractmethod
+    def ResendMastery(
+        self,
+        request: _catalog_pb2.ResendMasteryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]:
+        """Have every student's current verdicts put on the `mastery` topic again."""
 
     @_abc_1.abstractmethod
     def Pin(

@@ -71,6 +71,21 @@ class IngestStub:
                 request_serializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
                 _registered_method=True)
+        self.AnswerAndNext = channel.unary_unary(
+                '/knowtree.v1.Ingest/AnswerAndNext',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.Step.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.StepResult.FromString,
+                _registered_method=True)
+        self.AnswerAndNextBatch = channel.unary_unary(
+                '/knowtree.v1.Ingest/AnswerAndNextBatch',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.Steps.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.StepResults.FromString,
+                _registered_method=True)
+        self.StreamAnswerAndNext = channel.stream_stream(
+                '/knowtree.v1.Ingest/StreamAnswerAndNext',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.Steps.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.StepResults.FromString,
+                _registered_method=True)
 
 
 class IngestServicer:
@@ -121,6 +136,26 @@ class IngestServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AnswerAndNext(self, request, context):
+        """Keep an answer, and choose the item after it. Sending a step again is safe too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnswerAndNextBatch(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamAnswerAndNext(self, request_iterator, context):
+        """One reply for each message, in order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -158,6 +193,21 @@ def add_IngestServicer_to_server(servicer, server):
                     servicer.SubmitEnrolments,
                     request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.FromString,
                     response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
+            ),
+            'AnswerAndNext': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerAndNext,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Step.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.StepResult.SerializeToString,
+            ),
+            'AnswerAndNextBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerAndNextBatch,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Steps.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.StepResults.SerializeToString,
+            ),
+            'StreamAnswerAndNext': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamAnswerAndNext,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Steps.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.StepResults.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -351,6 +401,87 @@ class Ingest:
             '/knowtree.v1.Ingest/SubmitEnrolments',
             knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
             knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerAndNext(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Ingest/AnswerAndNext',
+            knowtree_dot_v1_dot_ingest__pb2.Step.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.StepResult.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerAndNextBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Ingest/AnswerAndNextBatch',
+            knowtree_dot_v1_dot_ingest__pb2.Steps.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.StepResults.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamAnswerAndNext(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/knowtree.v1.Ingest/StreamAnswerAndNext',
+            knowtree_dot_v1_dot_ingest__pb2.Steps.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.StepResults.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,11 @@ class IngestStub:
     SubmitIndirect: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]
     SubmitGrades: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]
     SubmitEnrolments: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]
+    AnswerAndNext: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Step, _ingest_pb2.StepResult]
+    """Keep an answer, and choose the item after it. Sending a step again is safe too."""
+    AnswerAndNextBatch: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]
+    StreamAnswerAndNext: _grpc.StreamStreamMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]
+    """One reply for each message, in order."""
 
 @_typing.type_check_only
 class IngestAsyncStub(IngestStub):
@@ -59,6 +64,11 @@ class IngestAsyncStub(IngestStub):
     SubmitIndirect: _aio.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitGrades: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitEnrolments: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]  # type: ignore[assignment]
+    AnswerAndNext: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Step, _ingest_pb2.StepResult]  # type: ignore[assignment]
+    """Keep an answer, and choose the item after it. Sending a step again is safe too."""
+    AnswerAndNextBatch: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]  # type: ignore[assignment]
+    StreamAnswerAndNext: _aio.StreamStreamMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]  # type: ignore[assignment]
+    """One reply for each message, in order."""
 
 class IngestServicer(metaclass=_abc_1.ABCMeta):
     """Takes evidence. A receipt is sent only once its event is in the log, and one bad event never
@@ -114,5 +124,28 @@ class IngestServicer(metaclass=_abc_1.ABCMeta):
         request: _ingest_pb2.Enrolments,
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
+
+    @_abc_1.abstractmethod
+    def AnswerAndNext(
+        self,
+        request: _ingest_pb2.Step,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.StepResult, _abc.Awaitable[_ingest_pb2.StepResult]]:
+        """Keep an answer, and choose the item after it. Sending a step again is safe too."""
+
+    @_abc_1.abstractmethod
+    def AnswerAndNextBatch(
+        self,
+        request: _ingest_pb2.Steps,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.StepResults, _abc.Awaitable[_ingest_pb2.StepResults]]: ...
+
+    @_abc_1.abstractmethod
+    def StreamAnswerAndNext(
+        self,
+        request_iterator: _MaybeAsyncIterator[_ingest_pb2.Steps],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_ingest_pb2.StepResults], _abc.AsyncIterator[_ingest_pb2.StepResults]]:
+        """One reply for each message, in order."""
 
 def add_IngestServicer_to_server(servicer: IngestServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

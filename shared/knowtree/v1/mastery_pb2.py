@@ -22,17 +22,21 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/mastery.proto\x12\x0bknowtree.v1\"\xbb\x01\n\x07Mastery\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0f\n\x07student\x18\x02 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x03 \x01(\x04\x12\x19\n\x11parameter_version\x18\x04 \x01(\x04\x12\x0f\n\x07\x63\x61talog\x18\x05 \x01(\x04\x12\x10\n\x08position\x18\x06 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x07 \x01(\x08\x12\'\n\x05nodes\x18\x08 \x03(\x0b\x32\x18.knowtree.v1.NodeMastery\"d\n\x0bNodeMastery\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07verdict\x18\x03 \x01(\t\x12\x18\n\x0bprobability\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x0e\n\x0c_probabilityb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/mastery.proto\x12\x0bknowtree.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x01\n\x07Mastery\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0f\n\x07student\x18\x02 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x03 \x01(\x04\x12\x19\n\x11parameter_version\x18\x04 \x01(\x04\x12\x0f\n\x07\x63\x61talog\x18\x05 \x01(\x04\x12\x10\n\x08position\x18\x06 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x07 \x01(\x08\x12\'\n\x05nodes\x18\x08 \x03(\x0b\x32\x18.knowtree.v1.NodeMastery\x12\x30\n\rlatest_answer\x18\t \x01(\x0b\x32\x19.knowtree.v1.LatestAnswer\"m\n\x0cLatestAnswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x07\x61ttempt\x18\x02 \x01(\tH\x00\x88\x01\x01\x12/\n\x0b\x61nswered_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\n\n\x08_attempt\"d\n\x0bNodeMastery\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07verdict\x18\x03 \x01(\t\x12\x18\n\x0bprobability\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\x0e\n\x0c_probabilityB5\n\x0bknowtree.v1B\x0cMasteryProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.mastery_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
-  _globals['_MASTERY']._serialized_start=43
-  _globals['_MASTERY']._serialized_end=230
-  _globals['_NODEMASTERY']._serialized_start=232
-  _globals['_NODEMASTERY']._serialized_end=332
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014MasteryProtoP\001Z\026knowtree/v1;knowtreev1'
+  _globals['_MASTERY']._serialized_start=76
+  _globals['_MASTERY']._serialized_end=313
+  _globals['_LATESTANSWER']._serialized_start=315
+  _globals['_LATESTANSWER']._serialized_end=424
+  _globals['_NODEMASTERY']._serialized_start=426
+  _globals['_NODEMASTERY']._serialized_end=526
 # @@protoc_insertion_point(module_scope)

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -32,6 +33,7 @@ class Mastery(_message.Message):
     POSITION_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
+    LATEST_ANSWER_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     course_version: _builtins.int
@@ -43,6 +45,10 @@ class Mastery(_message.Message):
     """It replaces all that came before: a node that is not listed is untested."""
     @_builtins.property
     def nodes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NodeMastery]: ...
+    @_builtins.property
+    def latest_answer(self) -> Global___LatestAnswer:
+        """Not given if none of the student's answers counts."""
+
     def __init__(
         self,
         *,
@@ -54,14 +60,45 @@ class Mastery(_message.Message):
         position: _builtins.int = ...,
         complete: _builtins.bool = ...,
         nodes: _abc.Iterable[Global___NodeMastery] | None = ...,
+        latest_answer: Global___LatestAnswer | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["latest_answer", b"latest_answer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "complete", b"complete", "course", b"course", "course_version", b"course_version", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "complete", b"complete", "course", b"course", "course_version", b"course_version", "latest_answer", b"latest_answer", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Mastery: _TypeAlias = Mastery  # noqa: Y015
+
+@_typing.final
+class LatestAnswer(_message.Message):
+    """The last of a student's answers that count, by time and then by id."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    ANSWERED_AT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    attempt: _builtins.str
+    @_builtins.property
+    def answered_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        attempt: _builtins.str | None = ...,
+        answered_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_attempt", b"_attempt", "answered_at", b"answered_at", "attempt", b"attempt"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_attempt", b"_attempt", "answered_at", b"answered_at", "attempt", b"attempt", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__attempt: _TypeAlias = _typing.Literal["attempt"]  # noqa: Y015
+    _WhichOneofArgType__attempt: _TypeAlias = _typing.Literal["_attempt", b"_attempt"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__attempt) -> _WhichOneofReturnType__attempt | None: ...
+
+Global___LatestAnswer: _TypeAlias = LatestAnswer  # noqa: Y015
 
 @_typing.final
 class NodeMastery(_message.Message):

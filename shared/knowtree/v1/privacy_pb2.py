@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/privacy.proto\x12\x0bknowtree.v1\"!\n\x0eStudentRequest\x12\x0f\n\x07student\x18\x01 \x01(\t\"\x16\n\x06\x45xport\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"\x17\n\x07\x45rasure\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x32\x8f\x01\n\x07Privacy\x12\x41\n\rExportStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x13.knowtree.v1.Export\x12\x41\n\x0c\x45raseStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x14.knowtree.v1.Erasureb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/privacy.proto\x12\x0bknowtree.v1\"!\n\x0eStudentRequest\x12\x0f\n\x07student\x18\x01 \x01(\t\"\x16\n\x06\x45xport\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"\x17\n\x07\x45rasure\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x32\x8f\x01\n\x07Privacy\x12\x41\n\rExportStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x13.knowtree.v1.Export\x12\x41\n\x0c\x45raseStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x14.knowtree.v1.ErasureB5\n\x0bknowtree.v1B\x0cPrivacyProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.privacy_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014PrivacyProtoP\001Z\026knowtree/v1;knowtreev1'
   _globals['_STUDENTREQUEST']._serialized_start=42
   _globals['_STUDENTREQUEST']._serialized_end=75
   _globals['_EXPORT']._serialized_start=77

@@ -1,12 +1,13 @@
 """What the tree expects of some competencies, and what their own answers say."""
 
-from knowtree.compiled import Array, kernel
 from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.collaborative import contrast
 from knowtree.network.kernels.layout import LIKELIHOOD, Histories, Network, State
 from knowtree.network.kernels.passes import send_all_down
 from knowtree.network.kernels.places import lookup, row_of
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import kernel
 
 
 @kernel

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from knowtree.calibration.kernels.shared_answers import Room, Sums, add_observation, refit
-from knowtree.compiled import Array, inner, int64, kernel, routine
 from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import (
     BELOW,
@@ -23,6 +22,8 @@ from knowtree.network.kernels.layout import (
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.tags import span_of
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, kernel, routine
 
 # An observation's outcome is one of these, or else the pattern of an answer's elements.
 UNANSWERED, WRONG, RIGHT = -3, -2, -1

@@ -7,9 +7,10 @@ the outcome and the label given "not mastered" and "mastered":  L[k] = (1 - m[k]
 from typing import NamedTuple
 
 from knowtree.calibration.kernels.expectation import RIGHT, UNANSWERED, WRONG
-from knowtree.compiled import Array, inner, kernel
 from knowtree.network.kernels.items import pattern_likelihood
 from knowtree.network.kernels.layout import Network
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, kernel
 
 
 class Kinds(NamedTuple):

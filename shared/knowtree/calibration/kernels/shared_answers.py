@@ -9,7 +9,6 @@ gradient holds them fixed.
 import math
 from typing import Any, NamedTuple
 
-from knowtree.compiled import Array, inner, int64, routine
 from knowtree.network.kernels.joint import (
     ABLE,
     CAVITY,
@@ -23,6 +22,8 @@ from knowtree.network.kernels.joint import (
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, OUTSIDE, POSTERIOR, Network
 from knowtree.network.kernels.messages import exponentiate, send_up
 from knowtree.network.kernels.tags import steps_in, tag_step, tags_in
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, routine
 
 
 class Room(NamedTuple):

@@ -11,7 +11,8 @@ student costs the cube of their own grades, however many courses there are.
 
 import math
 
-from knowtree.compiled import Array, inner, kernel, routine
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, kernel, routine
 
 
 @inner

@@ -1,9 +1,11 @@
 """Runs many students, one after another, through a single state."""
 
-from knowtree.compiled import Array, int64, kernel, spliced
+from knowtree.network.kernels.addresses import state_at
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.queries import read_profile, read_reached
 from knowtree.network.kernels.updates import load
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import int64, kernel, spliced
 
 
 @spliced
@@ -39,7 +41,8 @@ def profile_each(
 @kernel
 def reach_each(
     network: Network,
-    state: State,
+    scratch: State,
+    kept: Array,
     histories: Histories,
     start: int,
     end: int,
@@ -48,8 +51,14 @@ def reach_each(
     mastery: Array,
     support: Array,
 ) -> None:
-    """For students start..end, write the nodes that evidence reaches, from `first[student]` on."""
+    """For students start..end, write the nodes that evidence reaches, from `first[student]` on.
+
+    A student with addresses in `kept` is read from that state, and one with zeros from `histories`.
+    """
     for s in range(start, end):
-        load_student(network, state, histories, s, int64(0))
+        is_kept = kept[s, 0, 0] != 0
+        state = state_at(kept[s], scratch) if is_kept else scratch
+        if not is_kept:
+            load_student(network, state, histories, s, int64(0))
         at = first[s]
         first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], support[at:])

@@ -12,7 +12,6 @@ tree did not expect, and the likelihood is not passed up the tree, so no answer 
 
 import math
 
-from knowtree.compiled import Array, inner, routine
 from knowtree.network.kernels.layout import (
     APPLIED,
     LIKELIHOOD,
@@ -23,6 +22,8 @@ from knowtree.network.kernels.layout import (
     State,
 )
 from knowtree.network.kernels.places import lookup
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, routine
 
 _TRAITS, _PRECISION, _OUTSIDE = range(3)
 WIDEST_TILT = 12.0

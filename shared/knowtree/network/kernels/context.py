@@ -8,9 +8,9 @@ Mastery never depends on the terms, and no term depends on the order of answers 
 import math
 from typing import Any
 
-from knowtree.compiled import inner
 from knowtree.network.kernels.layout import POSTERIOR, Network, State
 from knowtree.network.kernels.tags import span_of
+from knowtree.numerics.compiled import inner
 
 _CONSTANT = 0
 _FIRST = 1  # whether this is the first answer in the competency

@@ -14,7 +14,6 @@ Where rounds overlap, or a try in a closed round is replaced, the row is marked 
 import math
 from typing import Any
 
-from knowtree.compiled import inner, routine
 from knowtree.network.kernels.context import note_form
 from knowtree.network.kernels.items import add_try, is_template
 from knowtree.network.kernels.layout import (
@@ -32,6 +31,7 @@ from knowtree.network.kernels.repeats import exam_attempt, is_retry, link, repla
 from knowtree.network.kernels.reweighing import add_closed
 from knowtree.network.kernels.rounds import round_of
 from knowtree.network.kernels.sittings import advance
+from knowtree.numerics.compiled import inner, routine
 
 
 @routine

@@ -1,16 +1,19 @@
 """Takes answers one at a time, and reads a prediction before each or a path after it."""
 
-from knowtree.compiled import Array, int64, kernel
 from knowtree.network.kernels import sharing, updates
+from knowtree.network.kernels.addresses import state_at
 from knowtree.network.kernels.layout import Network, State
 from knowtree.network.kernels.places import reset
 from knowtree.network.kernels.queries import chance, read_path
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import int64, kernel
 
 
 @kernel
 def follow_each(
     network: Network,
-    state: State,
+    scratch: State,
+    kept: Array,
     answers: Array,
     first: Array,
     strictly: bool,
@@ -24,9 +27,11 @@ def follow_each(
     `paths` gets the mastery from the answer's first competency up to the root.
 
     With neither, the answers are only added to the student who is in the state.
+    That state is the `scratch`, unless `kept` has each student's addresses.
     """
     only_adds = len(chances) == 0 and len(paths) == 0
     for student in range(len(first) - 1):
+        state = state_at(kept[student], scratch) if len(kept) else scratch
         seen, end = first[student], first[student + 1]
         if not only_adds:
             reset(state, end - seen)

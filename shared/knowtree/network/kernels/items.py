@@ -10,8 +10,8 @@ A try at a shared item has a message in place of L; see `sharing`.
 
 import math
 
-from knowtree.compiled import inner, routine
 from knowtree.network.kernels.layout import RIGHT_SIDE, WHOLE, WRONG_SIDE, Network, State
+from knowtree.numerics.compiled import inner, routine
 
 
 @routine

@@ -19,24 +19,24 @@ item's steps. The messages are then fitted to give the tree those marginals:
 
 import math
 
-from knowtree.compiled import Array, inner, int64, routine
 from knowtree.network.kernels.layout import (
     JOINT_COPIES,
     JOINT_VECTORS,
+    LEAST,
     LIKELIHOOD,
     MESSAGE,
     POSTERIOR,
     PRODUCT,
 )
 from knowtree.network.kernels.messages import send_down, send_up
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, routine
 
 TREE, CAVITY, ABLE, _TRIAL, FITTED = range(JOINT_COPIES)
 """The tree as it is; without the answer; that given "can"; with step 1's messages; the results."""
 FACTOR = JOINT_VECTORS - 1
 """FITTED has a log message for each side in its first two vectors, and then the POSTERIOR."""
 
-LEAST = 1e-6
-"""The least of any g, and of a message that peaks at 1. Eight such stay in `messages`' range."""
 _LOG_LEAST = math.log(LEAST)
 _NEGLIGIBLE = 1e-200
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree import limits
-from knowtree.compiled import Array
+from knowtree.numerics.arrays import Array
 
 
 class Network(NamedTuple):
@@ -71,6 +71,10 @@ WHOLE = -1  # the `pattern` of an answer that is scored as a whole
 NEVER = -(2**62)  # a time before all others
 LATEST = 2**62  # as the time of a query: that of the student's latest answer
 WRONG_SIDE, RIGHT_SIDE = range(2)
+TESTED, MAY_PASS, MAY_FAIL = 1, 2, 4  # the bits of a node's `support`
+# The least of any `tag_can`, and of a shared item's message that peaks at 1. The product of eight
+# such stays in the range of `messages`.
+LEAST = 1e-6
 
 ANSWER = np.dtype(
     [
@@ -227,14 +231,24 @@ class State(NamedTuple):
     table: Array  # [slots, 2], an open-addressing hash table of (key, value)
     used: Array  # indexed by ROWS, ENTRIES, TRIES, ROUNDS, MASK, MOST_TAGS
     tallies: Array  # [rows, TALLIES], scratch for `support`
+    messages: Array  # [tries, 2, K], the log likelihood of each side of a try at a shared item
     path: Array  # scratch: rows from a node up to the root
     terms: Array  # the context of the latest prediction
     traits: Array  # scratch for collaborative filtering
-    messages: Array  # [tries, 2, K], the log likelihood of each side of a try at a shared item
     joint: Array  # scratch for `joint`
 
 
 TALLIES = 6
+KEPT_ARRAYS = State._fields.index("path")
+"""A state's first so many arrays are the student's. Any state of the network can lend the rest."""
+
+
+def addresses_of(state: State) -> Array:
+    """[KEPT_ARRAYS, 2]: where each of the student's arrays is in memory, and its length."""
+    return np.array([(array.ctypes.data, len(array)) for array in state[:KEPT_ARRAYS]], np.int64)
+
+
+NO_ADDRESSES = np.empty((0, KEPT_ARRAYS, 2), np.int64)
 
 
 def new_joint(network: Network) -> Array:
@@ -258,9 +272,9 @@ def new_state(network: Network, rows: int, facts: int) -> State:
         np.full((slots, 2), -1, np.int64),
         np.array([0, 0, 0, 0, slots - 1, network.most_tags], np.int64),
         np.empty((rows, TALLIES)),
+        np.empty((facts if len(network.steps) else 0, 2, levels)),
         np.empty(limits.TREE_DEPTH + 1, np.int32),
         np.empty(TERMS),
         np.empty((3, max(network.factors.shape[1], levels))),
-        np.empty((facts if len(network.steps) else 0, 2, levels)),
         new_joint(network),
     )

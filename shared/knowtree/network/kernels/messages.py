@@ -12,8 +12,9 @@ Each pass is compiled apart for the usual number of levels, so that its loops un
 
 import math
 
-from knowtree.compiled import Array, inner, routine
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, MESSAGE, OUTSIDE, POSTERIOR, PRODUCT
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, routine
 
 _USUAL = 9
 _RANGE = 1e50

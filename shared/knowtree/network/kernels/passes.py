@@ -2,11 +2,11 @@
 
 import math
 
-from knowtree.compiled import inner, kernel
 from knowtree.network.kernels.fading import add_log_likelihood
 from knowtree.network.kernels.items import mixed
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, ROWS, Network, State
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
+from knowtree.numerics.compiled import inner, kernel
 
 
 @inner

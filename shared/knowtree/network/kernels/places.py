@@ -1,6 +1,5 @@
 """Finds or makes a student's row for a branch and entry for an item, in constant time."""
 
-from knowtree.compiled import inner, routine
 from knowtree.network.kernels.layout import (
     ENTRIES,
     LIKELIHOOD,
@@ -17,6 +16,7 @@ from knowtree.network.kernels.layout import (
     State,
 )
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
+from knowtree.numerics.compiled import inner, kernel, routine
 
 
 @inner
@@ -33,6 +33,15 @@ def slot_of(state: State, key: int) -> int:
 def store(state: State, slot: int, key: int, value: int) -> None:
     state.table[slot, 0] = key
     state.table[slot, 1] = value
+
+
+@kernel
+def copy_table(old: State, new: State) -> None:
+    """Put every key of one state in the empty and larger table of another."""
+    for slot in range(old.used[MASK] + 1):
+        key = old.table[slot, 0]
+        if key >= 0:
+            store(new, slot_of(new, key), key, old.table[slot, 1])
 
 
 @inner

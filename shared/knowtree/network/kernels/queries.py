@@ -2,7 +2,6 @@
 
 import math
 
-from knowtree.compiled import Array, boolean, inner, int64, kernel, routine, spliced
 from knowtree.network.kernels.collaborative import fold_in, is_open, takes_estimate, tilt
 from knowtree.network.kernels.context import add_competency_terms, set_terms, wholly_right
 from knowtree.network.kernels.items import answer_ratio, updated
@@ -13,6 +12,8 @@ from knowtree.network.kernels.places import lookup, row_of
 from knowtree.network.kernels.shared_items import can_do
 from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_of_row, tally
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine, spliced
 
 
 @inner

@@ -7,11 +7,11 @@ own, but for a retry in a named practice attempt.
 
 from typing import Any
 
-from knowtree.compiled import inner
 from knowtree.network.kernels.items import is_template
 from knowtree.network.kernels.layout import RIGHT_SIDE, TRIES, WRONG_SIDE, Network, State
 from knowtree.network.kernels.places import slot_in_attempt, store
 from knowtree.network.kernels.sittings import SITTING_GAP
+from knowtree.numerics.compiled import inner
 
 
 @inner

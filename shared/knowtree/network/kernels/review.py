@@ -1,6 +1,5 @@
 """Reads what teachers look at: a few nodes of many students, and each answer's part in one."""
 
-from knowtree.compiled import Array, boolean, int64, kernel, routine
 from knowtree.network.kernels import support
 from knowtree.network.kernels.batches import load_student
 from knowtree.network.kernels.fading import admit
@@ -9,6 +8,8 @@ from knowtree.network.kernels.passes import propagate
 from knowtree.network.kernels.places import lookup, reset
 from knowtree.network.kernels.queries import read_node
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import boolean, int64, kernel, routine
 
 ANSWERS, SCORE, SUPPORT, MASTERY = range(4)
 

@@ -15,10 +15,10 @@ mastery, and a steady student's answers keep their true proportions.
 import math
 from typing import Any
 
-from knowtree.compiled import inner, routine
 from knowtree.network.kernels.items import add_try, answer_ratio, mixed, updated
 from knowtree.network.kernels.layout import AGED, BELOW, SHOWN, VECTORS, Network, State
 from knowtree.network.kernels.places import clear_round
+from knowtree.numerics.compiled import inner, routine
 
 
 @routine

@@ -5,9 +5,9 @@ answers and none of that attempt's, unless `attempts_resume`. So a column that n
 at each item, 1, 2, 1, 1, 2, does not make all the first attempts one exam.
 """
 
-from knowtree.compiled import inner
 from knowtree.network.kernels.layout import Network, State
 from knowtree.network.kernels.places import new_round, slot_in_attempt, store
+from knowtree.numerics.compiled import inner
 
 
 @inner

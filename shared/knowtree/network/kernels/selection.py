@@ -15,13 +15,14 @@ step's level. So the same sum runs over the steps, each with the G of the nodes 
 
 import math
 
-from knowtree.compiled import Array, inner, int64, kernel, routine
 from knowtree.network.kernels.items import updated
 from knowtree.network.kernels.joint import ABLE, CAVITY, FACTOR, pass_down, weigh
 from knowtree.network.kernels.layout import LIKELIHOOD, MESSAGE, POSTERIOR, Network, State
 from knowtree.network.kernels.places import lookup
 from knowtree.network.kernels.shared_items import copy_steps
 from knowtree.network.kernels.tags import is_shared, span_of, steps_in, tags_in
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, kernel, routine
 
 _USUAL = 9
 _STEP, _HALF, _REST = range(3)
@@ -63,44 +64,90 @@ def pass_forms(
     `work` is [3, K, K].
     """
     size, own, sent = levels.shape[1], forms[0], forms[1]
+    gap = work[_REST, 0]
     for n in range(len(levels) - 1, -1, -1):
         r = lookup(state, n)
+        ratio = math.exp(state.rows[r].log_ratio) if r >= 0 else 1.0
+        is_leaf = _is_zero(own[n])
         if wanted[n]:
-            ratio, mean = math.exp(state.rows[r].log_ratio) if r >= 0 else 1.0, 0.0
-            for k in range(size):
-                work[_REST, 0, k] = updated(network.mastery[n, k], ratio)
-                mean += levels[n, k] * work[_REST, 0, k]
-            for i in range(size):
-                for j in range(size):
-                    own[n, i, j] += (work[_REST, 0, i] - mean) * (work[_REST, 0, j] - mean)
-        if n:
-            for i in range(size):
-                for j in range(size):
-                    work[_STEP, i, j] = network.transition[n, i, j]
-                    if r >= 0:
-                        work[_STEP, i, j] *= (
-                            state.vectors[r, LIKELIHOOD, j] / state.vectors[r, MESSAGE, i]
-                        )
+            _set_gap(network, n, ratio, levels[n], gap)
+            _add_square(gap, own[n])
+        if n == 0 or (is_leaf and not wanted[n]):
+            continue
+        _set_step_up(network, state, n, r, work[_STEP])
+        if is_leaf:  # its form is the square of one vector, which is far cheaper to carry
+            _multiply(work[_STEP], gap, work[_HALF, 0])
+            _add_square(work[_HALF, 0], sent[n])
+        else:
             _carry(work, own[n], sent[n])
-            for i in range(size):
-                for j in range(size):
-                    own[network.parent[n], i, j] += sent[n, i, j]
+        for i in range(size):
+            for j in range(size):
+                own[network.parent[n], i, j] += sent[n, i, j]
     for n in range(len(levels) if len(forms) > 2 else 0):
         for i in range(size):
             for j in range(size):
                 forms[2, n, i, j] = own[n, i, j]
     for n in range(1, len(levels)):
         r, parent = lookup(state, n), network.parent[n]
+        outside = work[_HALF, 0]
+        for i in range(size):
+            outside[i] = levels[parent, i] / (state.vectors[r, MESSAGE, i] if r >= 0 else 1.0)
         for j in range(size):
             total = 0.0
             for i in range(size):
-                outside = levels[parent, i] / (state.vectors[r, MESSAGE, i] if r >= 0 else 1.0)
-                work[_STEP, j, i] = outside * network.transition[n, i, j]
+                work[_STEP, j, i] = outside[i] * network.transition[n, i, j]
                 total += work[_STEP, j, i]
+            scale = 1 / total
             for i in range(size):
-                work[_STEP, j, i] /= total
+                work[_STEP, j, i] *= scale
                 work[_REST, j, i] = own[parent, j, i] - sent[n, j, i]
         _carry(work, work[_REST], own[n])
+
+
+@inner
+def _is_zero(form: Array) -> bool:
+    """A sum of squares is zero if its diagonal is."""
+    total = 0.0
+    for k in range(len(form)):
+        total += abs(form[k, k])
+    return total == 0
+
+
+@inner
+def _set_gap(network: Network, n: int, ratio: float, level: Array, gap: Array) -> None:
+    """Write g for branch n, whose hints have this ratio and whose posterior is `level`."""
+    mean = 0.0
+    for k in range(len(gap)):
+        gap[k] = updated(network.mastery[n, k], ratio)
+        mean += level[k] * gap[k]
+    for k in range(len(gap)):
+        gap[k] -= mean
+
+
+@inner
+def _set_step_up(network: Network, state: State, n: int, r: int, step: Array) -> None:
+    """Write P(branch n's level | its parent's, the evidence). `r` is its row, or -1."""
+    for i in range(len(step)):
+        scale = 1 / state.vectors[r, MESSAGE, i] if r >= 0 else 1.0
+        for j in range(len(step)):
+            likelihood = state.vectors[r, LIKELIHOOD, j] if r >= 0 else 1.0
+            step[i, j] = network.transition[n, i, j] * likelihood * scale
+
+
+@inner
+def _multiply(matrix: Array, vector: Array, out: Array) -> None:
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(len(vector)):
+            total += matrix[i, j] * vector[j]
+        out[i] = total
+
+
+@inner
+def _add_square(vector: Array, form: Array) -> None:
+    for i in range(len(vector)):
+        for j in range(len(vector)):
+            form[i, j] += vector[i] * vector[j]
 
 
 @kernel

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from knowtree.compiled import inner, int64, kernel, routine, spliced
 from knowtree.network.kernels.collaborative import takes_estimate, tilt
 from knowtree.network.kernels.items import answer_ratio, updated
 from knowtree.network.kernels.joint import (
@@ -20,6 +19,7 @@ from knowtree.network.kernels.passes import refresh
 from knowtree.network.kernels.places import lookup
 from knowtree.network.kernels.reweighing import weigh_hints
 from knowtree.network.kernels.tags import competency_of, span_of, steps_in, tag_step, tags_in
+from knowtree.numerics.compiled import inner, int64, kernel, routine, spliced
 
 
 @routine

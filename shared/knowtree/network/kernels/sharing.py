@@ -10,7 +10,6 @@ answer, and is decided by the answers before it, so the same history gives the s
 
 from typing import Any
 
-from knowtree.compiled import Array, inner, int64, routine, spliced
 from knowtree.network.kernels.fading import add_to_row, add_weighted, receive
 from knowtree.network.kernels.items import pattern_likelihood
 from knowtree.network.kernels.joint import FITTED, chance_of_part, divide_out, fit_messages
@@ -20,6 +19,8 @@ from knowtree.network.kernels.repeats import replaced_by
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
 from knowtree.network.kernels.shared_items import copy_steps, refresh_steps
 from knowtree.network.kernels.tags import span_of, steps_in, tag_step, tags_in
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, routine, spliced
 
 _RECENT_TRIES = 48
 _MOST_REFITS = 4  # for each competency of an answer

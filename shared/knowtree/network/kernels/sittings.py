@@ -4,8 +4,8 @@ A sitting is a run of counted answers, each under 12 hours from the one before. 
 sitting multiplies the weight of every earlier answer, in every competency, by exp(-decay * gap).
 """
 
-from knowtree.compiled import inner
 from knowtree.network.kernels.layout import NEVER, Network, State
+from knowtree.numerics.compiled import inner
 
 SITTING_GAP = 12 * 3600 * 1_000_000
 

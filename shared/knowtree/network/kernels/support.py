@@ -1,6 +1,6 @@
 """Which verdicts a node's own evidence can bear, whatever its probability.
 
-A node's support is a set of the bits below. With no answer or label at or beneath it, it has none.
+A node's support is a set of three bits. With no answer or label at or beneath it, it has none.
 A label supports its own side. Answers support `mastered` unless all are wrong, and `not_mastered`
 unless all are right, once
 
@@ -16,13 +16,21 @@ shared item counts in each of its competencies, and once in any topic above them
 import math
 from typing import Any
 
-from knowtree.compiled import inner, routine
 from knowtree.network.kernels.items import is_template
-from knowtree.network.kernels.layout import ENTRIES, ROWS, TALLIES, TRIES, Network, State
+from knowtree.network.kernels.layout import (
+    ENTRIES,
+    MAY_FAIL,
+    MAY_PASS,
+    ROWS,
+    TALLIES,
+    TESTED,
+    TRIES,
+    Network,
+    State,
+)
 from knowtree.network.kernels.places import lookup
 from knowtree.network.kernels.tags import span_of, steps_in
-
-TESTED, MAY_PASS, MAY_FAIL = 1, 2, 4
+from knowtree.numerics.compiled import inner, routine
 
 # The columns of `state.tallies`, each a sum over what is at or beneath a row.
 ANSWERS, SCORE, _QUESTIONS, _WEIGHT, _LABELS_FOR, _LABELS_AGAINST = range(TALLIES)

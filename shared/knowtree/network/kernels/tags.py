@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from knowtree.compiled import inner, int64
 from knowtree.network.kernels.layout import Network
+from knowtree.numerics.compiled import inner, int64
 
 
 @inner

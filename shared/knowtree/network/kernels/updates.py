@@ -5,13 +5,14 @@ In a course with shared items, answers go through `sharing` instead.
 
 from typing import Any
 
-from knowtree.compiled import Array, inner, int64, kernel, routine, spliced
 from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import LATEST, ROWS, Network, State
 from knowtree.network.kernels.passes import propagate, refresh_all
 from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
 from knowtree.network.kernels.sittings import decayed_at
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, int64, kernel, routine, spliced
 
 
 @spliced

@@ -1,0 +1,168 @@
+"""What `knowtree doctor` looks at. A check says what it found, or raises with what to mend."""
+
+import asyncio
+import difflib
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import httpx
+from cryptography import x509
+
+from knowtree.client.session import is_loopback, trusting
+from knowtree.errors import KnowtreeError, listed
+from knowtree.runtime.provider import Provider
+from knowtree.runtime.security import Security
+from knowtree.runtime.tls import Certificate
+from knowtree.storage.backups import DATABASE, ERASURES
+from knowtree.storage.erasures import ErasureFile
+from knowtree.storage.settings import Settings
+
+if TYPE_CHECKING:
+    from knowtree.runtime.backends import Backends
+
+Check = tuple[str, Callable[[], str]]
+_WARNING_DAYS, _LEAST_FREE_BYTES = 14, 2**30
+
+
+def checks(
+    data: Path, urls: Mapping[str, str], token: str | None, options: Collection[str]
+) -> Iterator[Check]:
+    yield "variables", partial(_variables, options)
+    yield "TLS", _tls
+    yield "identity provider", _provider
+    if {"KNOWTREE_SECRET", "KNOWTREE_KAFKA"} & os.environ.keys():
+        for name, look in (("Kafka", _kafka), ("Redis", _redis), ("artifacts", _artifacts)):
+            yield name, partial(_on_backends, look)
+    elif not urls or data.exists():
+        yield "data folder", partial(_folder, data)
+    for service, url in urls.items():
+        yield service, partial(_service, service, url, token)
+
+
+def _variables(options: Collection[str]) -> str:
+    known = {
+        f"KNOWTREE_{name}".upper() for name in (*Settings.model_fields, *Security.model_fields)
+    }
+    known.update(options)
+    for name in sorted(name for name in os.environ.keys() - known if name.startswith("KNOWTREE_")):
+        if meant := difflib.get_close_matches(name, known, 1, 0.92):
+            raise KnowtreeError(f"nothing reads {name}; did you mean {meant[0]}?")
+    Security.read()
+    return "none is misspelt"
+
+
+def _tls() -> str:
+    security = Security.read()
+    trusting(security.tls_ca)
+    if security.tls_certificate is None or security.tls_key is None:
+        return "no certificate is set, so a server here speaks plain text"
+    Certificate(security.tls_certificate, security.tls_key)
+    until = x509.load_pem_x509_certificates(security.tls_certificate.read_bytes())[
+        0
+    ].not_valid_after_utc
+    if (until - datetime.now(UTC)).days < _WARNING_DAYS:
+        raise KnowtreeError(f"the certificate's last day is {until:%Y-%m-%d}; renew it")
+    return f"the certificate holds until {until:%Y-%m-%d}"
+
+
+def _provider() -> str:
+    if (security := Security.read()).issuer is None:
+        return "none is set, so only the server's own tokens work"
+    provider = Provider(security.issuer, security.jwks, security.tls_ca)
+    if not (keys := provider.keys()):
+        raise KnowtreeError("its JWKS has no public key for signatures")
+    for name in ("authorization_endpoint", "token_endpoint") if security.oidc_client else ():
+        provider.endpoint(name)
+    return f"signing keys: {len(keys)}"
+
+
+def _folder(data: Path) -> str:
+    if not (data / DATABASE).is_file():
+        raise KnowtreeError(
+            f"{data} has no log; start `knowtree serve`, give --data, or set KNOWTREE_KAFKA"
+        )
+    if not os.access(data / DATABASE, os.W_OK):
+        raise KnowtreeError(f"this user cannot write to {data}; run as its owner")
+    ErasureFile(data / ERASURES)
+    free, size = shutil.disk_usage(data).free, (data / DATABASE).stat().st_size
+    if free < max(size, _LEAST_FREE_BYTES):
+        raise KnowtreeError(
+            "its disk needs 1 GiB free, and for an erasure as much as the log takes"
+        )
+    return f"the log takes {size / 1e6:,.1f} MB"
+
+
+def _service(service: str, url: str, token: str | None) -> str:
+    if not token:
+        raise KnowtreeError("set KNOWTREE_TOKEN")
+    if not (is_loopback(url) or url.startswith("https://")):
+        raise KnowtreeError(f"{url} would carry the token in plain text; use https")
+    trust, headers = trusting(Security.read().tls_ca), {"authorization": f"Bearer {token.strip()}"}
+    try:
+        with httpx.Client(base_url=url, verify=trust, trust_env=not is_loopback(url)) as http:
+            health, described = http.get("/healthz"), http.get("/openapi.json", headers=headers)
+            if described.status_code == 401:
+                raise KnowtreeError("it refuses KNOWTREE_TOKEN; every service needs the same one")
+            about = described.raise_for_status().json()
+    except (httpx.HTTPError, ValueError) as error:
+        raise KnowtreeError(
+            f"no answer from {url} ({error}); check that it runs, its address, and KNOWTREE_TLS_CA"
+        ) from error
+    if service not in about["info"].get("x-services", [service]):
+        raise KnowtreeError(f"{url} is another service's address")
+    if not health.is_success:
+        raise KnowtreeError(f"{health.json()['error']}; restart it")
+    own = str(about["info"]["version"])
+    return f"version {own}" + f", where this command is {version('knowtree')}" * (
+        own != version("knowtree")
+    )
+
+
+def _on_backends(look: Callable[[Backends], str]) -> str:
+    from knowtree.runtime.backends import opened
+
+    async def run() -> str:
+        async with opened(Settings.read(), with_redis=False) as backends:
+            return await asyncio.to_thread(look, backends)
+
+    return asyncio.run(run())
+
+
+def _kafka(backends: Backends) -> str:
+    cluster, found = backends.cluster, backends.topic.found
+    brokers = len(cluster.wait(cluster.admin.describe_cluster())["brokers"])
+    if brokers > 2 and (
+        weak := [name for name, own in found.items() if int(own.config["min.insync.replicas"]) < 2]
+    ):
+        raise KnowtreeError(
+            f"one broker's loss could lose {listed(weak)}; set min.insync.replicas=2"
+        )
+    return f"the topics and the secret are right; brokers: {brokers}"
+
+
+def _redis(backends: Backends) -> str:
+    from knowtree.storage.survey import survey
+
+    backends.redis.connection.check()
+    unread, rows = backends.cluster.wait(survey(backends.cluster, backends.topic, backends.redis))
+    if behind := [row.partition for row in rows if row.state == "catching up"]:
+        raise KnowtreeError(
+            f"it cannot yet serve partitions {listed(behind)}; start belief, or let it refill them"
+        )
+    lag = sum(row.end - row.published for row in rows)
+    return f"records waiting: {unread:,} for ingest, {lag:,} for belief"
+
+
+def _artifacts(backends: Backends) -> str:
+    registry = backends.registry()
+    registry.artifacts.put(b"{}")
+    for pointer in (pointers := registry.catalog.pointers()):
+        for name in filter(None, (pointer.course_artifact, pointer.parameter_artifact)):
+            registry.artifacts.get(name)
+    return f"it can be written, and has every course whole; courses: {len(pointers):,}"

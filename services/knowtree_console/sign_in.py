@@ -1,0 +1,77 @@
+"""The ways in: a link, a token, or the platform's own sign-in."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from knowtree.errors import KnowtreeError, status_of
+from knowtree.runtime.access import ANY_SCOPE, OWNER, Caller
+from knowtree.runtime.credentials import Credentials
+from knowtree_console.forms import own_form
+from knowtree_console.oidc import Errand, Platform
+from knowtree_console.rendering import templates
+from knowtree_console.signing import SESSION_SECONDS, Signer
+
+_SIGN_IN_BYTES, _COOKIE_BYTES, _ERRAND_SECONDS = 65_536, 4000, 600
+
+
+def door(signer: Signer, credentials: Credentials, platform: Platform | None) -> APIRouter:
+    router, errand_cookie = APIRouter(), f"{signer.cookie}-errand"
+
+    def page(refusal: str = "", status: int = 401) -> Response:
+        shown = templates.get_template("sign_in.html").render(refusal=refusal, platform=platform)
+        return HTMLResponse(shown, status if refusal else 200)
+
+    def going(request: Request, address: str, name: str, value: str, seconds: int) -> Response:
+        schemes = [request.url.scheme, request.headers.get("x-forwarded-proto")]
+        is_secure = "https" in schemes or bool(platform and "https" in platform.return_address[:5])
+        response = RedirectResponse(address, 303)
+        response.set_cookie(name, value, seconds, secure=is_secure, httponly=True)
+        return response
+
+    def let_in(request: Request, caller: Caller, expires: float = float("inf")) -> Response:
+        if not caller.has(*ANY_SCOPE):
+            return page("You have not been given access to any course.", 403)
+        if len(session := signer.new_session(caller, expires)) > _COOKIE_BYTES:
+            return page('Your grants list too many courses and groups; "*" stands for all.', 403)
+        return going(request, "./", signer.cookie, session, SESSION_SECONDS)
+
+    @router.get("/")
+    def home() -> Response:
+        return RedirectResponse("console/")
+
+    @router.get("/console/sign-in")
+    def by_link(request: Request, code: str = "") -> Response:
+        if signer.admits(code):
+            return let_in(request, OWNER)
+        return page("That link has expired. Ask for a new one." if code else "")
+
+    @router.post("/console/sign-in")
+    async def by_token(request: Request) -> Response:
+        token = str((await own_form(request, _SIGN_IN_BYTES)).get("token", ""))
+        try:
+            return let_in(request, *await credentials.admit(token))
+        except KnowtreeError as error:
+            return page(str(error), status_of(error))
+
+    if platform is None:
+        return router
+
+    @router.get("/console/to-platform")
+    def depart(request: Request) -> Response:
+        address, errand = platform.depart()
+        kept = signer.sign(errand, "errand")
+        return going(request, address, errand_cookie, kept, _ERRAND_SECONDS)
+
+    @router.get("/console/signed-in")
+    def arrive(request: Request) -> Response:
+        kept = signer.read(request.cookies.get(errand_cookie, ""), "errand", _ERRAND_SECONDS)
+        try:
+            response = let_in(
+                request, platform.arrive(request.query_params, kept and Errand(*kept))
+            )
+        except KnowtreeError as error:
+            response = page(str(error), status_of(error))
+        response.delete_cookie(errand_cookie)
+        return response
+
+    return router

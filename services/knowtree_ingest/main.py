@@ -1,0 +1,41 @@
+"""One replica of ingest, on Kafka and Redis."""
+
+import asyncio
+import logging
+
+from knowtree.errors import UnavailableError
+from knowtree.runtime.backends import Backends
+from knowtree.runtime.options import Options
+from knowtree.runtime.replica import run_replica
+from knowtree.runtime.server import Background, Server
+from knowtree.runtime.worker import Worker
+from knowtree.storage.kafka.index import KafkaIndex
+from knowtree.storage.survey import keep_gauges
+from knowtree_ingest import wiring
+from knowtree_ingest.belief_calls import BeliefReplicas
+from knowtree_ingest.stream import subscription
+
+
+def main(options: Options, token: str) -> None:
+    run_replica("ingest", _wire, options, token, with_redis=True)
+
+
+async def _wire(server: Server, backends: Backends, options: Options) -> list[Background]:
+    """Answers are taken even while Redis is away."""
+    backends.watch(keep_gauges(backends.cluster, backends.topic, backends.redis))
+    try:
+        await asyncio.to_thread(backends.redis.connection.check)
+    except UnavailableError as error:
+        logging.getLogger("knowtree_ingest").warning("%s; starting without it", error)
+    storage = storage_on(backends)
+    intake = wiring.intake_on(storage, Worker())
+    belief = BeliefReplicas(server, backends, options.urls.get("belief"))
+    wiring.add_calls(server, storage, intake, belief.choose)
+    return [subscription(backends.cluster, intake)]
+
+
+def storage_on(backends: Backends) -> wiring.Storage:
+    index = KafkaIndex(backends.cluster, backends.redis)
+    return wiring.Storage(
+        backends.catalog(), backends.log, backends.store, index, Worker(), Worker()
+    )

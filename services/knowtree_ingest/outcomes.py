@@ -1,0 +1,106 @@
+"""Reads an answer quickly if one with the same outcome has been checked before.
+
+A cohort gives few distinct outcomes. The rules for an outcome stay in `Answer` and `checked`, and
+here only the fields that differ from one student to the next are checked.
+"""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated
+
+import msgspec
+from pydantic_core import SchemaValidator, core_schema
+
+from knowtree import limits
+from knowtree.contracts.events import EPOCH, MICROSECOND
+from knowtree.evidence.entries import Entry, Logged
+
+_MOST_KNOWN = 100_000
+_LONGEST_OUTCOME = 200
+_MOST_SECONDS = 10**10
+_EARLIEST = (datetime(1974, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
+"""An earlier time, or a number that could be a date or milliseconds, gets the full check."""
+_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=limits.ID_LENGTH)]
+
+
+class _PlainAnswer(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """It takes nothing that `Answer` would refuse or read otherwise, outside the outcome."""
+
+    id: _Id
+    course: str
+    student: _Id
+    item: str
+    answered_at: str | int
+    revision: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
+    attempt: _Id | None = None
+    duration: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    correct: bool | None = None
+    score: float | None = None
+    response: msgspec.Raw = msgspec.Raw()
+    mode: str = "exam"
+    manual: bool = False
+    omitted: bool = False
+    voided: bool = False
+    undated: bool = False
+
+
+_decode = msgspec.json.Decoder(_PlainAnswer).decode
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+# msgspec would round a time to the microsecond, where `Answer` cuts it off.
+_read_time = SchemaValidator(core_schema.datetime_schema(tz_constraint="aware")).validate_python
+
+
+class KnownOutcomes:
+    """They hold for one position of the catalog."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+        self._outcomes: dict[tuple[object, ...], bytes] = {}
+
+    def read(self, document: bytes | msgspec.Raw, latest: int) -> Logged | None:
+        """The answer in this JSON, or None if it needs the full check.
+
+        `latest` is the last time that an answer may have.
+        """
+        try:
+            answer = _decode(document)
+            outcome = self._outcomes.get(_said_in(answer))
+            if outcome is None:
+                return None
+            written = answer.answered_at
+            if isinstance(written, int) and written < _MOST_SECONDS:
+                time = written * 1_000_000
+            elif isinstance(written, str) and written[4:5] == "-":
+                time = (_read_time(written) - EPOCH) // MICROSECOND
+            else:
+                return None
+        except _UNREADABLE:
+            return None
+        if not _EARLIEST <= time <= latest:
+            return None
+        entry = Entry(0, answer.id, answer.revision, time, answer.attempt, answer.duration, outcome)
+        return Logged(answer.course, answer.student, entry)
+
+    def learn(self, document: bytes | msgspec.Raw, checked: Entry) -> None:
+        """Remember the outcome of an answer that has passed the full check."""
+        if len(self._outcomes) >= _MOST_KNOWN:
+            self._outcomes.clear()
+        with suppress(*_UNREADABLE):
+            answer = _decode(document)
+            if len(answer.response) <= _LONGEST_OUTCOME:
+                self._outcomes[_said_in(answer)] = checked.outcome
+
+
+def _said_in(answer: _PlainAnswer) -> tuple[object, ...]:
+    return (
+        answer.course,
+        answer.item,
+        answer.correct,
+        answer.score,
+        bytes(answer.response),
+        answer.mode,
+        answer.manual,
+        answer.omitted,
+        answer.voided,
+        answer.undated,
+    )

@@ -1,0 +1,87 @@
+"""Adds ingest's calls to a server, whether that is embedded or on Kafka."""
+
+from functools import partial
+from typing import NamedTuple
+
+from knowtree.contracts import calls
+from knowtree.contracts.events import Answer, Enrolment, Grade, Indirect, Label
+from knowtree.runtime.server import Server
+from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
+from knowtree.storage.interfaces import Index, Log, Store
+from knowtree_ingest.answer_lines import take_lines
+from knowtree_ingest.evidence import Ingest
+from knowtree_ingest.held import Holdings
+from knowtree_ingest.privacy import Privacy
+from knowtree_ingest.publishing import Publishing
+from knowtree_ingest.records import Intake
+from knowtree_ingest.standard_routes import StandardRoutes
+from knowtree_ingest.standards import Standards
+from knowtree_ingest.steps import Chooser, Steps
+
+
+class Storage(NamedTuple):
+    """The catalog is used on `worker`, and the store on `reader`."""
+
+    catalog: Catalog
+    log: Log
+    store: Store
+    statements: Index
+    worker: Worker
+    reader: Worker
+
+
+def intake_on(storage: Storage, indexer: Worker) -> Intake:
+    """The index of statements is used on `indexer`."""
+    catalog, log, store, index, worker, _ = storage
+    ingest = Ingest(catalog, log, store, worker)
+    return Intake(ingest, Standards(ingest, catalog, index, worker, indexer))
+
+
+def add_calls(server: Server, storage: Storage, intake: Intake, choose: Chooser) -> None:
+    catalog, log, store, _, worker, reader = storage
+    ingest, routes = intake.ingest, StandardRoutes(intake.standards)
+    privacy = Privacy(catalog, log, store, worker, reader)
+    server.add(
+        {
+            calls.SUBMIT_ANSWERS: partial(ingest.submit, Answer),
+            calls.SUBMIT_LABELS: partial(ingest.submit, Label),
+            calls.SUBMIT_INDIRECT: partial(ingest.submit, Indirect),
+            calls.SUBMIT_GRADES: partial(ingest.submit, Grade),
+            calls.SUBMIT_ENROLMENTS: partial(ingest.submit, Enrolment),
+            calls.ANSWER_AND_NEXT: Steps(ingest, store, reader, choose).take,
+            calls.STREAM_ANSWERS: lambda _, request: take_lines(ingest, request),
+            calls.LIST_HELD: Holdings(catalog, log, store, worker, reader).held,
+            calls.XAPI_ABOUT: routes.about,
+            calls.POST_STATEMENTS: routes.post_statements,
+            calls.PUT_STATEMENT: routes.put_statement,
+            calls.POST_CALIPER: routes.post_caliper,
+            calls.EXPORT_STUDENT: lambda asked: privacy.export(asked.student),
+            calls.ERASE_STUDENT: lambda asked: privacy.erase(asked.student),
+        }
+    )
+    _add_catalog_calls(server, Publishing(catalog, store, worker, reader))
+
+
+def _add_catalog_calls(server: Server, publishing: Publishing) -> None:
+    server.add(
+        {
+            calls.PUBLISH_COURSE: lambda asked: publishing.publish_course(
+                asked.course, asked.file, asked.format, asked.replaces, asked.confirm
+            ),
+            calls.PREVIEW_COURSE: lambda asked: publishing.preview_course(
+                asked.course, asked.file, asked.format
+            ),
+            calls.PUBLISH_MODEL: lambda asked: publishing.publish_model(
+                asked.course, asked.file, asked.replaces
+            ),
+            calls.GET_MODEL: lambda asked: publishing.model_file(asked.course, asked.parameters),
+            calls.RESET_MASTERY: lambda asked: publishing.reset_mastery(
+                asked.course, asked.replaces
+            ),
+            calls.RESEND_MASTERY: lambda asked: publishing.resend_mastery(asked.course),
+            calls.PIN: lambda asked: publishing.pin(asked.course, asked.pinned),
+            calls.LIST_COURSES: lambda _: publishing.courses(),
+            calls.LIST_SET_ASIDE: lambda asked: publishing.set_aside(asked.course, asked.item),
+        }
+    )

@@ -1,0 +1,1 @@
+"""The calls that `knowtree` exports, on files and data frames."""

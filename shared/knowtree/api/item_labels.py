@@ -1,0 +1,63 @@
+"""Difficulty labels from a log of answers, in which students need not have had the same items."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from knowtree.api import network as api
+from knowtree.api.network import ModelLike
+from knowtree.contracts.items import Question
+from knowtree.errors import KnowtreeError
+from knowtree.formats.files import answer_rows
+from knowtree.formats.files.item_tables import Label
+from knowtree.formats.files.matrix import holds_scores
+from knowtree.formats.tables.reader import TableLike, read_table, source_of
+from knowtree.formats.tables.source import Reading
+from knowtree.items import standing
+from knowtree.network.model import Model
+
+
+def calibrated(
+    questions: list[Question],
+    answers: TableLike | None,
+    course: ModelLike | None,
+    reading: Reading | None,
+) -> Iterator[Label | None]:
+    """The score rate over all of the model's students, whichever items each was given."""
+    if course is None:
+        assert answers is not None
+        course = _one_competency(questions, answers, reading)
+    fitted = api.load(course, reading=reading)
+    if answers is not None:
+        # With no priors from text, or the labels would echo an earlier model.
+        fitted = api.fit(Model(fitted.course), answers, reading=reading).model
+    elif not fitted.parameters.items:
+        raise KnowtreeError("the course is not fitted, so the labels need its answers too")
+    known = {estimate["item"]: estimate for estimate in standing.estimates(fitted)}
+    for question in questions:
+        own = known.get(question.item)
+        is_known = own and (own["answers"] or own["source"] == "answers")
+        yield Label(own["p_correct"], own["answers"] or None) if own and is_known else None
+
+
+def _one_competency(
+    questions: list[Question], answers: TableLike, reading: Reading | None
+) -> Model:
+    """The log may hold other items too, which help to place its students. Its own marks stand,
+    and only a log with none is marked against the keys."""
+    log = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
+    columns, keys = set(log.rows.columns), {}
+    if "item" in columns:
+        others = log.rows["item"].drop_nulls().unique().to_list()
+    else:
+        others = [name for at, name in log.others.items() if holds_scores(log.rows[at])]
+    if not columns & {"correct", "score"}:
+        keys = {question.item: question.key for question in questions if len(question.key) == 1}
+    items = sorted({*others, *(question.item for question in questions)})
+    rows = {
+        "item": items,
+        "path": "all",
+        "type": "choice",
+        "key": [keys.get(item) for item in items],
+    }
+    return api.load(pl.DataFrame(rows, schema_overrides={"key": pl.String}))

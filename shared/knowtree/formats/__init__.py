@@ -1,0 +1,1 @@
+"""Users' files and other systems' standards, read into the models' own types."""

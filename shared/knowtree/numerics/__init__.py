@@ -1,0 +1,1 @@
+"""What numeric code shares: the array type, and the decorators for kernels."""

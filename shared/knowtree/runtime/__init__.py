@@ -1,0 +1,1 @@
+"""What every service runs on: HTTP and gRPC, credentials, access, and worker threads."""

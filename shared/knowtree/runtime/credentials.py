@@ -1,0 +1,96 @@
+"""Tells who a credential is: the server's token, one that it signed, or the platform's JWT."""
+
+import asyncio
+import hmac
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import jwt
+from pydantic import TypeAdapter, ValidationError
+
+from knowtree.errors import KnowtreeError, UnauthenticatedError, explained
+from knowtree.runtime.access import OWNER, Caller, Grant
+from knowtree.runtime.provider import Provider
+
+CLAIM = "knowtree"
+GRANTS = TypeAdapter(tuple[Grant, ...])
+_SHORTEST_TOKEN = 16
+_LEEWAY_SECONDS, _KEPT_SECONDS, _MOST_KEPT = 30, 60, 10_000
+_REFUSAL = "send a token in the header 'Authorization: Bearer TOKEN'"
+
+
+class Admission(NamedTuple):
+    caller: Caller
+    expires: float
+
+
+class Credentials:
+    def __init__(self, token: str, provider: Provider | None = None, audience: str = "") -> None:
+        self.token, self.provider, self._audience = token.strip(), provider, audience
+        if len(self.token) < _SHORTEST_TOKEN or not (token.isascii() and self.token.isprintable()):
+            raise KnowtreeError(f"the token must be at least {_SHORTEST_TOKEN} ASCII characters")
+        with suppress(jwt.DecodeError):
+            jwt.get_unverified_header(self.token)
+            raise KnowtreeError("this needs the server's own token, not one that was made from it")
+        self._key = jwt.Key.from_secret(
+            hmac.digest(self.token.encode(), b"tokens", "sha256"), "HS256"
+        )
+        self._known: dict[str, tuple[float, Admission]] = {}
+
+    def sign(self, caller: Caller, seconds: float) -> str:
+        grants = GRANTS.dump_python(caller.grants, mode="json", exclude_defaults=True)
+        return jwt.encode({CLAIM: grants, "exp": int(time.time() + seconds)}, self._key, "HS256")
+
+    async def caller(self, authorization: str) -> Caller:
+        scheme, _, shown = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnauthenticatedError(_REFUSAL)
+        return (await self.admit(shown)).caller
+
+    async def admit(self, shown: str) -> Admission:
+        """Raises UnavailableError if the platform's keys cannot be had."""
+        shown, now = shown.strip(), time.time()
+        if hmac.compare_digest(shown.encode(errors="replace"), self.token.encode()):
+            return Admission(OWNER, float("inf"))
+        if (known := self._known.get(shown)) and now < known[0]:
+            return known[1]
+        claims = await asyncio.to_thread(self.verified, shown)
+        found = Admission(caller_of(claims), float(claims["exp"]))
+        if len(self._known) >= _MOST_KEPT:
+            self._known.clear()
+        self._known[shown] = min(found.expires, now + _KEPT_SECONDS), found
+        return found
+
+    def verified(self, shown: str, audience: str | None = None) -> dict[str, Any]:
+        """With an `audience`, only the platform's tokens for it. This blocks."""
+        checks: dict[str, Any] = {"options": {"require": ["exp"]}}
+        try:
+            header = jwt.get_unverified_header(shown)
+            if header.get("alg") == "HS256" and audience is None:
+                return jwt.decode(shown, self._key, ["HS256"], **checks)
+            if self.provider is None:
+                raise jwt.InvalidTokenError("KNOWTREE_ISSUER is not set")
+            # The key names the algorithm, never the token (RFC 8725, 3.1).
+            key = self.provider.key(header.get("kid"))
+            checks |= {"issuer": self.provider.issuer, "audience": audience or self._audience}
+            return jwt.decode(shown, key, [key.algorithm_name], leeway=_LEEWAY_SECONDS, **checks)
+        except (jwt.DecodeError, UnicodeError) as error:
+            raise UnauthenticatedError(
+                "the credential is not one that this server takes"
+            ) from error
+        except jwt.PyJWTError as error:
+            raise UnauthenticatedError(f"the JWT is not valid: {error}") from error
+
+
+def caller_of(claims: dict[str, Any]) -> Caller:
+    """The claim is a grant or a list of them. Some providers can give only its JSON text."""
+    given = claims.get(CLAIM, [])
+    try:
+        if isinstance(given, str):
+            return Caller(
+                GRANTS.validate_json(given if given.lstrip()[:1] == "[" else f"[{given}]")
+            )
+        return Caller(GRANTS.validate_python(given if isinstance(given, list) else [given]))
+    except ValidationError as error:
+        raise UnauthenticatedError(f"the token's claim {CLAIM}: {explained(error)}") from error

@@ -1,0 +1,85 @@
+"""The permanent markers of erased students."""
+
+import hashlib
+import json
+import secrets
+from pathlib import Path
+from typing import Any
+
+from knowtree.errors import KnowtreeError, UnavailableError, newer_format
+from knowtree.formats.tables.writer import replacing
+
+VERSION = 1
+
+
+class Erasures:
+    """A marker is a keyed hash, so without the secret it cannot be matched to a guessed id."""
+
+    def __init__(self, secret: str) -> None:
+        self._keyed = hashlib.blake2b(key=hashlib.sha256(secret.encode()).digest(), digest_size=16)
+        self.markers: dict[bytes, int] = {}
+        """Each one's place in the order of erasure."""
+        self.position = 0
+        """The place of the latest."""
+
+    def __contains__(self, student: str) -> bool:
+        return bool(self.markers) and self.marker(student) in self.markers
+
+    def marker(self, student: str) -> bytes:
+        return self.digest(student.encode())
+
+    def digest(self, content: bytes) -> bytes:
+        keyed = self._keyed.copy()
+        keyed.update(content)
+        return keyed.digest()
+
+    def add(self, marker: bytes, position: int) -> None:
+        if marker not in self.markers:
+            self.markers[marker] = self.position = position
+
+
+class ErasureFile(Erasures):
+    """Kept beside the database, not in it, so that a restored database obeys later erasures."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._take(json.loads(path.read_bytes()) if path.exists() else _new())
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise KnowtreeError(f"cannot read {path}: restore it from a backup") from error
+
+    def record(self, student: str) -> None:
+        self.keep(marker := self.marker(student))
+        self.add(marker, self.position + 1)
+
+    def merge(self, saved: bytes) -> None:
+        """Become the file from a backup, with the markers that came after it too."""
+        secret, later = self._secret, list(self.markers)
+        self._take(json.loads(saved))
+        if later and secret != self._secret:
+            raise KnowtreeError(f"{self._path} is another server's; restore into another folder")
+        self.keep(*later)
+
+    def dump(self, *new: bytes) -> bytes:
+        markers = [each.hex() for each in self.markers | dict.fromkeys(new, 0)]
+        return json.dumps({"version": VERSION, "secret": self._secret, "markers": markers}).encode()
+
+    def keep(self, *new: bytes) -> None:
+        """Write the file, with these markers too."""
+        try:
+            with replacing(self._path) as out:
+                out.write(self.dump(*new))
+        except KnowtreeError as error:
+            raise UnavailableError(str(error)) from error
+
+    def _take(self, stored: dict[str, Any]) -> None:
+        if stored["version"] != VERSION:
+            raise newer_format(str(self._path), stored["version"], VERSION)
+        self._secret: str = stored["secret"]
+        super().__init__(self._secret)
+        for marker in stored["markers"]:
+            self.add(bytes.fromhex(marker), self.position + 1)
+
+
+def _new() -> dict[str, Any]:
+    return {"version": VERSION, "secret": secrets.token_hex(32), "markers": []}

@@ -1,0 +1,1 @@
+"""The embedded server's log and store, in one SQLite file."""

@@ -1,1 +1,0 @@
-"""What the services' HTTP and gRPC entry points share."""
