@@ -44,23 +44,34 @@ class Intake(NamedTuple):
         An erased student's record is not among those, so that nothing keeps it.
         """
         kind = Grade if topic.endswith(".grades") else Answer
-        reasons, places, documents, others = {}, [], [], []
-        for place, (value, content_type, time, trace) in enumerate(records):
+        reasons, others = {}, []
+        documents: dict[int, object] = {place: record[0] for place, record in enumerate(records)}
+        # Both standards give each event an actor, and an answer has none.
+        unusual = [
+            place
+            for place, (value, content_type, _, _) in enumerate(records)
+            if not value or content_type is not None or value.find(b'"actor"') >= 0
+        ]
+        for place in unusual:
+            value, content_type, time, trace = records[place]
+            del documents[place]
             try:
                 read = value if value and content_type is None else _read(kind, value, content_type)
             except KnowtreeError as error:
                 reasons[place] = str(error)
                 metrics.EVENTS.labels(kind.kind, "rejected").inc()
                 continue
-            # Both standards give each event an actor, and an answer has none.
-            if type(read) is bytes and b'"actor"' in read and (own := _of_standards(read)):
-                others += [(place, Incoming(_standard(d), d, time, trace)) for d in own]
-            else:
-                places.append(place)
-                documents.append(read)
+            reported = _of_standards(read) if type(read) is bytes and b'"actor"' in read else []
+            others += [(place, Incoming(_standard(each), each, time, trace)) for each in reported]
+            if not reported:
+                documents[place] = read
+        places = sorted(documents)
         times, traces = [records[n][2] for n in places], [records[n][3] for n in places]
         with acting_as(OWNER):
-            receipts = await self.ingest.submit(kind, documents, times, traces)
+            in_order = [documents[place] for place in places]
+            receipts = await self.ingest.submit(
+                kind, in_order, times, traces if any(traces) else ()
+            )
             refused = await self._take_others(others)
         for place, receipt in zip(places, receipts, strict=True):
             if receipt["status"] == "rejected":

@@ -10,6 +10,7 @@ from knowtree.errors import KnowtreeError, UnavailableError, newer_format
 from knowtree.formats.tables.writer import replacing
 
 VERSION = 1
+_MOST_CLEARED = 200_000
 
 
 class Erasures:
@@ -21,9 +22,20 @@ class Erasures:
         """Each one's place in the order of erasure."""
         self.position = 0
         """The place of the latest."""
+        self._cleared: set[str] = set()
+        """Students who have been found not to be erased, since the latest marker came."""
 
     def __contains__(self, student: str) -> bool:
-        return bool(self.markers) and self.marker(student) in self.markers
+        # Taken first, since another thread may add a marker and start a new set meanwhile.
+        cleared = self._cleared
+        if not self.markers or student in cleared:
+            return False
+        if self.marker(student) in self.markers:
+            return True
+        if len(cleared) >= _MOST_CLEARED:
+            cleared.clear()
+        cleared.add(student)
+        return False
 
     def marker(self, student: str) -> bytes:
         return self.digest(student.encode())
@@ -35,7 +47,9 @@ class Erasures:
 
     def add(self, marker: bytes, position: int) -> None:
         if marker not in self.markers:
-            self.markers[marker] = self.position = position
+            self.markers[marker] = position
+            self._cleared = set()
+            self.position = position
 
 
 class ErasureFile(Erasures):
