@@ -58,7 +58,8 @@ class Classes:
         }
 
     async def view(self, query: ClassQuery) -> ClassView:
-        if student := query.student:
+        student = query.student
+        if student:
             groups = partial(groups_of, self._store, query.course, student)
             check = caller().require_student
             await self._reader.run_when_ready(check, query.course, student, "read", groups)

@@ -39,7 +39,7 @@ def token(
     with needs("server"):
         from knowtree.runtime.credentials import Credentials
     lists = {"courses": course or [], "groups": group or []}
-    reach = {name: "*" if "*" in own else own for name, own in lists.items()}
+    reach = {name: "*" if "*" in ids else ids for name, ids in lists.items()}
     try:
         grant = Grant.model_validate({"scopes": scope, "student": student, **reach})
     except ValidationError as error:

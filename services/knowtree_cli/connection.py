@@ -30,6 +30,7 @@ def locate(
         raise KnowtreeError(
             f"no server is running in {data}: start `knowtree serve`, or give --data or --url"
         ) from error
-    if not (token := token or (folder.read_token() if is_local else None)):
+    token = token or (folder.read_token() if is_local else None)
+    if not token:
         raise KnowtreeError("give the server's token in KNOWTREE_TOKEN")
     return address, token

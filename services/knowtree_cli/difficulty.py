@@ -59,7 +59,9 @@ def train(
     library.save(trained.model, out)
     rows = trained.comparison
     display.say(f"On {trained.items:,} items, each predicted by a model that had not seen it:")
-    display.show_table(["Model", "RMSE", "r", "R2"], [(name, *own) for name, own in rows.items()])
+    display.show_table(
+        ["Model", "RMSE", "r", "R2"], [(name, *measures) for name, measures in rows.items()]
+    )
     if trained.text_helps is False:
         rival = "the subject and grade alone" if "groups" in rows else "the mean"
         display.say(f"The text predicts nothing here: any gain over {rival} could be chance.")

@@ -51,7 +51,8 @@ def _variables(options: Collection[str]) -> str:
     }
     known.update(options)
     for name in sorted(name for name in os.environ.keys() - known if name.startswith("KNOWTREE_")):
-        if meant := difflib.get_close_matches(name, known, 1, 0.92):
+        meant = difflib.get_close_matches(name, known, 1, 0.92)
+        if meant:
             raise KnowtreeError(f"nothing reads {name}; did you mean {meant[0]}?")
     Security.read()
     return "none is misspelt"
@@ -72,10 +73,12 @@ def _tls() -> str:
 
 
 def _provider() -> str:
-    if (security := Security.read()).issuer is None:
+    security = Security.read()
+    if security.issuer is None:
         return "none is set, so only the server's own tokens work"
     provider = Provider(security.issuer, security.jwks, security.tls_ca)
-    if not (keys := provider.keys()):
+    keys = provider.keys()
+    if not keys:
         raise KnowtreeError("its JWKS has no public key for signatures")
     for name in ("authorization_endpoint", "token_endpoint") if security.oidc_client else ():
         provider.endpoint(name)
@@ -118,9 +121,9 @@ def _service(service: str, url: str, token: str | None) -> str:
         raise KnowtreeError(f"{url} is another service's address")
     if not health.is_success:
         raise KnowtreeError(f"{health.json()['error']}; restart it")
-    own = str(about["info"]["version"])
-    return f"version {own}" + f", where this command is {version('knowtree')}" * (
-        own != version("knowtree")
+    running = str(about["info"]["version"])
+    return f"version {running}" + f", where this command is {version('knowtree')}" * (
+        running != version("knowtree")
     )
 
 
@@ -138,7 +141,9 @@ def _kafka(backends: Backends) -> str:
     cluster, found = backends.cluster, backends.topic.found
     brokers = len(cluster.wait(cluster.admin.describe_cluster())["brokers"])
     if brokers > 2 and (
-        weak := [name for name, own in found.items() if int(own.config["min.insync.replicas"]) < 2]
+        weak := [
+            name for name, topic in found.items() if int(topic.config["min.insync.replicas"]) < 2
+        ]
     ):
         raise KnowtreeError(
             f"one broker's loss could lose {listed(weak)}; set min.insync.replicas=2"
@@ -151,7 +156,8 @@ def _redis(backends: Backends) -> str:
 
     backends.redis.connection.check()
     unread, rows = backends.cluster.wait(survey(backends.cluster, backends.topic, backends.redis))
-    if behind := [row.partition for row in rows if row.state == "catching up"]:
+    behind = [row.partition for row in rows if row.state == "catching up"]
+    if behind:
         raise KnowtreeError(
             f"it cannot yet serve partitions {listed(behind)}; start belief, or let it refill them"
         )

@@ -135,7 +135,8 @@ def export(model: GradeModel, out: Annotated[Path, Option(help="Write BIF here."
     from knowtree_cli import display
 
     check_output(out, model, kind=".bif")
-    library.export_bif(loaded := library.load(model), out)
+    loaded = library.load(model)
+    library.export_bif(loaded, out)
     if loaded.method != "two-class":
         display.note("BIF holds the two-class network; this model forecasts with its Gaussian one")
 

@@ -91,11 +91,15 @@ def start(
     if course is None and is_for_course and not here:
         with connect(data, url, token) as server:
             if every_course:
-                ids = [id_ for id_, own in server.courses().items() if not own["pinned"]]
+                ids = [
+                    id_
+                    for id_, publication in server.courses().items()
+                    if not publication["pinned"]
+                ]
             else:
                 ids = [server.only_course()]
     try:
-        settings = {setting: own for setting, own in given.items() if own is not None}
+        settings = {setting: value for setting, value in given.items() if value is not None}
         requests = [
             JobRequest(id=id_, kind=kind, course=c, name=name, settings=settings) for c in ids
         ]
@@ -117,7 +121,8 @@ def start(
                 job = server.start_job(request)
                 while wait and not job.is_over:
                     time.sleep(0.25)
-                    say((job := server.job(job.id)).progress or "Waiting for a worker")
+                    job = server.job(job.id)
+                    say(job.progress or "Waiting for a worker")
     _show(job)
     if job.state in ("failed", "cancelled"):
         raise Exit(1)

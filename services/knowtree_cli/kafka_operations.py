@@ -46,7 +46,8 @@ def run[Result](operation: Coroutine[Any, Any, Result]) -> Result:
 async def create(plan: Plan) -> None:
     async with Cluster(Settings.read()) as cluster:
         created = await topics.create(cluster, plan)
-        await (catalog := CatalogTopic(cluster)).open(founding=True)
+        catalog = CatalogTopic(cluster)
+        await catalog.open(founding=True)
     display.say(f"Created {', '.join(created)}." if created else "The topics are there already.")
     if catalog.layout.partitions != plan.partitions:
         display.note(
@@ -93,7 +94,8 @@ async def status(out: Path | None) -> None:
 async def list_rejected(out: Path | None) -> None:
     rows = []
     async with Cluster(Settings.read()) as cluster:
-        await (catalog := CatalogTopic(cluster)).open()
+        catalog = CatalogTopic(cluster)
+        await catalog.open()
         async for page in rejected.outstanding(cluster):
             rows += [
                 (
@@ -122,6 +124,7 @@ async def redrive(sources: list[str] | None, read_as: str | None) -> int:
     for source, reason in list(left.items())[:10]:
         display.note(f"{source}: {reason}")
     display.say(f"{len(cleared):,} cleared, {len(left):,} still rejected")
-    if unknown := sorted(set(sources or ()) - cleared - left.keys()):
+    unknown = sorted(set(sources or ()) - cleared - left.keys())
+    if unknown:
         raise NotFoundError(f"no rejected event has the source {listed(unknown)}")
     return len(left)

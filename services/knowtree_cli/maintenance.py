@@ -48,7 +48,9 @@ def doctor(
     logs.start("command", is_talkative=False)
     given = {"ingest": url, "belief": belief_url, "difficulty": difficulty_url}
     given |= {"scoring": scoring_url, "forecast": forecast_url, "training": training_url}
-    urls = {name: own for name, own in (given | {"console": console_url}).items() if own}
+    urls = {
+        name: address for name, address in (given | {"console": console_url}).items() if address
+    }
     if not urls and (folder := DataFolder(data)).address.exists():
         urls["ingest"] = json.loads(folder.address.read_text())["http"]
         token = token or folder.read_token()

@@ -39,11 +39,11 @@ def list_versions(
     check_output(out)
     with connect(data, training_url or url, token) as server:
         found = server.versions(kind or "", name)
-    brief = ("kind", "name", "version", "standing", "live_as", "made_at", "measures")
-    schema = dict.fromkeys((*brief, "job", "data", "settings", "checksum"), pl.String)
+    shown = ("kind", "name", "version", "standing", "live_as", "made_at", "measures")
+    schema = dict.fromkeys((*shown, "job", "data", "settings", "checksum"), pl.String)
     table = pl.DataFrame(list(map(_row, found)), schema)
     results.put_table(
-        table.select(brief) if results.is_for_reading(out) else table, out, "versions"
+        table.select(shown) if results.is_for_reading(out) else table, out, "versions"
     )
 
 
@@ -140,13 +140,16 @@ def _row(version: ModelVersion) -> dict[str, str | None]:
     row: dict[str, str | None] = version.model_dump(include={"kind", "name", "version", "checksum"})
     row["standing"] = "live" if version.live else past
     row["live_as"] = " | ".join(map(str, version.numbers))
-    if record := version.record:
+    record = version.record
+    if record:
         row["made_at"], row["job"] = record.made_at.isoformat(timespec="seconds"), record.job
-        row["measures"] = " | ".join(f"{name} {own:.4g}" for name, own in record.measures.items())
-        row["data"], row["settings"] = (
-            to_json(own).decode() for own in (record.data, record.settings)
+        row["measures"] = " | ".join(
+            f"{name} {value:.4g}" for name, value in record.measures.items()
         )
-    return {name: own or None for name, own in row.items()}
+        row["data"], row["settings"] = (
+            to_json(part).decode() for part in (record.data, record.settings)
+        )
+    return {name: value or None for name, value in row.items()}
 
 
 def _show(version: ModelVersion) -> None:

@@ -23,9 +23,9 @@ from knowtree_console.forms import own_form
 from knowtree_console.oidc import Platform
 from knowtree_console.pages import classes, course, forecast, items, judge, models, start, student
 from knowtree_console.rendering import STATIC, templates
-from knowtree_console.sign_in import door
+from knowtree_console.sign_in import sign_in_routes
 from knowtree_console.signing import Signer
-from knowtree_console.visit import NoCourseError, Visit
+from knowtree_console.visit import NoCourseError, PageContext
 
 PAGES = (start, course, classes, student, judge, items, models, forecast)
 _VISIT_SECONDS = 3600
@@ -56,14 +56,17 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
     )
 
     async def admitted(request: Request) -> AsyncIterator[None]:
-        if not (session := signer.session(request.cookies.get(signer.cookie, ""))):
+        session = signer.session(request.cookies.get(signer.cookie, ""))
+        if not session:
             raise HTTPException(401, "please sign in again")
         caller, form_token = session
         trace = {name: value.decode() for name, value in tracing.headers(tracing.current())}
-        own = server.acting_as(credentials.sign(caller, _VISIT_SECONDS), trace)
+        as_visitor = server.acting_as(credentials.sign(caller, _VISIT_SECONDS), trace)
         limit = limits.MODEL_BYTES if caller.has("submit", "author") else limits.EVENT_BYTES
         form = FormData() if request.method == "GET" else await own_form(request, limit)
-        request.state.visit = visit = Visit(request, own, server, caller, signer, form_token, form)
+        request.state.visit = visit = PageContext(
+            request, as_visitor, server, caller, signer, form_token, form
+        )
         try:
             shown = str(form.get("form_token", "")).encode(errors="replace")
             if request.method != "GET" and not hmac.compare_digest(shown, form_token.encode()):
@@ -83,7 +86,7 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
         return response
 
     app.include_router(guarded)
-    app.include_router(door(signer, credentials, platform))
+    app.include_router(sign_in_routes(signer, credentials, platform))
     app.mount("/console/static", StaticFiles(directory=STATIC))
     return _with_headers(app)
 

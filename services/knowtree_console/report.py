@@ -58,21 +58,24 @@ def _views(
         for first in range(0, len(children) or 1, _COLUMNS)
     ]
     for group in ("", *groups):
-        own = room.group(group) if group else room
+        shown_room = room.group(group) if group else room
         progress(f"Writing the views of {group or 'the class'}")
 
         def url(page: str, group: str = group, node: str = "", **query: Any) -> str | None:
             if page == "student":
                 return None if node else f"#{_anchor(page, query['student'])}"
-            if (n := course.branches.get(node, 0)) and course.nodes[n].kind != "topic":
+            n = course.branches.get(node, 0)
+            if n and course.nodes[n].kind != "topic":
                 return None
             return f"#{_anchor(page, group, n, query.get('first_column', 0))}"
 
         windows = [
-            Window(node=course.nodes[n].id, limit=len(own), first_column=first, columns=_COLUMNS)
+            Window(
+                node=course.nodes[n].id, limit=len(shown_room), first_column=first, columns=_COLUMNS
+            )
             for n, first in pages
         ]
-        for (n, first), grid in zip(pages, own.views(windows), strict=True):
+        for (n, first), grid in zip(pages, shown_room.views(windows), strict=True):
             html = views.class_view(grid, group or whole or "All students", url, first, _COLUMNS)
             yield _anchor("class", group, n, first), html
     for done, view in enumerate(room.students()):

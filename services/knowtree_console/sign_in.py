@@ -14,7 +14,9 @@ from knowtree_console.signing import SESSION_SECONDS, Signer
 _SIGN_IN_BYTES, _COOKIE_BYTES, _ERRAND_SECONDS = 65_536, 4000, 600
 
 
-def door(signer: Signer, credentials: Credentials, platform: Platform | None) -> APIRouter:
+def sign_in_routes(
+    signer: Signer, credentials: Credentials, platform: Platform | None
+) -> APIRouter:
     router, errand_cookie = APIRouter(), f"{signer.cookie}-errand"
 
     def page(refusal: str = "", status: int = 401) -> Response:
@@ -31,7 +33,8 @@ def door(signer: Signer, credentials: Credentials, platform: Platform | None) ->
     def let_in(request: Request, caller: Caller, expires: float = float("inf")) -> Response:
         if not caller.has(*ANY_SCOPE):
             return page("You have not been given access to any course.", 403)
-        if len(session := signer.new_session(caller, expires)) > _COOKIE_BYTES:
+        session = signer.new_session(caller, expires)
+        if len(session) > _COOKIE_BYTES:
             return page('Your grants list too many courses and groups; "*" stands for all.', 403)
         return going(request, "./", signer.cookie, session, SESSION_SECONDS)
 

@@ -13,7 +13,7 @@ from knowtree.errors import KnowtreeError, quoted
 from knowtree.formats.tables.header import plain, usual_names
 from knowtree.formats.tables.reader import read_table
 from knowtree.formats.tables.source import Reading, Source, with_parts
-from knowtree_console.visit import Visit
+from knowtree_console.visit import PageContext
 
 ENCODINGS = {
     "": "Automatic",
@@ -86,7 +86,7 @@ FIELDS = {
 
 
 class Upload:
-    def __init__(self, visit: Visit, kind: str) -> None:
+    def __init__(self, visit: PageContext, kind: str) -> None:
         file = visit.form.get("file")
         if not isinstance(file, UploadFile) or not file.filename or kind not in FIELDS:
             raise KnowtreeError("choose a file first")
@@ -99,7 +99,7 @@ class Upload:
     def match(self) -> None:
         """Take the teacher's choice of columns, or else a guess."""
         spellings = {f.name: [*usual_names(f.name), *f.also.split()] for f in self.fields}
-        known = [name for own in spellings.values() for name in own]
+        known = [name for spelled in spellings.values() for name in spelled]
         self.header = list(filter(None, read_table(self.source(), known).header))
         free = {plain(name): name for name in self.header}
         for field, names in spellings.items():
@@ -115,8 +115,8 @@ class Upload:
 
     def reworded(self, refusal: str) -> str:
         """One that asks for a command's option asks for the teacher's choice."""
-        lacking = (own for own in self.fields if f"--column {own.name}=NAME" in refusal)
-        return next((f"choose the column for “{own.label}”" for own in lacking), refusal)
+        lacking = (field for field in self.fields if f"--column {field.name}=NAME" in refusal)
+        return next((f"choose the column for “{field.label}”" for field in lacking), refusal)
 
     def source(self) -> Source:
         visit = self._visit
@@ -153,7 +153,8 @@ class Upload:
 
     def _out_of(self) -> float | None:
         text = self._visit["out_of"].strip()
-        if (number := as_number(text)) is None and text:
+        number = as_number(text)
+        if number is None and text:
             raise KnowtreeError(f"“Marks are out of” must be a number, not {quoted(text)}")
         return None if number is None else float(number)
 

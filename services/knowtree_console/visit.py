@@ -32,7 +32,7 @@ class NoCourseError(Exception):
 
 
 @dataclass
-class Visit:
+class PageContext:
     request: Request
     server: Client
     owner: Client
@@ -60,7 +60,8 @@ class Visit:
     def published(self) -> Publication:
         if not self.courses:
             raise NoCourseError
-        if (id_ := self["course"] or next(iter(self.courses))) not in self.courses:
+        id_ = self["course"] or next(iter(self.courses))
+        if id_ not in self.courses:
             raise NotFoundError(f"there is no course {quoted(id_)}")
         return self.courses[id_]
 
@@ -119,7 +120,11 @@ class Visit:
     def url(self, page: str, **query: object) -> str:
         """Relative, so that the console works under any prefix. The course and group carry over."""
         given = {"course": self["course"], "group": self["group"], **query}
-        return f"{page}?{urlencode({name: own for name, own in given.items() if own})}".rstrip("?")
+        return (
+            f"{page}?{urlencode({name: value for name, value in given.items() if value})}".rstrip(
+                "?"
+            )
+        )
 
     def render(self, template: str, /, **context: Any) -> Response:
         said = self.signer.unseal(self["said"]) if self["said"] else []
@@ -155,9 +160,9 @@ def _tree(server: Client, course: str, version: int) -> Course:
     return server.course(course)
 
 
-def _current(request: Request) -> Visit:
-    visit: Visit = request.state.visit
+def _current(request: Request) -> PageContext:
+    visit: PageContext = request.state.visit
     return visit
 
 
-Visiting = Annotated[Visit, Depends(_current)]
+Visiting = Annotated[PageContext, Depends(_current)]

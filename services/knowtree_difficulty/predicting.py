@@ -32,7 +32,8 @@ class Predictor:
         self._running: asyncio.Task[None] | None = None
 
     async def model(self) -> DifficultyModel:
-        if (loaded := await self.models.get()) is None:
+        loaded = await self.models.get()
+        if loaded is None:
             raise NotFoundError(
                 "this server has no difficulty model; train one with a job, add one with "
                 "`knowtree models add`, or start it with --difficulty"
@@ -54,9 +55,8 @@ class Predictor:
         self._load += len(questions)
         try:
             for at in range(0, len(questions), limits.BATCH_ITEMS):
-                self._waiting.append(
-                    part := _Part(model, questions[at : at + limits.BATCH_ITEMS], asyncio.Future())
-                )
+                part = _Part(model, questions[at : at + limits.BATCH_ITEMS], asyncio.Future())
+                self._waiting.append(part)
                 if self._running is None or self._running.done():
                     self._running = asyncio.create_task(self._run())
                 results += await part.results
@@ -78,7 +78,8 @@ class Predictor:
                 and len(questions) < limits.BATCH_ITEMS
                 and self._waiting[0].model is model
             ):
-                if not (part := self._waiting.popleft()).results.cancelled():
+                part = self._waiting.popleft()
+                if not part.results.cancelled():
                     parts.append(part)
                     questions += part.questions
             try:
@@ -88,6 +89,6 @@ class Predictor:
                     part.results.set_exception(error)
                 continue
             for part in parts:
-                own, found = found[: len(part.questions)], found[len(part.questions) :]
+                results, found = found[: len(part.questions)], found[len(part.questions) :]
                 if not part.results.cancelled():
-                    part.results.set_result(own)
+                    part.results.set_result(results)

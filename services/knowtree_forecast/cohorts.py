@@ -35,7 +35,8 @@ class Cohorts:
                 return
             self._as_of, self._parts, size = None, [], 0
             async for rows in self._rows(min(_ROWS_A_PART, _CELLS_A_PART // len(model.scales))):
-                yield (part := await asyncio.to_thread(_tabulated, model, rows))
+                part = await asyncio.to_thread(_tabulated, model, rows)
+                yield part
                 size += part.values.nbytes + int(
                     part.students.estimated_size() + part.unread.estimated_size()
                 )

@@ -49,7 +49,8 @@ class Forecaster:
         for n, (course, grade) in zip(
             model.numbers(query.grades), query.grades.items(), strict=True
         ):
-            if (value := model.scales[n].value(grade)) == UNREADABLE:
+            value = model.scales[n].value(grade)
+            if value == UNREADABLE:
                 raise KnowtreeError(f"{quoted(grade)} is not a grade of {quoted(course)}")
             values[0, n] = value
         is_blank = np.isnan(values[0, asked])
@@ -75,7 +76,8 @@ class Forecaster:
 
     async def _model(self, name: str) -> Loaded[GradeModel]:
         await self._models.follow()
-        if (loaded := await self._models.get(name)) is None:
+        loaded = await self._models.get(name)
+        if loaded is None:
             raise NotFoundError(
                 f"there is no forecast model {quoted(name)}; train one with `knowtree jobs start "
                 "forecast`, or add one with `knowtree models add forecast FILE`"
@@ -98,6 +100,8 @@ def _results(model: GradeModel, values: Array, asked: Array) -> list[CourseForec
     chances, drivers = model.forecast(values, asked)[0].tolist(), model.drivers(values, asked)[0]
     scales = [model.scales[n] for n in asked]
     return [
-        CourseForecast(course=s.course, threshold=s.text(s.threshold), probability=p, drivers=own)
-        for s, p, own in zip(scales, chances, drivers, strict=True)
+        CourseForecast(
+            course=s.course, threshold=s.text(s.threshold), probability=p, drivers=reasons
+        )
+        for s, p, reasons in zip(scales, chances, drivers, strict=True)
     ]

@@ -46,16 +46,16 @@ class Claims:
         self._index = index
 
     def make(self, claims: Sequence[tuple[str, Claim]]) -> list[Settlement]:
-        new = [(_key(id_), _cipher(id_).encrypt(_encode(own), None)) for id_, own in claims]
+        new = [(_key(id_), _cipher(id_).encrypt(_encode(claim), None)) for id_, claim in claims]
         asked = [
             key
-            for (id_, own), (name, _) in zip(claims, new, strict=True)
-            for key in (name, _key(id_, _EVERY_COURSE), _key(id_, own.course))
+            for (id_, claim), (name, _) in zip(claims, new, strict=True)
+            for key in (name, _key(id_, _EVERY_COURSE), _key(id_, claim.course))
         ]
         found = iter(self._index.settle(new, asked) if claims else [])
         return [
-            Settlement(own if first in (sealed, None) else _opened(id_, first), any(voids))
-            for (id_, own), (_, sealed), first, *voids in zip(
+            Settlement(claim if first in (sealed, None) else _opened(id_, first), any(voids))
+            for (id_, claim), (_, sealed), first, *voids in zip(
                 claims, new, found, found, found, strict=True
             )
         ]
@@ -65,7 +65,9 @@ class Claims:
         within = [_EVERY_COURSE] if courses is None else courses
         new = [(_key(id_, course), b"\1") for id_ in ids for course in within]
         found = self._index.settle(new, list(map(_key, ids))) if ids else []
-        return [_opened(id_, own) if own else None for id_, own in zip(ids, found, strict=True)]
+        return [
+            _opened(id_, sealed) if sealed else None for id_, sealed in zip(ids, found, strict=True)
+        ]
 
 
 _encode = msgspec.msgpack.encode

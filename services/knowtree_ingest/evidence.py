@@ -27,6 +27,7 @@ from knowtree.storage.interfaces import Log, Store, groups_of
 from knowtree.telemetry import metrics, tracing
 from knowtree_ingest.outcomes import KnownOutcomes
 
+_LINGER_SECONDS = 0.005
 _USUAL_SKEW = timedelta(minutes=1)
 
 
@@ -49,7 +50,10 @@ class Ingest:
     def __init__(self, catalog: Catalog, log: Log, store: Store, worker: Worker) -> None:
         self._catalog, self._log, self._store, self._worker = catalog, log, store, worker
         self._batcher = Batcher(
-            self._write, limits.REQUEST_EVENTS, size=lambda request: len(request.documents)
+            self._write,
+            limits.REQUEST_EVENTS,
+            size=lambda request: len(request.documents),
+            linger=_LINGER_SECONDS,
         )
         self._known = KnownOutcomes(catalog.position)
         self._load = 0

@@ -33,9 +33,11 @@ async def set_aside(
 async def losses(store: Store, reader: Worker, old: Course, new: Course) -> list[str]:
     """A sentence for each way in which going from `old` to `new` stops answers counting."""
     sentences = []
-    if keyless := changes.removed_keys(old, new):
+    keyless = changes.removed_keys(old, new)
+    if keyless:
         sentences.append(f"responses can no longer be marked, for want of a key: {listed(keyless)}")
-    if not (items := changes.marked_differently(old, new)):
+    items = changes.marked_differently(old, new)
+    if not items:
         return sentences
     try:
         lost = await _lost_answers(store, reader, old, new, set(items))

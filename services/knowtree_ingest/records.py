@@ -77,7 +77,8 @@ class Intake(NamedTuple):
             if receipt["status"] == "rejected":
                 reasons[place] = receipt["reason"]
         for place, reason in reasons.items():
-            if not is_of_erased(value := records[place][0] or b"", self.ingest.erasures):
+            value = records[place][0] or b""
+            if not is_of_erased(value, self.ingest.erasures):
                 refused[place] = Refused(reason, value)
         return refused
 
@@ -90,7 +91,10 @@ class Intake(NamedTuple):
                 is_lost = receipt["status"] == "rejected"
                 if is_lost and not _names_erased(each.document, self.ingest.erasures):
                     failed[place].append((receipt["reason"], each.document))
-        return {p: Refused(own[0][0], to_json([d for _, d in own])) for p, own in failed.items()}
+        return {
+            p: Refused(failures[0][0], to_json([d for _, d in failures]))
+            for p, failures in failed.items()
+        }
 
 
 def is_of_erased(value: bytes, erased: Erasures) -> bool:
@@ -101,7 +105,9 @@ def is_of_erased(value: bytes, erased: Erasures) -> bool:
         # A grade has its student in the same field.
         if ingest_pb2.Answer.FromString(value).student in erased:
             return True
-    return any(_names_erased(own, erased) for own in _documents(value, allow_partial=True))
+    return any(
+        _names_erased(document, erased) for document in _documents(value, allow_partial=True)
+    )
 
 
 def _names_erased(document: object, erased: Erasures) -> bool:
@@ -120,7 +126,11 @@ def _documents(value: bytes, *, allow_partial: bool = False) -> list[object]:
 
 def _of_standards(value: bytes) -> list[object]:
     found = _documents(value)
-    return found if any(isinstance(own, dict) and "actor" in own for own in found) else []
+    return (
+        found
+        if any(isinstance(document, dict) and "actor" in document for document in found)
+        else []
+    )
 
 
 def _standard(document: object) -> Standard:

@@ -19,13 +19,14 @@ async def try_again(
     async for page in rejected.outstanding(cluster):
         chosen = [each for each in page if sources is None or each.source in sources]
         for topic, group in groupby(chosen, lambda each: each.source.partition("/")[0]):
-            own = list(group)
+            rejections = list(group)
             incoming = [
-                (each.value, content_type or each.content_type, each.time, b"") for each in own
+                (each.value, content_type or each.content_type, each.time, b"")
+                for each in rejections
             ]
             reasons = await intake.admit(topic, incoming)
-            passed = [each.source for n, each in enumerate(own) if n not in reasons]
+            passed = [each.source for n, each in enumerate(rejections) if n not in reasons]
             await rejected.withdraw(cluster, passed)
             cleared.update(passed)
-            left.update({own[n].source: reason for n, (reason, _) in reasons.items()})
+            left.update({rejections[n].source: reason for n, (reason, _) in reasons.items()})
     return cleared, left

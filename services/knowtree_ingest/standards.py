@@ -128,7 +128,8 @@ class Standards:
         claim = Claim(
             said.digest, course.id, said.student, time, not said.time, bears_out(said, each.item)
         )
-        if (answer := _answer(said, each.item, claim)) is None:
+        answer = _answer(said, each.item, claim)
+        if answer is None:
             return each.end("passed_over", "it has no score, and its item has no key to mark it by")
         self._ingest.check(answer)
         each.answer, each.claim = answer, claim if is_statement else None
@@ -139,13 +140,13 @@ class Standards:
         named = given or next((id_ for id_ in contexts if id_ in self._catalog), "")
         if not named:
             published = (pointer.course for pointer in self._catalog.pointers())
-            own = [id_ for id_ in published if caller().reaches(id_, "submit")]
-            if len(own) != 1:
+            reachable = [id_ for id_ in published if caller().reaches(id_, "submit")]
+            if len(reachable) != 1:
                 raise NotFoundError(
                     f"no course has an id from the context ({listed(filter(None, contexts), 4)}); "
                     "publish one under it, or send with a token for one course"
                 )
-            [named] = own
+            [named] = reachable
         caller().require_course(named, "submit")
         return named
 
@@ -172,7 +173,8 @@ class Standards:
 
 
 def _answer(said: Reported, item: Node, claim: Claim) -> Answer | None:
-    if (outcome := outcome_of(said, item, claim.with_response)) is None:
+    outcome = outcome_of(said, item, claim.with_response)
+    if outcome is None:
         return None
     seconds = said.duration.total_seconds() if said.duration is not None else -1
     return Answer(

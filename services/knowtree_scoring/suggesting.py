@@ -27,11 +27,13 @@ class Scorer:
 
     def version(self) -> str | None:
         """The points model's, if there is one."""
-        return loaded.version if (loaded := self._models.loaded.get(DEFAULT)) else None
+        loaded = self._models.loaded.get(DEFAULT)
+        return loaded.version if loaded else None
 
     async def suggest(self, items: Sequence[Attributes], total: float | None) -> Suggestions:
         caller().require("teach", "author")
-        if (loaded := await self._models.get()) is None:
+        loaded = await self._models.get()
+        if loaded is None:
             raise NotFoundError(
                 "this server has no points model; train one with a job, add one with "
                 "`knowtree models add`, or start it with --points"

@@ -51,7 +51,8 @@ class Claims:
             now = self._board.jobs[held.id]
             if (now.worker, now.state) != (held.worker, "running"):
                 raise LostError
-            if self._board.put(job := now.then(**changes)):
+            job = now.then(**changes)
+            if self._board.put(job):
                 return job
 
     def _is_held(self, job: Job) -> bool:

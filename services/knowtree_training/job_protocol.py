@@ -18,7 +18,7 @@ class Place(BaseModel):
     """The only folder whose files a request may name."""
 
 
-class Brief(BaseModel):
+class JobOrder(BaseModel):
     request: JobRequest
     """Its files are whole paths."""
     data: Path | None
@@ -42,18 +42,21 @@ class Report(BaseModel):
     """Whether another try could go better."""
 
 
-def brief_for(job: Job, request: JobRequest, registry: Registry, place: Place) -> Brief:
+def order_for(job: Job, request: JobRequest, registry: Registry, place: Place) -> JobOrder:
     catalog, shelf = registry.catalog, request.shelf
     history, known = registry.history(shelf), []
     if job.origin == "schedule":
         # One that was only held back, as by a pin, is trained again.
         for version in registry.versions(shelf):
-            if (record := version.record) and (version.numbers or record.objection):
+            record = version.record
+            if record and (version.numbers or record.objection):
                 known.append(record.fingerprint)
     pointers = [catalog.served(request.course)[0]] if request.course else catalog.pointers()
     if job.origin != "command":
         request = _with_paths(request, place.files)
-    return Brief(request=request, data=place.data, pointers=pointers, history=history, known=known)
+    return JobOrder(
+        request=request, data=place.data, pointers=pointers, history=history, known=known
+    )
 
 
 def _with_paths(request: JobRequest, folder: Path | None) -> JobRequest:

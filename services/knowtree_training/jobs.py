@@ -34,10 +34,10 @@ class Queue:
         """Of those that the caller could have started."""
         caller().require("author")
         await self._worker.run(self._board.catch_up)
-        own = [
+        visible = [
             j for j in list(self._board.jobs.values()) if caller().reaches(_course_of(j), "author")
         ]
-        return Jobs(jobs=own[::-1][: max(limit, 0)])
+        return Jobs(jobs=visible[::-1][: max(limit, 0)])
 
     async def cancel(self, id_: str) -> Job:
         """One that is over stays as it is, and one that has begun to publish finishes."""
@@ -53,7 +53,7 @@ class Queue:
                 self._catalog.refresh()
                 self._catalog.pointer(request.course)
             if (
-                sum(not own.is_over for own in list(self._board.jobs.values()))
+                sum(not job.is_over for job in list(self._board.jobs.values()))
                 >= limits.WAITING_JOBS
             ):
                 raise UnavailableError("too many jobs are waiting; ask again later")

@@ -26,7 +26,8 @@ def run_here(request: JobRequest, progress: Callable[[str], None]) -> Job:
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, stopping.set)
         async with opened(settings, with_redis=False) as backends:
-            await (board := JobsTopic(backends.cluster)).read()
+            board = JobsTopic(backends.cluster)
+            await board.read()
             backends.watch(board.follow())
             registry, worker = backends.registry(), Worker()
             claims = Claims(board, settings.session_seconds)
@@ -35,7 +36,8 @@ def run_here(request: JobRequest, progress: Callable[[str], None]) -> Job:
 
             async def see_through() -> None:
                 while (job := board.jobs[id_]).state != "done" and not stopping.is_set():
-                    if taken := await worker.run(claims.take, job):
+                    taken = await worker.run(claims.take, job)
+                    if taken:
                         await runner.carry_out(taken, progress)
                         if board.jobs[id_].is_over:
                             break

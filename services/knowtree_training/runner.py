@@ -17,7 +17,7 @@ from knowtree.storage.registry import Registry
 from knowtree.telemetry import metrics
 from knowtree_training import process
 from knowtree_training.claims import MOST_ATTEMPTS, Claims, LostError
-from knowtree_training.job_protocol import Place, brief_for
+from knowtree_training.job_protocol import Place, order_for
 from knowtree_training.promotion import promote
 
 _log = logging.getLogger(__name__)
@@ -98,8 +98,8 @@ class Runner:
         assert request is not None
         await run(registry.refresh)
         if await run(registry.of_job, job.id) is None:
-            brief = await run(brief_for, job, request, registry, self._place)
-            report = await process.train(brief, partial(setattr, self, "_progress"))
+            job_order = await run(order_for, job, request, registry, self._place)
+            report = await process.train(job_order, partial(setattr, self, "_progress"))
             if report.error:
                 raise (UnavailableError if report.may_pass else KnowtreeError)(report.error)
             if report.candidate is None:
@@ -113,7 +113,7 @@ class Runner:
                 job=job.id,
                 trained_by=request.kind,
                 settings=request.settings.given(),
-                compared_at=len(brief.history) - 1,
+                compared_at=len(job_order.history) - 1,
             )
             await run(registry.register, made)
         manifest = await run(registry.of_job, job.id)

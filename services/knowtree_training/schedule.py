@@ -83,13 +83,15 @@ class Schedule:
     def _shelves(self, kind: Kind) -> list[Shelf]:
         if kind == "calibration" or kind == "collaborative":
             pointers = self._registry.catalog.pointers()
-            return [Shelf("network", own.course) for own in pointers if not own.pinned]
+            return [Shelf("network", pointer.course) for pointer in pointers if not pointer.pinned]
         return self._registry.shelves(kind) or [Shelf(kind, DEFAULT)]
 
     def _settings(self, kind: Kind, shelf: Shelf) -> JobSettings:
         """Those of the last such job to go live, but that students always come from the log."""
-        versions = sorted(self._registry.versions(shelf), key=lambda own: own.numbers[-1:])
-        records = [own.record for own in versions if own.numbers and own.record]
-        given = next((own.settings for own in reversed(records) if own.trained_by == kind), {})
+        versions = sorted(self._registry.versions(shelf), key=lambda version: version.numbers[-1:])
+        records = [version.record for version in versions if version.numbers and version.record]
+        given = next(
+            (record.settings for record in reversed(records) if record.trained_by == kind), {}
+        )
         dropped = () if kind in ("difficulty", "points") else _NOT_REPEATED
-        return JobSettings(**{name: own for name, own in given.items() if name not in dropped})
+        return JobSettings(**{name: value for name, value in given.items() if name not in dropped})

@@ -48,10 +48,10 @@ def predict(
     model, table = load(model), _table(items, reading)
     questions = item_tables.read_questions(table)
     found = []
-    for question, own in zip(
+    for question, wording in zip(
         questions, model.predict_wordings(_wordings(table, questions)), strict=True
     ):
-        found.append(own | {"item": question.item})
+        found.append(wording | {"item": question.item})
         if len(found) % BATCH_ITEMS == 0:
             progress(f"Predicted {len(found):,} of {len(questions):,} items")
     return pl.DataFrame(
@@ -129,9 +129,12 @@ def read_examples(
         labels = item_tables.read_labels(table)
     else:
         labels = list(calibrated(questions, answers, course, reading))
-    if blank := [q.item for q, label in zip(questions, labels, strict=True) if label is None]:
+    blank = [q.item for q, label in zip(questions, labels, strict=True) if label is None]
+    if blank:
         notes.warning("items with no share of right answers are left out: %s", listed(blank))
-    examples = [Example(own, *label) for own, label in zip(wordings, labels, strict=True) if label]
+    examples = [
+        Example(wording, *label) for wording, label in zip(wordings, labels, strict=True) if label
+    ]
     check_size(examples)
     return examples
 

@@ -95,7 +95,8 @@ def predict_in_parts(
     )
     transcripts = model.tabulate(read.students, read.rows)
     _refuse_unread(source, transcripts, _IF_A_CODE)
-    if len(blank := read.students.filter(np.isfinite(transcripts.values).sum(axis=1) == 0)):
+    blank = read.students.filter(np.isfinite(transcripts.values).sum(axis=1) == 0)
+    if len(blank):
         notes.warning("students with no grade to go by: %s", listed(blank))
     usual = [course for course in (*read.courses, *model.courses) if course in model.courses]
     return _parts(model, transcripts, model.numbers(courses or usual), explain)
@@ -146,7 +147,8 @@ def read_prepared(table: TableLike, choices: Choices, reading: Reading | None) -
 
 
 def _refuse_unread(source: Table, transcripts: Transcripts, advice: str) -> None:
-    if len(unread := transcripts.unread):
+    unread = transcripts.unread
+    if len(unread):
         source.problems += [
             (line, f"{quoted(grade)} is not a grade of {quoted(course)}{advice}")
             for line, course, grade in unread.select(LINE, "course", "grade").rows()
@@ -160,7 +162,8 @@ def _parts(
     names = pl.Series(list(model.courses)).gather(asked)
     step = 1 + _CELLS_A_PART // len(model.scales) // (50 if explain else 1)
     for at in range(0, len(transcripts.students), step):
-        chances = model.forecast(values := transcripts.values[at : at + step], asked)
+        values = transcripts.values[at : at + step]
+        chances = model.forecast(values, asked)
         student, place = np.nonzero(~np.isnan(chances))
         rows = {
             "student": transcripts.students.gather(student + at),

@@ -50,10 +50,11 @@ def read_examples(
     if named:
         read.require("item")
     items, points = item_tables.read_attributes(read, labelled=True)
-    if blank := points.count(None):
+    blank = points.count(None)
+    if blank:
         notes.warning("rows with no points are left out: %s", f"{blank:,}")
-    labelled = [item for item, own in zip(items, points, strict=True) if own is not None]
-    return labelled, [own for own in points if own is not None]
+    labelled = [item for item, value in zip(items, points, strict=True) if value is not None]
+    return labelled, [value for value in points if value is not None]
 
 
 def predict(
@@ -67,7 +68,8 @@ def predict(
     model = load(model)
     read = read_table(source_of(table, reading), item_tables.POINTS_FIELDS, reading)
     names = [scale.name for scale in model.scales.scales]
-    if not (given := [name for name in names if name in read.rows.columns]):
+    given = [name for name in names if name in read.rows.columns]
+    if not given:
         read.require(*names)
     read.reject(
         pl.all_horizontal(pl.col([*given, *read.others]).is_null()), "the row has no attributes"

@@ -1,7 +1,7 @@
 """One step of the stream: evidence records into Redis, and the events that follow from them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from knowtree.contracts.events import TRANSCRIPT
 from knowtree.engine.student import Student
 from knowtree.evidence.entries import Entry, course_ref, pack, unpack_entries
 from knowtree.evidence.rules import is_enrolment
+from knowtree.network.model import Model
 from knowtree.storage.kafka import framing
 from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
 from knowtree.storage.redis.partitions import Member, Partitions, Write, seat
@@ -43,15 +44,13 @@ class Outcome:
 
 @dataclass
 class _Part:
-    """What one step has for one course in one partition."""
+    """What one step has for one course."""
 
-    lease: Lease
-    write: Write
     tracker: VerdictTracker | None
-    """None where nothing is published: for grades, and while the partition is refilling."""
+    """None where nothing is published: for grades, and in partitions that are refilling."""
     students: list[Student] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
-    """Each beside its student, in the log's order."""
+    """Each beside its student. A partition's are in the log's order."""
 
 
 class Applier:
@@ -93,29 +92,37 @@ class Applier:
             raise
 
     def _apply(self, batches: Sequence[Batch]) -> Outcome:
-        outcome, writes, students = Outcome(), {}, set[Student]()
-        for lease, records, end in batches:
-            write = Write(lease.owner, lease.applied, max(lease.applied, end))
-            writes[lease.partition] = write
-            for part in self._gather(records, lease, write, outcome):
-                self._prepare(part)
-                touched, complete = _add(part)
-                if part.tracker is not None:
-                    events = part.tracker.report(touched, complete, self._cache)
-                    outgoing = [(student.key, event, NO_HEADERS) for student, event in events]
-                    outcome.mastery[lease.partition] += outgoing
-                students.update(part.students)
+        outcome, students = Outcome(), set[Student]()
+        writes = {
+            lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
+            for lease, _, end in batches
+        }
+        usual: dict[str, _Part] = {}
+        refilling: dict[str, _Part] = {}
+        for lease, records, _ in batches:
+            self._gather(records, lease, refilling if lease.refilling else usual, outcome)
+        for part in (*usual.values(), *refilling.values()):
+            self._prepare(part)
+            doubts = {lease.partition: _doubt(lease, part.tracker) for lease, _, _ in batches}
+            touched, complete = _add(part, writes, doubts)
+            events = part.tracker.report(touched, complete, self._cache) if part.tracker else ()
+            for student, event in events:
+                outcome.mastery[student.partition].append((student.key, event, NO_HEADERS))
+            students.update(part.students)
         self._redis.apply(writes, self.catalog.position)
         outcome.entries = sum([student.count for student in students if student.kept is None])
         self._cache.keep(students)
         return outcome
 
     def _gather(
-        self, records: Sequence[ConsumerRecord], lease: Lease, write: Write, outcome: Outcome
-    ) -> Iterable[_Part]:
-        """One partition's records by course. Those not to be applied go to the outcome."""
+        self,
+        records: Sequence[ConsumerRecord],
+        lease: Lease,
+        parts: dict[str, _Part],
+        outcome: Outcome,
+    ) -> None:
+        """Add one partition's records to their courses' parts, or else to the outcome."""
         erasures, student_of = self._erasures, self._cache.student
-        parts: dict[str, _Part] = {}
         for record in records:
             value = record.value
             if value is None:
@@ -128,7 +135,7 @@ class Applier:
             student = student_of(scope, logged.student)
             if not student.key:
                 marker = erasures.marker(student.id)
-                student.key = framing.ref_of(scope, marker)
+                student.key, student.partition = framing.ref_of(scope, marker), lease.partition
                 if marker in erasures.markers:
                     outcome.erased.append((record, student.key))
                     self._cache.discard(student)
@@ -139,23 +146,16 @@ class Applier:
             if part is None:
                 is_silent = lease.refilling or scope == TRANSCRIPT
                 tracker = None if is_silent else self.tracker_of(scope)
-                part = parts[scope] = _Part(lease, write, tracker)
+                part = parts[scope] = _Part(tracker)
             entry.position = record.offset + 1
             part.students.append(student)
             part.entries.append(entry)
-        return parts.values()
 
     def _prepare(self, part: _Part) -> None:
         """Make each student as they were before this step, with the verdicts that they had."""
         model = part.tracker.model if part.tracker else None
         unready = {s: None for s in part.students if not s.is_in_step or s.model is not model}
-        missing = [student for student in unready if not student.is_in_step]
-        if missing:
-            refs = {part.lease.partition: [student.key for student in missing]}
-            [(_, stored)] = self._redis.read(refs).values()
-            for student, (count, packed) in zip(missing, stored, strict=True):
-                self._cache.fill(student, unpack_entries(count, packed) if count else [], model)
-                student.is_in_step = True
+        self._fetch([student for student in unready if not student.is_in_step], model)
         for student in unready:
             self._cache.put_under(student, model)
         # What was last published is a function of the entries, so it need not be stored.
@@ -163,20 +163,35 @@ class Applier:
         if part.tracker is not None and unknown:
             part.tracker.recall(list(unknown), self._cache)
 
+    def _fetch(self, students: list[Student], model: Model | None) -> None:
+        """Fill these students from Redis. From then on they are kept in step with it."""
+        by_partition: dict[int, list[Student]] = defaultdict(list)
+        for student in students:
+            by_partition[student.partition].append(student)
+        refs = {p: [student.key for student in some] for p, some in by_partition.items()}
+        for partition, (_, stored) in self._redis.read(refs).items() if refs else ():
+            for student, (count, packed) in zip(by_partition[partition], stored, strict=True):
+                self._cache.fill(student, unpack_entries(count, packed) if count else [], model)
+                student.is_in_step = True
 
-def _add(part: _Part) -> tuple[dict[Student, list[int]], set[Student]]:
-    """Put the entries that add something in their students and in the write.
+
+def _doubt(lease: Lease, tracker: VerdictTracker | None) -> float:
+    """The position up to which `mastery` may hold other verdicts than the entries give."""
+    return inf if tracker and lease.progress.owes_sweep(tracker.change.position) else lease.doubt
+
+
+def _add(
+    part: _Part, writes: dict[int, Write], doubts: dict[int, float]
+) -> tuple[dict[Student, list[int]], set[Student]]:
+    """Put the entries that add something in their students, and in their partitions' writes.
 
     Return the nodes that each student's touch, and the students whose event must be complete.
     """
-    lease, write = part.lease, part.write
-    # Up to this position, `mastery` may hold other verdicts than the entries give.
-    is_owed = part.tracker and lease.progress.owes_sweep(part.tracker.change.position)
-    doubt = inf if is_owed else lease.doubt
     touched: dict[Student, list[int]] = defaultdict(list)
     complete = set()
     for student, entry in zip(part.students, part.entries, strict=True):
-        if entry.position <= doubt:
+        write = writes[student.partition]
+        if entry.position <= doubts[student.partition]:
             complete.add(student)
             touched.setdefault(student, [])
         if entry.position <= write.start:  # Redis has it, and it is read only to be published

@@ -109,9 +109,11 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
         if self._topic.changes(self._catalog.position):
             await self._worker.run(self._catalog.follow)
-        if batches := await self._batches(fetched, ticking):
+        batches = await self._batches(fetched, ticking)
+        if batches:
             await self._apply(batches)
-        if owing := next(filter(self._owes_sweep, leases.held.values()), None):
+        owing = next(filter(self._owes_sweep, leases.held.values()), None)
+        if owing:
             events, progress = await self._worker.run(self._sweeper.step, owing)
             await self._cluster.send("mastery", {owing.partition: events})
             owing.progress = progress
@@ -136,7 +138,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         batches = []
         for lease in self._leases.held.values():
             place = self._leases.place(lease.partition)
-            if records := fetched.get(place):
+            records = fetched.get(place)
+            if records:
                 batches.append(Batch(lease, records, records[-1].offset + 1))
             elif ticking:
                 async with answered():

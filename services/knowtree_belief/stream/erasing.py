@@ -29,8 +29,12 @@ class Eraser:
             refs[record.partition].add(ref)
             keys[record.partition].add(record.key)
         if keys:
-            await self._cluster.send("mastery", {p: _tombstones(own) for p, own in refs.items()})
-            await self._cluster.send("evidence", {p: _tombstones(own) for p, own in keys.items()})
+            await self._cluster.send(
+                "mastery", {p: _tombstones(erased) for p, erased in refs.items()}
+            )
+            await self._cluster.send(
+                "evidence", {p: _tombstones(erased) for p, erased in keys.items()}
+            )
 
     async def erase(self, lease: Lease, markers: int, until: int) -> None:
         """Clear all before the position `until`. The stream does the rest, and is waited for."""
@@ -53,7 +57,8 @@ class Eraser:
     def _clear_redis(self, partition: int) -> None:
         self._redis.unseat(partition, self._erasures)
         for members in self._redis.pages(partition):
-            if erased := [member for member in members if member.student in self._erasures]:
+            erased = [member for member in members if member.student in self._erasures]
+            if erased:
                 self._redis.forget(partition, erased)
 
     def _of_erased(self, records: list[ConsumerRecord]) -> list[tuple[ConsumerRecord, bytes]]:

@@ -81,7 +81,8 @@ class Leases:
 
     async def commit(self) -> None:
         notes = [(lease, lease.progress.note()) for lease in self.held.values()]
-        if changed := [(lease, note) for lease, note in notes if note != lease.note]:
+        changed = [(lease, note) for lease, note in notes if note != lease.note]
+        if changed:
             async with answered():
                 await self._consumer.commit(
                     {

@@ -6,7 +6,7 @@ from knowtree import limits
 from knowtree.contracts.classes import ClassView
 from knowtree.errors import ConflictError, LimitError
 from knowtree_console.rendering import VERDICTS
-from knowtree_console.visit import Sheet, Visit, Visiting
+from knowtree_console.visit import PageContext, Sheet, Visiting
 
 router = APIRouter()
 _ROWS, _COLUMNS = 100, 24
@@ -23,12 +23,12 @@ def class_page(visit: Visiting) -> Response:
     )
 
 
-def _view(visit: Visit, **window: int) -> ClassView:
+def _view(visit: PageContext, **window: int) -> ClassView:
     asked = {name: visit[name] or None for name in ("node", "sort", "search")}
     return visit.server.class_view(visit.course, visit.group, **asked, **window)
 
 
-def _whole(visit: Visit) -> ClassView:
+def _whole(visit: PageContext) -> ClassView:
     """Every row and column, whichever the page shows."""
     most = {"limit": limits.CLASS_STUDENTS, "columns": limits.CLASS_COLUMNS}
     view = _view(visit, **most)
@@ -50,17 +50,21 @@ def _whole(visit: Visit) -> ClassView:
     return view
 
 
-def _verdicts(visit: Visit) -> Sheet:
+def _verdicts(visit: PageContext) -> Sheet:
     view = _whole(visit)
     topics = [name for c in view["columns"] for name in (c["name"], f"{c['name']} (chance)")]
     return ["student", "name", *topics], (
         [row["student"], row["name"]]
-        + [own for cell in row["cells"] for own in (VERDICTS[cell["verdict"]], cell["probability"])]
+        + [
+            value
+            for cell in row["cells"]
+            for value in (VERDICTS[cell["verdict"]], cell["probability"])
+        ]
         for row in view["rows"]
     )
 
 
-def _topics(visit: Visit) -> Sheet:
+def _topics(visit: PageContext) -> Sheet:
     return ["topic", *VERDICTS.values(), "need help"], (
         [
             c["name"],

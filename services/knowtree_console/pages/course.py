@@ -11,7 +11,7 @@ from knowtree.course.tree import ROOT, Course, Kind, Thresholds
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.formats.files import keys
 from knowtree.formats.files.course_table import written_path
-from knowtree_console.visit import Sheet, Visit, Visiting
+from knowtree_console.visit import PageContext, Sheet, Visiting
 
 router = APIRouter()
 _ROWS = 200
@@ -36,7 +36,8 @@ def set_thresholds(visit: Visiting) -> Response:
     """Only those that the teacher changed, since the form shows them rounded."""
     shares = visit.tree.thresholds.model_dump()
     for name, old in shares.items():
-        if (number := as_number(visit[name])) is None or not 0 < number < 100:
+        number = as_number(visit[name])
+        if number is None or not 0 < number < 100:
             raise KnowtreeError(f"each threshold is between 0 and 100%, not {quoted(visit[name])}")
         shares[name] = old if visit[name] == f"{100 * old:g}" else float(number / 100)
     if shares["not_mastered_below"] >= shares["mastered_above"]:
@@ -81,14 +82,15 @@ def edit_item(visit: Visiting) -> Response:
     node = tree.nodes[n := tree.find_item(item)]
     if visit["remove"]:
         return _saved(visit, editing.removed(tree, n), tree.nodes[node.parent].id)
-    elements = tuple(_element(visit, place, own.id) for place, own in enumerate(node.elements))
+    elements = tuple(
+        _element(visit, place, element.id) for place, element in enumerate(node.elements)
+    )
     if not elements and visit["key0"].strip():
         elements = (_element(visit, 0, "answer"),)
     also = [_find_branch(tree, str(id_)) for id_ in visit.form.getlist("also") if id_]
     edited = editing.changed(tree, n, visit["name"], _branch(visit, "parent"), elements, also)
-    if (stem := visit["stem"].replace("\r\n", "\n").strip()) != tree.details.get(item, {}).get(
-        "stem", ""
-    ).strip():
+    stem = visit["stem"].replace("\r\n", "\n").strip()
+    if stem != tree.details.get(item, {}).get("stem", "").strip():
         edited = editing.described(edited, item, {"stem": stem})
     edited = editing.templated(edited, item, bool(visit["template"]))
     visit.publish(edited)
@@ -100,7 +102,7 @@ def edit_item(visit: Visiting) -> Response:
     return visit.redirect("item", "Saved.", item=item)
 
 
-def _element(visit: Visit, place: int, id_: str) -> Element:
+def _element(visit: PageContext, place: int, id_: str) -> Element:
     def lines(name: str) -> list[str]:
         texts = map(str, visit.form.getlist(f"{name}{place}"))
         return [line.strip() for text in texts for line in text.splitlines() if line.strip()]
@@ -112,7 +114,7 @@ def _element(visit: Visit, place: int, id_: str) -> Element:
     return Element.model_validate({"id": id_, "tolerance": tolerance, **given})
 
 
-def _branch(visit: Visit, field: str) -> int:
+def _branch(visit: PageContext, field: str) -> int:
     return _find_branch(visit.tree, visit[field] or ROOT)
 
 
@@ -122,7 +124,7 @@ def _find_branch(tree: Course, id_: str) -> int:
     return tree.branches[id_]
 
 
-def _saved(visit: Visit, course: Course, node: str = "") -> Response:
+def _saved(visit: PageContext, course: Course, node: str = "") -> Response:
     return visit.redirect("course", "Saved.", *visit.publish(course)["notes"], node=node)
 
 

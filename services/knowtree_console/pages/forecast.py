@@ -18,7 +18,11 @@ router = APIRouter()
 @router.get("/forecast")
 def forecast_page(visit: Visiting) -> Response:
     visit.caller.require("read")
-    live = {own.name: own.version for own in visit.owner.versions("forecast") if own.live}
+    live = {
+        version.name: version.version
+        for version in visit.owner.versions("forecast")
+        if version.live
+    }
     name = visit["name"] or (DEFAULT if DEFAULT in live else next(iter(live), ""))
     if name not in live:
         return visit.render("forecast.html", courses=None)
@@ -39,8 +43,8 @@ def forecast_page(visit: Visiting) -> Response:
 
 def forecast_sheet(found: Forecasts) -> Sheet:
     return ("course", "threshold", "chance", "because of"), [
-        (own["course"], own["threshold"], own["probability"], described(own["drivers"]))
-        for own in found["results"]
+        (result["course"], result["threshold"], result["probability"], described(result["drivers"]))
+        for result in found["results"]
     ]
 
 

@@ -18,10 +18,10 @@ router = APIRouter()
 _ROWS = 100
 _OPTION = re.compile(r"\(?[A-Za-z][.)]\s+")
 _ORDERS: dict[str, Callable[[ItemAnalysis], Any]] = {
-    "": lambda own: (own["wrong_key"] is None, not own["answers"]),
-    "facility": lambda own: (own["facility"] is None, own["facility"]),
-    "discrimination": lambda own: (own["discrimination"] is None, own["discrimination"]),
-    "seconds": lambda own: -(own["seconds"] or 0),
+    "": lambda item: (item["wrong_key"] is None, not item["answers"]),
+    "facility": lambda item: (item["facility"] is None, item["facility"]),
+    "discrimination": lambda item: (item["discrimination"] is None, item["discrimination"]),
+    "seconds": lambda item: -(item["seconds"] or 0),
 }
 
 
@@ -32,20 +32,20 @@ def items_page(visit: Visiting) -> Response:
         visit["search"].strip().casefold(),
     )
     items = [
-        own
-        for own in found["items"]
-        if sought in f"{own['item']} {own['name']} {_skills(own)}".casefold()
+        item
+        for item in found["items"]
+        if sought in f"{item['item']} {item['name']} {_skills(item)}".casefold()
     ]
     items.sort(key=_ORDERS.get(visit["sort"], _ORDERS[""]))
     if visit["export"]:
         return visit.export({"items": lambda: _sheet(items)})
-    has_text = any(own["predicted"] and own["answers"] for own in found["items"])
+    has_text = any(item["predicted"] and item["answers"] for item in found["items"])
     points: dict[str, list[tuple[float, float]]] = {"Question": [], "Key in doubt": []}
-    for own in found["items"]:
-        predicted = own["predicted"]["p_correct"] if own["predicted"] else own["expected"]
-        if own["facility"] is not None and (own["predicted"] or not has_text):
-            points["Key in doubt" if own["wrong_key"] else "Question"].append(
-                (predicted, own["facility"])
+    for item in found["items"]:
+        predicted = item["predicted"]["p_correct"] if item["predicted"] else item["expected"]
+        if item["facility"] is not None and (item["predicted"] or not has_text):
+            points["Key in doubt" if item["wrong_key"] else "Question"].append(
+                (predicted, item["facility"])
             )
     offset, source = visit.number("offset"), "from the text" if has_text else "by the model"
     return visit.render(
@@ -53,7 +53,7 @@ def items_page(visit: Visiting) -> Response:
         found=found,
         items=items[offset : offset + _ROWS],
         matching=len(items),
-        doubted=sum(own["wrong_key"] is not None for own in found["items"]),
+        doubted=sum(item["wrong_key"] is not None for item in found["items"]),
         offset=offset,
         rows=_ROWS,
         plot=found["answers"]
@@ -66,18 +66,19 @@ def item_page(visit: Visiting) -> Response:
     tree = visit.tree
     node = tree.nodes[tree.find_item(visit["item"])]
     items = visit.server.analysis(visit.course, visit.group)["items"]
-    if (own := next((each for each in items if each["item"] == node.id), None)) is None:
+    statistics = next((each for each in items if each["item"] == node.id), None)
+    if statistics is None:
         raise NotFoundError("the item has just been removed")
     if visit["export"]:
         header = ("element", "response", "right", "answers", "share", "standing")
         return visit.export(
-            {"responses": lambda: (header, [list(o.values()) for o in own["options"]])}
+            {"responses": lambda: (header, [list(o.values()) for o in statistics["options"]])}
         )
     return visit.render(
         "item.html",
         tree=tree,
         node=node,
-        own=own,
+        own=statistics,
         details=tree.details.get(node.id, {}),
         most_skills=limits.ITEM_COMPETENCIES,
     )
@@ -140,11 +141,11 @@ def _sheet(items: list[ItemAnalysis]) -> Sheet:
     )
     return (*plain, "predicted from text", "responses", "chance of a wrong key", "likelier key"), [
         (
-            *(_skills(own) if name == "competency" else own.get(name) for name in plain),
-            own["predicted"] and own["predicted"]["p_correct"],
-            "; ".join(f"{o['response'] or '(blank)'}: {o['share']:.0%}" for o in own["options"]),
-            own["wrong_key"] and own["wrong_key"]["probability"],
-            own["wrong_key"] and own["wrong_key"]["response"],
+            *(_skills(other) if name == "competency" else other.get(name) for name in plain),
+            other["predicted"] and other["predicted"]["p_correct"],
+            "; ".join(f"{o['response'] or '(blank)'}: {o['share']:.0%}" for o in other["options"]),
+            other["wrong_key"] and other["wrong_key"]["probability"],
+            other["wrong_key"] and other["wrong_key"]["response"],
         )
-        for own in items
+        for other in items
     ]

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from knowtree.contracts.events import Label
 from knowtree.errors import KnowtreeError
 from knowtree_console.pages.models import calibration_of
-from knowtree_console.visit import Visit, Visiting
+from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 
@@ -35,13 +35,16 @@ def label(visit: Visiting) -> Response:
     receipts = visit.server.submit(
         _voids(visit) if visit["mastered"] == "clear" else [_said(visit)]
     )
-    if refusal := next((own["reason"] for own in receipts if own["status"] == "rejected"), None):
+    refusal = next(
+        (receipt["reason"] for receipt in receipts if receipt["status"] == "rejected"), None
+    )
+    if refusal:
         raise KnowtreeError(refusal)
-    after = max((own["position"] for own in receipts), default=0)
+    after = max((receipt["position"] for receipt in receipts), default=0)
     return visit.redirect("student", student=visit["student"], node=visit["node"], after=after)
 
 
-def _said(visit: Visit) -> Label:
+def _said(visit: PageContext) -> Label:
     return Label(
         id=f"console-{secrets.token_hex(8)}",
         course=visit.course,
@@ -52,14 +55,14 @@ def _said(visit: Visit) -> Label:
     )
 
 
-def _voids(visit: Visit) -> list[Label]:
+def _voids(visit: PageContext) -> list[Label]:
     """Of every label on the node, since an earlier one would otherwise count again."""
     visit.caller.require_course(visit.course, "teach")
     events = visit.owner.export(visit["student"])["events"]
-    labels = [Label(**own["event"]) for own in events if own["kind"] == "label"]
-    labels.sort(key=lambda own: (own.revision, own.voided))
+    labels = [Label(**exported["event"]) for exported in events if exported["kind"] == "label"]
+    labels.sort(key=lambda label: (label.revision, label.voided))
     return [
-        own.model_copy(update={"revision": own.revision + 1, "voided": True})
-        for own in {own.id: own for own in labels if own.course == visit.course}.values()
-        if own.node == visit["node"] and not own.voided
+        label.model_copy(update={"revision": label.revision + 1, "voided": True})
+        for label in {label.id: label for label in labels if label.course == visit.course}.values()
+        if label.node == visit["node"] and not label.voided
     ]

@@ -9,7 +9,7 @@ from knowtree.contracts.versions import ModelVersion
 from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError
 from knowtree_console import charts
 from knowtree_console.rendering import moment
-from knowtree_console.visit import Sheet, Visit, Visiting
+from knowtree_console.visit import PageContext, Sheet, Visiting
 
 router = APIRouter()
 KINDS = {
@@ -34,7 +34,7 @@ def models_page(visit: Visiting) -> Response:
     if visit["only"] == "calibration":
         return visit.render("calibration.html", **calibration_of(visit), back="models")
     versions = [v for v in visit.server.versions() if v.kind != "network" or v.name == visit.course]
-    versions = [own for kind in KINDS for own in reversed(versions) if own.kind == kind]
+    versions = [version for kind in KINDS for version in reversed(versions) if version.kind == kind]
     jobs = _jobs(visit)
     if visit["export"]:
         return visit.export(
@@ -44,15 +44,15 @@ def models_page(visit: Visiting) -> Response:
     if visit["only"]:
         return visit.render("registry.html", **context)
     found = visit.server.analysis(visit.course, visit.group) if "items" in visit.pages else None
-    bins = [own for own in found["calibration"] if own["answers"] >= 10] if found else []
-    points = {"Answers, in bands": [(own["predicted"], own["observed"]) for own in bins]}
+    bins = [band for band in found["calibration"] if band["answers"] >= 10] if found else []
+    points = {"Answers, in bands": [(band["predicted"], band["observed"]) for band in bins]}
     plot = bins and charts.against(
         points, "Predicted chance of a right answer", "Share that were right"
     )
     return visit.render("models.html", **context, plot=plot, **calibration_of(visit), back="models")
 
 
-def calibration_of(visit: Visit) -> dict[str, Any]:
+def calibration_of(visit: PageContext) -> dict[str, Any]:
     """The course's latest calibration job, and the version that it made."""
     try:
         job = next((j for j in _jobs(visit) if j.request and j.request.kind == "calibration"), None)
@@ -93,26 +93,28 @@ def roll_back(visit: Visiting) -> Response:
     return visit.redirect("models", f"Rolled back to version {live.version}.")
 
 
-def _back(visit: Visit) -> str:
+def _back(visit: PageContext) -> str:
     return visit["back"] if visit["back"] in ("judge", "class") else "models"
 
 
-def _jobs(visit: Visit) -> list[Job]:
+def _jobs(visit: PageContext) -> list[Job]:
     return [
         j for j in visit.server.jobs(1000) if j.request and j.request.course in (None, visit.course)
     ]
 
 
 def _version_sheet(versions: list[ModelVersion]) -> Sheet:
-    names = sorted({name for own in versions if own.record for name in own.record.measures})
+    names = sorted(
+        {name for version in versions if version.record for name in version.record.measures}
+    )
     return ("model", "name", "version", "in use", "made", *names), [
-        (KINDS[own.kind], own.name, own.version, own.live)
+        (KINDS[version.kind], version.name, version.version, version.live)
         + (
-            (moment(own.record.made_at), *map(own.record.measures.get, names))
-            if own.record
+            (moment(version.record.made_at), *map(version.record.measures.get, names))
+            if version.record
             else (None,) * (1 + len(names))
         )
-        for own in versions
+        for version in versions
     ]
 
 

@@ -27,7 +27,7 @@ from knowtree.formats.tables.source import collected_notes
 from knowtree.network.model import Model
 from knowtree_console.rendering import counted
 from knowtree_console.uploads import ENCODINGS, LEFT_OUT, OPTIONS, Upload
-from knowtree_console.visit import Visit, Visiting
+from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 _NOUNS = {"answer": "answer", "enrolment": "student", "grade": "grade"}
@@ -64,8 +64,8 @@ class _Check:
 
 @router.get("/")
 def home(visit: Visiting) -> Response:
-    if not visit.pages and (own := visit.caller.students(visit.course)):
-        return visit.redirect("student", student=own[0])
+    if not visit.pages and (themselves := visit.caller.students(visit.course)):
+        return visit.redirect("student", student=themselves[0])
     return visit.redirect([*visit.pages, "start"][0])
 
 
@@ -108,7 +108,7 @@ def upload(visit: Visiting) -> Response:
     )
 
 
-def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Response | None:
+def _course(visit: PageContext, file: Upload, check: _Check, notes: list[str]) -> Response | None:
     if is_table(file.source()):
         file.match()
     imported = read_model(file.source())
@@ -119,7 +119,8 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
         return _replacement(visit, imported, check)
     if not visit["confirm"]:
         return None
-    if (id_ := " ".join(visit["id"].split())) in visit.courses:
+    id_ = " ".join(visit["id"].split())
+    if id_ in visit.courses:
         raise ConflictError(f"there is a course {quoted(id_)} already; give this one another name")
     publish = visit.server.publish_model if imported.fitted else visit.server.publish_course
     id_ = publish(id_, stored.dump_model(imported.model))["course"]
@@ -128,7 +129,7 @@ def _course(visit: Visit, file: Upload, check: _Check, notes: list[str]) -> Resp
     )
 
 
-def _replacement(visit: Visit, imported: Import, check: _Check) -> Response | None:
+def _replacement(visit: PageContext, imported: Import, check: _Check) -> Response | None:
     check.course = replace(imported.onto(visit.tree), id=visit.course)
     if visit["confirm"]:
         with suppress(ConsentError):  # Answers have come since the check, so it is shown again.
@@ -145,7 +146,7 @@ def _replacement(visit: Visit, imported: Import, check: _Check) -> Response | No
     return None
 
 
-def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:
+def _events(visit: PageContext, file: Upload, check: _Check) -> Response | None:
     kind = visit["kind"]
     file.match()
     table = read_table(file.source(), sending.FIELDS[kind])
@@ -160,7 +161,7 @@ def _events(visit: Visit, file: Upload, check: _Check) -> Response | None:
     return _sent(visit, plan, check) if visit["confirm"] else None
 
 
-def _sent(visit: Visit, plan: sending.Plan, check: _Check) -> Response | None:
+def _sent(visit: PageContext, plan: sending.Plan, check: _Check) -> Response | None:
     kind, fates, table = plan.kind, plan.fates, plan.table
     course = None if kind == "grade" else visit.course
     results = plan.send()
@@ -172,7 +173,8 @@ def _sent(visit: Visit, plan: sending.Plan, check: _Check) -> Response | None:
     said = [f"Added {counted(check.rows - fates['corrected'], _NOUNS[kind])}."]
     if fates["corrected"]:
         said.append(f"Corrected {fates['corrected']:,}.")
-    if known := max(fates["same"], len(results.filter(status="duplicate")) - fates["outranked"]):
+    known = max(fates["same"], len(results.filter(status="duplicate")) - fates["outranked"])
+    if known:
         said.append(f"{counted(known, 'was', 'were')} here already.")
     if fates["outranked"]:
         said.append(

@@ -11,7 +11,7 @@ from knowtree.contracts.tutoring import Advice
 from knowtree.errors import ForbiddenError, NotFoundError, UnavailableError
 from knowtree_console.pages.forecast import forecast_sheet
 from knowtree_console.rendering import VERDICTS
-from knowtree_console.visit import Sheet, Visit, Visiting
+from knowtree_console.visit import PageContext, Sheet, Visiting
 
 router = APIRouter()
 
@@ -71,7 +71,7 @@ def student_page(visit: Visiting) -> Response:
     )
 
 
-def _advice(visit: Visit, node: str | None, limit: int) -> Advice:
+def _advice(visit: PageContext, node: str | None, limit: int) -> Advice:
     """Gaps agree with the page's verdicts, which are as at the student's latest answer. What is
     due for review is as at today."""
     who = (visit.course, visit["student"])
@@ -81,7 +81,7 @@ def _advice(visit: Visit, node: str | None, limit: int) -> Advice:
     return advice
 
 
-def _forecasts(visit: Visit) -> Forecasts | str:
+def _forecasts(visit: PageContext) -> Forecasts | str:
     """Or why there are none."""
     try:
         found = visit.server.forecast(visit["student"])
@@ -103,7 +103,7 @@ def _study(advice: Advice) -> Sheet:
             gap["path"],
             "Due for review" if kind == "review" else VERDICTS[gap["verdict"]],
             gap["probability"],
-            "; ".join(own["item"] for own in gap["practice"]),
+            "; ".join(practice["item"] for practice in gap["practice"]),
             gap["chapter"],
             " ".join(gap["passage"]),
         )

@@ -1,4 +1,4 @@
-"""Reads a brief from standard input, and writes reports to standard output."""
+"""Reads a job's order from standard input, and writes reports to standard output."""
 
 import gc
 import os
@@ -10,7 +10,7 @@ from time import monotonic
 from knowtree.errors import KnowtreeError, UnavailableError
 from knowtree.formats.tables.source import notes
 from knowtree.telemetry import logs
-from knowtree_training.job_protocol import Brief, Report
+from knowtree_training.job_protocol import JobOrder, Report
 from knowtree_training.trainers.task import IdleError, Task
 
 _HOMES = {
@@ -30,7 +30,7 @@ def _end_with_the_worker() -> None:
 def main() -> None:
     gc.set_threshold(100_000)
     logs.start("training")
-    brief = Brief.model_validate_json(sys.stdin.buffer.readline())
+    job_order = JobOrder.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_worker, daemon=True).start()
     if sys.platform != "win32":
         os.nice(10)
@@ -48,9 +48,9 @@ def main() -> None:
             said = monotonic()
             tell(Report(progress=message))
 
-    kind = brief.request.kind
+    kind = job_order.request.kind
     try:
-        task = Task(brief, progress)
+        task = Task(job_order, progress)
         notes.addHandler(task.notes)
         trainer = getattr(import_module(f"{__package__}.{_HOMES[kind]}"), kind)
         tell(Report(candidate=trainer(task)))

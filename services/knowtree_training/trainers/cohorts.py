@@ -26,7 +26,7 @@ def read_cohort(task: Task, course: Course) -> Cohort:
         raise IdleError("there are no answers to train on")
     if answers["time"].max() > len(answers) + 10**9:
         about |= time_range(int(answers["time"].min()), int(answers["time"].max()))
-    pointer, hints = task.brief.pointers[0], cohort.histories.hints
+    pointer, hints = task.order.pointers[0], cohort.histories.hints
     columns = [part[name].tobytes() for part in (answers, hints) for name in part.dtype.names or ()]
     task.has_read(
         [pointer.course_artifact.encode(), *columns],

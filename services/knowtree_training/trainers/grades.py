@@ -52,12 +52,14 @@ def forecast(task: Task) -> Candidate:
     changed = [s.course for s in (live.scales if live else ()) if _meaning(s) not in meanings]
     rival = None if changed else live
     asked = (rival or model).courses
-    cases = np.isfinite(model.tabulate(held, rows).values[:, model.numbers(asked)]).sum()
+    new_values = model.tabulate(held, rows).values
+    cases = np.isfinite(new_values[:, model.numbers(asked)]).sum()
 
-    def brier(own: GradeModel) -> float:
-        values, columns = own.tabulate(held, rows).values, own.numbers(asked)
-        found = each_from_the_rest(own, values)
-        return scored(reaching(values, own.scales)[:, columns], found[:, columns]).brier
+    def brier(candidate: GradeModel) -> float:
+        values = new_values if candidate is model else candidate.tabulate(held, rows).values
+        columns = candidate.numbers(asked)
+        found = each_from_the_rest(candidate, values)
+        return scored(reaching(values, candidate.scales)[:, columns], found[:, columns]).brier
 
     measures, objection = compared("brier", int(cases), brier, model, rival)
     if changed:

@@ -45,7 +45,9 @@ def difficulty(task: Task) -> Candidate:
 
     def rmse(model: DifficultyModel) -> float:
         found = model.predict_wordings([example.wording for example in held])
-        return _rmse([own["p_correct"] for own in found], [example.p_correct for example in held])
+        return _rmse(
+            [result["p_correct"] for result in found], [example.p_correct for example in held]
+        )
 
     model = bundles.parse_difficulty(file, "the new model", 1)
     return task.candidate(file, *compared("rmse", len(held), rmse, model, task.live()))
@@ -62,8 +64,8 @@ def points(task: Task) -> Candidate:
     train = (list(compress(items, ~is_held)), list(compress(worths, ~is_held)))
     model = fit_points(*train, task.settings.model, task.progress).model
 
-    def rmse(own: PointsModel) -> float:
-        found = own.suggest(list(compress(items, is_held)))
+    def rmse(candidate: PointsModel) -> float:
+        found = candidate.suggest(list(compress(items, is_held)))
         return _rmse([each["points"] for each in found], list(compress(worths, is_held)))
 
     judged = compared("rmse", int(is_held.sum()), rmse, model, task.live())
@@ -73,13 +75,15 @@ def points(task: Task) -> Candidate:
 def _calibrated_items(task: Task) -> list[Example]:
     """The published items whose difficulty the log's answers have settled."""
     examples = []
-    for pointer in task.brief.pointers:
+    for pointer in task.order.pointers:
         model = task.model_of(pointer)
-        for own in standing.estimates(model) if model.course.details else ():
-            if own["source"] == "answers" and own["item"] in model.course.details:
+        for estimate in standing.estimates(model) if model.course.details else ():
+            if estimate["source"] == "answers" and estimate["item"] in model.course.details:
                 with suppress(KnowtreeError):
-                    wording = wording_of(question_of(model.course, own["item"]))
-                    examples.append(Example(wording, own["p_correct"], own["answers"] or None))
+                    wording = wording_of(question_of(model.course, estimate["item"]))
+                    examples.append(
+                        Example(wording, estimate["p_correct"], estimate["answers"] or None)
+                    )
     return examples
 
 

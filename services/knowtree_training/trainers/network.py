@@ -22,7 +22,7 @@ from knowtree_training.trainers.task import IdleError, Task, compared, held_out
 
 def calibration(task: Task) -> Candidate:
     """Factors rest on the other parameters, so a course that has some gets new ones."""
-    live = task.model_of(task.brief.pointers[0])
+    live = task.model_of(task.order.pointers[0])
     train, held = _split(task, live)
     levels = task.settings.levels or live.parameters.levels
     model = keep_scale(calibrate(live, train, levels, task.progress).model, live)
@@ -43,7 +43,7 @@ def _rival(live: Model, candidate: Model) -> Model:
 
 
 def collaborative(task: Task) -> Candidate:
-    live = task.model_of(task.brief.pointers[0])
+    live = task.model_of(task.order.pointers[0])
     if not live.parameters.items:
         raise KnowtreeError("the course has no fitted parameters; run a calibration job first")
     train, held = _split(task, live)
@@ -77,8 +77,10 @@ def _judged(
     scores, labels = held.answers["score"], held.hints["log_ratio"] > 0
     new, old = _foretold(model, held), _foretold(live, held)
 
-    def loss(own: _Foretold) -> float:
-        return log_loss(np.concatenate([scores, labels]), np.concatenate(own).clip(1e-6, 1 - 1e-6))
+    def loss(foretold: _Foretold) -> float:
+        return log_loss(
+            np.concatenate([scores, labels]), np.concatenate(foretold).clip(1e-6, 1 - 1e-6)
+        )
 
     measures, objection = compared("log_loss", len(scores) + len(labels), loss, new, old)
     if len(scores):
@@ -86,8 +88,8 @@ def _judged(
         measures |= {"auc": auc, "calibration_error": error}
     if len(labels):
         measures["labels_held_out"] = len(labels)
-        for name, own in (("label_agreement", new), ("live_label_agreement", old)):
-            measures[name] = float(np.mean((own.labels > 0.5) == labels))
+        for name, version in (("label_agreement", new), ("live_label_agreement", old)):
+            measures[name] = float(np.mean((version.labels > 0.5) == labels))
     return task.candidate(dump_parameters(model.parameters), measures | more, objection)
 
 
@@ -96,6 +98,6 @@ def _foretold(model: Model, held: Histories) -> _Foretold:
     owner, labels = loading.owners(judged.first_hint), [np.empty(0)]
     unjudged = inference.unhinted(judged)
     for first, beliefs in inference.profiles(model.network, unjudged):
-        own = (owner >= first) & (owner < first + len(beliefs.mastery))
-        labels.append(beliefs.mastery[owner[own] - first, judged.hints["node"][own]])
+        in_chunk = (owner >= first) & (owner < first + len(beliefs.mastery))
+        labels.append(beliefs.mastery[owner[in_chunk] - first, judged.hints["node"][in_chunk]])
     return _Foretold(inference.predict(model.network, held, strictly=False), np.concatenate(labels))

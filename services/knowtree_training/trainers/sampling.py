@@ -57,11 +57,12 @@ class Sample:
     def _take(self, student: str, entry: Entry) -> None:
         if self._is_prized(entry):
             self._prized.add(student)
-        if (own := self._held.get(student)) is None:
+        packed = self._held.get(student)
+        if packed is None:
             if self._rank(student) >= self._share:
                 return
-            own, self._counts[student] = self._held.setdefault(student, bytearray()), 0
-        own += entries.pack(entry)
+            packed, self._counts[student] = self._held.setdefault(student, bytearray()), 0
+        packed += entries.pack(entry)
         self._counts[student] += 1
         self._events += 1
         while self._events > self._most:

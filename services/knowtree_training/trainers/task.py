@@ -12,13 +12,14 @@ import numpy as np
 from knowtree.contracts.jobs import READING
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import DamagedError
-from knowtree.formats.files import model_loader, stored
+from knowtree.formats.files import model_loader
 from knowtree.formats.tables.source import Reading
 from knowtree.network.model import Model
 from knowtree.numerics.arrays import Array
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.interfaces import Pointer, Reader
-from knowtree_training.job_protocol import Brief
+from knowtree.storage.stored_models import read_course, read_model
+from knowtree_training.job_protocol import JobOrder
 
 _MOST_NOTES = 10
 
@@ -35,37 +36,35 @@ def held_out(names: Iterable[str]) -> Array:
 
 
 class Task:
-    def __init__(self, brief: Brief, progress: Callable[[str], None]) -> None:
-        self.brief, self.settings, self.progress = brief, brief.request.settings, progress
+    def __init__(self, order: JobOrder, progress: Callable[[str], None]) -> None:
+        self.order, self.settings, self.progress = order, order.request.settings, progress
         given = self.settings
         self.reading = Reading(**{name: getattr(given, name) for name in READING})
         self.notes = BufferingHandler(10**6)
-        self.artifacts, self.log = _opened(brief.data)
+        self.artifacts, self.log = _opened(order.data)
         self._data: dict[str, Any] = {}
         self._fingerprint = ""
 
     def model_of(self, pointer: Pointer) -> Model:
-        course = stored.parse_course(self.artifacts.get(name := pointer.course_artifact), name)
-        if not (name := pointer.parameter_artifact):
-            return Model(course)
-        return Model(course, stored.parse_parameters(self.artifacts.get(name), name))
+        course = read_course(self.artifacts, pointer.course_artifact)
+        return read_model(self.artifacts, course, pointer.parameter_artifact)
 
     def live(self) -> Any:
         """The model that is being served, or None. Not for a network."""
-        for artifact in filter(None, reversed(self.brief.history)):
+        for artifact in filter(None, reversed(self.order.history)):
             with suppress(DamagedError):
                 content = self.artifacts.get(artifact)
-                return model_loader.parse(self.brief.request.shelf.kind, content, artifact)
+                return model_loader.parse(self.order.request.shelf.kind, content, artifact)
         return None
 
     def has_read(self, content: Iterable[bytes], **data: Any) -> None:
         """Say what the job trains on. A scheduled job ends here if that is nothing new."""
-        digest = hashlib.sha256(self.brief.request.kind.encode())
+        digest = hashlib.sha256(self.order.request.kind.encode())
         for part in content:
             digest.update(part)
         source = Path(self.settings.table).name if self.settings.table else "the log"
         self._fingerprint, self._data = digest.hexdigest(), {"source": source} | data
-        if self._fingerprint in self.brief.known:
+        if self._fingerprint in self.order.known:
             raise IdleError("nothing has changed since a version was trained")
 
     def candidate(self, content: bytes, measures: dict[str, float], objection: str) -> Candidate:
@@ -78,7 +77,7 @@ class Task:
             artifact=self.artifacts.put(content),
             data=self._data,
             fingerprint=self._fingerprint,
-            measures={name: own for name, own in measures.items() if np.isfinite(own)},
+            measures={name: value for name, value in measures.items() if np.isfinite(value)},
             objection=objection,
             notes=list(notes)[:_MOST_NOTES],
         )
@@ -90,12 +89,15 @@ def compared(
     """The measures on so many held-out cases, and any objection. A first model has none."""
     if not held:
         return {"held_out": 0}, "" if live is None else "the holdout has nothing to measure it on"
-    measures = {"held_out": held, name: (own := loss(new))}
+    measures = {"held_out": held, name: (new_loss := loss(new))}
     if live is not None:
         measures[f"live_{name}"] = other = loss(live)
-        if not own <= other + 1e-9:
+        if not new_loss <= other + 1e-9:
             words = name.replace("_", " ")
-            return measures, f"its {words} on the holdout is {own:.4f}, the live one's {other:.4f}"
+            return (
+                measures,
+                f"its {words} on the holdout is {new_loss:.4f}, the live one's {other:.4f}",
+            )
     return measures, ""
 
 

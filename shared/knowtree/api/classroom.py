@@ -65,19 +65,19 @@ class Classroom:
         everyone = pl.concat([students, pl.Series(list(enrolments), dtype=pl.String)])
         cohort = gather(everyone, rows, judged, questions=False, at=at)
         absent = {"duration": pl.Float64, "response": pl.String, "omitted": pl.Boolean}
-        own = rows.with_columns(
+        ordered = rows.with_columns(
             pl.lit(None, kind).alias(name)
             for name, kind in absent.items()
             if name not in rows.columns
         ).select(LINE, "node", *absent)[cohort.rows]
-        self._lines = own[LINE].to_numpy()
+        self._lines = ordered[LINE].to_numpy()
         self._work = Classwork(
             [Person(s, *enrolled(map(entry_of, enrolments.get(s, ())))) for s in cohort.students],
             cohort.histories,
-            own["duration"].to_numpy(),
+            ordered["duration"].to_numpy(),
             [
                 "" if omitted else text and response_of(text, course.nodes[node].elements)
-                for node, text, omitted in own.select("node", "response", "omitted").iter_rows()
+                for node, text, omitted in ordered.select("node", "response", "omitted").iter_rows()
             ],
             cohort.histories.hints["log_ratio"] > 0,
         )
@@ -127,11 +127,11 @@ class Classroom:
     def students(self, *, limit: int = 5) -> Iterator[StudentView]:
         model, (answers, first_answer, hints, first_hint, at) = self.model, self._work.histories
         for s, person in enumerate(self._work.people):
-            own, told = slice(*first_answer[s : s + 2]), hints[first_hint[s] : first_hint[s + 1]]
-            state = inference.loaded(model.network, answers[own], told, 2 * limit, at)
+            span, told = slice(*first_answer[s : s + 2]), hints[first_hint[s] : first_hint[s + 1]]
+            state = inference.loaded(model.network, answers[span], told, 2 * limit, at)
             advice = recommend(model, state, 0, limit)
             node = model.course.branches[advice["gaps"][0]["node"]] if advice["gaps"] else 0
-            lines = list(map(str, self._lines[own].tolist()))
-            facts = Facts(answers[own], lines, told[:0], told, at=at)
+            lines = list(map(str, self._lines[span].tolist()))
+            facts = Facts(answers[span], lines, told[:0], told, at=at)
             nodes = profile_of(model, state, 0, items=False)
             yield StudentView(person, nodes, advice, explain(model, facts, node, limit))

@@ -35,9 +35,9 @@ def calibrated(
         raise KnowtreeError("the course is not fitted, so the labels need its answers too")
     known = {estimate["item"]: estimate for estimate in standing.estimates(fitted)}
     for question in questions:
-        own = known.get(question.item)
-        is_known = own and (own["answers"] or own["source"] == "answers")
-        yield Label(own["p_correct"], own["answers"] or None) if own and is_known else None
+        found = known.get(question.item)
+        is_known = found and (found["answers"] or found["source"] == "answers")
+        yield Label(found["p_correct"], found["answers"] or None) if found and is_known else None
 
 
 def _one_competency(

@@ -204,6 +204,7 @@ def read_evidence(
     students, rows = _answers(course, answers, reading)
     if judged is not None and (absent := set(judged["student"]).difference(students)):
         notes.warning("students with labels and no answers: %s", listed(sorted(absent)))
-    if uncounted := rows["marks"].null_count():
+    uncounted = rows["marks"].null_count()
+    if uncounted:
         notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
     return students, rows, judged

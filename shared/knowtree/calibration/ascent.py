@@ -40,9 +40,11 @@ def climb(
         if better is None:
             return
         move, change = better.x - point.x, point.gradient - better.gradient
-        if (curvature := _dot(move, change)) > 0:
+        curvature = _dot(move, change)
+        if curvature > 0:
             memory.append((move, change, curvature))
-        yield (point := better)
+        point = better
+        yield point
         recent.append(point.value)
         if len(recent) == recent.maxlen and recent[-1] - recent[0] < tolerance:
             return

@@ -77,7 +77,9 @@ def fit_factors(
     is_checked = np.arange(len(histories.first_answer) - 1) % _CHECKED_SHARE == 0
     if is_checked.sum() < 5:
         return plain, Gain(0, 0.0)
-    train, check = (_hidden(network, select(histories, own)) for own in (~is_checked, is_checked))
+    train, check = (
+        _hidden(network, select(histories, chosen)) for chosen in (~is_checked, is_checked)
+    )
     start = np.random.default_rng(0).normal(0, 0.05, (len(network.transition), _FACTORS))
     tried: list[tuple[Array, float, Array]] = []
     for ridge in _RIDGES:
@@ -132,10 +134,10 @@ def _hidden(network: Network, histories: Histories) -> _Hidden:
 
     def contrasts(kept: Array) -> tuple[Array, Array, Array]:
         first = np.searchsorted(owner[kept], np.arange(students + 1))
-        own = histories._replace(answers=histories.answers[kept], first_answer=first)
+        thinned = histories._replace(answers=histories.answers[kept], first_answer=first)
         outside, likelihood = np.empty((2, len(pairs), network.mastery.shape[1]))
         pulls = np.empty((len(pairs), 2))
-        contrast_each(network, state, own, asked, outside, likelihood, pulls)
+        contrast_each(network, state, thinned, asked, outside, likelihood, pulls)
         return outside, likelihood, pulls
 
     outside, likelihood, _ = contrasts(np.ones(len(owner), bool))
@@ -146,7 +148,8 @@ def _hidden(network: Network, histories: Histories) -> _Hidden:
         outside[part == number] = forecast[part == number]
     views = (student * _PARTS + np.arange(_PARTS)[:, None]).ravel()
     places, shape = (views, np.tile(node, _PARTS)), (students * _PARTS, branches)
-    order = np.argsort(view := student * _PARTS + part, kind="stable")
+    view = student * _PARTS + part
+    order = np.argsort(view, kind="stable")
     outside, joint = (each[order].T.copy() for each in (outside, outside * likelihood))
     return _Hidden(
         csr_array((pulls[:, :, 0].ravel(), places), shape),

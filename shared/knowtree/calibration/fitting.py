@@ -124,7 +124,7 @@ def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str
         item: Measured(counts[n], cohort.seconds.get(n)) for item, n in course.items.items()
     }
     shifts = text_priors.shifts(
-        course, priors, {item for item, own in measured.items() if own.answers}
+        course, priors, {item for item, counts in measured.items() if counts.answers}
     )
     with ThreadPoolExecutor(2) as threads:
         calibration = _Calibration(course, levels, shifts, threads, progress)

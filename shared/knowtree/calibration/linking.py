@@ -35,12 +35,14 @@ def keep_scale(new: Model, old: Model) -> Model:
             continue
         # The gap is nil unless items have since been moved or removed.
         expected = after[n] + _at(after[n], before[n], former.expected - before[n])
-        own = branches[id_]._replace(expected=_rising(expected.clip(0, 1)), spread=float(spread[n]))
-        if former.judged and not own.judged:
+        linked = branches[id_]._replace(
+            expected=_rising(expected.clip(0, 1)), spread=float(spread[n])
+        )
+        if former.judged and not linked.judged:
             ends = (anchored_after[n], anchored_before[n]) if anchored[n] else (after[n], before[n])
             logit = np.log(former.judged) - np.log1p(-np.array(former.judged))
-            own = own._replace(judged=_rising(curves.mastery(_at(*ends, logit))))
-        branches[id_] = own
+            linked = linked._replace(judged=_rising(curves.mastery(_at(*ends, logit))))
+        branches[id_] = linked
     kept = in_basis | (sizes[new.network.parent[len(course.branches) :]] == 0)
     items = tuple(item for item, is_kept in zip(course.items, kept, strict=True) if is_kept)
     update = {"branches": branches, "basis": None if kept.all() else items}
@@ -50,7 +52,9 @@ def keep_scale(new: Model, old: Model) -> Model:
 def _as_fitted(model: Model) -> Model:
     """Items with a corrected key as they were, so that their old marking leaves no gap to keep."""
     keys, fitted = model.course.keys, model.parameters.items
-    items = {item: own._replace(key=keys.get(item, "")) for item, own in fitted.items()}
+    items = {
+        item: parameters._replace(key=keys.get(item, "")) for item, parameters in fitted.items()
+    }
     return replace(model, parameters=model.parameters.model_copy(update={"items": items}))
 
 

@@ -33,7 +33,8 @@ def evaluate(unknowns: Unknowns, training: Training, x: Array) -> Point:
     def chain_bounded(block: Block, outer: Array, most: float, sign: int = 1) -> None:
         chain(block, outer, sign * bounded_slope(x[block.at], most))
 
-    if (outer := curves.outer(unknowns.levels)).any():
+    outer = curves.outer(unknowns.levels)
+    if outer.any():
         inner = curves.outer_derivatives(network.mastery[branches:])
         curve[:, branches:, outer] *= np.array([inner, inner**2])
     by_slope = np.einsum("dnk,dk->dn", curve[:, branches:], np.array([z, z**2]))

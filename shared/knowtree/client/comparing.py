@@ -60,7 +60,8 @@ def compare(server: Client, table: Table, course: str | None, draft: Outgoing) -
 
 def _parts(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Of whole students, and of about one size."""
-    if parts := -(-len(rows) // _ROWS_AT_ONCE):
+    parts = -(-len(rows) // _ROWS_AT_ONCE)
+    if parts:
         part = pl.col("student").hash() % parts
         yield from rows.with_columns(part=part).partition_by("part", include_key=False)
 

@@ -32,8 +32,8 @@ class IngestCalls(Session):
     def submit(self, events: Iterable[Event]) -> list[Receipt]:
         """A receipt for each event, in order. Any number of events, of any kinds."""
         receipts: list[Receipt] = []
-        for kind, own in groupby(events, lambda event: event.kind):
-            for batch in batched(map(canonical, own)):
+        for kind, of_kind in groupby(events, lambda event: event.kind):
+            for batch in batched(map(canonical, of_kind)):
                 receipts += self.submit_json(kind, batch)
         return receipts
 

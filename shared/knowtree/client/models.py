@@ -111,6 +111,8 @@ class ModelCalls(Session):
     def roll_back(self, kind: str, *, name: str = "", replaces: str = "") -> ModelVersion:
         """One version back from `replaces`, or the live one, however often the request is sent."""
         name = name or (DEFAULT if kind != "network" else "")
-        now = replaces or next((own.version for own in self.versions(kind, name) if own.live), "")
+        now = replaces or next(
+            (version.version for version in self.versions(kind, name) if version.live), ""
+        )
         live = self._call("training", "POST", "roll-back", kind=kind, name=name, replaces=now)
         return ModelVersion.model_validate(live)

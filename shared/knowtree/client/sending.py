@@ -113,7 +113,8 @@ def planned(server: Client, table: Table, course: str | None, kind: str) -> Plan
         raise KnowtreeError(f"{table.source} has no rows")
     plan = Plan(server, table, kind)
     if kind == "grade":
-        plan.drafts.append(draft := outgoing.grades(table))
+        draft = outgoing.grades(table)
+        plan.drafts.append(draft)
         compare(server, table, None, draft)
     for id_, part in _by_course(server, table, course) if kind != "grade" else ():
         try:
@@ -127,7 +128,8 @@ def planned(server: Client, table: Table, course: str | None, kind: str) -> Plan
             plan.remember = partial(
                 _remember, server, id_, quiz, questions.matched(part, quiz, tree)
             )
-        plan.drafts.append(draft := _DRAFTS[kind](part, tree))
+        draft = _DRAFTS[kind](part, tree)
+        plan.drafts.append(draft)
         compare(server, part, id_, draft)
         if part is not table:
             table.layout, table.outcomes, table.columns = part.layout, part.outcomes, part.columns
@@ -138,7 +140,8 @@ def planned(server: Client, table: Table, course: str | None, kind: str) -> Plan
 def _remember(server: Client, id_: str, quiz: questions.Quiz, matching: questions.Matching) -> None:
     """A guess that cannot be remembered is refused, or every quiz's report would get it."""
     version, course = server.courses()[id_]["course_version"], server.course(id_)
-    if (remembering := questions.remembering(course, quiz, matching)) == course:
+    remembering = questions.remembering(course, quiz, matching)
+    if remembering == course:
         return
     try:
         server.publish_course(id_, dump_model(Model(remembering)), replaces=version)
@@ -171,7 +174,8 @@ def _batches(
     def bodies() -> Iterator[bytes]:
         for line, event in events:
             try:
-                limits.check_event(body := to_json(event))
+                body = to_json(event)
+                limits.check_event(body)
             except LimitError as error:
                 table.problems.append((line, str(error)))
                 continue

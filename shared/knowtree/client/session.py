@@ -44,10 +44,13 @@ class Session:
     ) -> None:
         self._headers = _authorization(token)
         given = {"ingest": url, "belief": belief_url} | {k: v for k, v in (urls or {}).items() if v}
-        if unknown := given.keys() - {"ingest", *SERVICES}:
+        unknown = given.keys() - {"ingest", *SERVICES}
+        if unknown:
             raise KnowtreeError(f"there is no service {listed(sorted(unknown))}")
         self._sessions = {
-            name: _session(own, proxies, ca) for name, own in given.items() if own is not None
+            name: _session(address, proxies, ca)
+            for name, address in given.items()
+            if address is not None
         }
 
     def __enter__(self) -> Self:

@@ -70,7 +70,9 @@ Time = Annotated[datetime, NOT_A_BARE_DATE, AfterValidator(_in_utc)]
 Value = StrictStr | StrictFloat | list[StrictStr | StrictFloat] | None
 Named = Annotated[dict[str, Value], AfterValidator(lambda values: dict(sorted(values.items())))]
 Groups = Annotated[
-    list[Id], Field(max_length=limits.STUDENT_GROUPS), AfterValidator(lambda own: sorted(set(own)))
+    list[Id],
+    Field(max_length=limits.STUDENT_GROUPS),
+    AfterValidator(lambda names: sorted(set(names))),
 ]
 When = datetime | str | None
 """The time of a query, with a zone. None is that of the student's latest answer."""

@@ -78,7 +78,8 @@ class JobRequest(BaseModel):
             raise ValueError(f"a {self.kind} job {'takes no' if self.course else 'needs a'} course")
         if self.name != DEFAULT and self.kind != "forecast":
             raise ValueError(f"a {self.kind} job takes no name")
-        if foreign := sorted(self.settings.given().keys() - _SETTINGS[self.kind]):
+        foreign = sorted(self.settings.given().keys() - _SETTINGS[self.kind])
+        if foreign:
             raise ValueError(f"a {self.kind} job has no setting {listed(foreign)}")
         if self.settings.table is None and (self.kind == "points" or self.settings.labels):
             raise ValueError(f"this {self.kind} job needs a table")

@@ -55,9 +55,11 @@ def removed(course: Course, n: int) -> Course:
 
 def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
     """Only an item with a stem has details."""
-    own = {name: text for name, text in {**course.details.get(item, {}), **details}.items() if text}
+    merged = {
+        name: text for name, text in {**course.details.get(item, {}), **details}.items() if text
+    }
     others = {id_: texts for id_, texts in course.details.items() if id_ != item}
-    return replace(course, details=others | ({item: own} if "stem" in own else {}))
+    return replace(course, details=others | ({item: merged} if "stem" in merged else {}))
 
 
 def templated(course: Course, item: str, is_template: bool) -> Course:
@@ -66,7 +68,8 @@ def templated(course: Course, item: str, is_template: bool) -> Course:
 
 
 def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
-    if not (name := " ".join(name.split())):
+    name = " ".join(name.split())
+    if not name:
         raise KnowtreeError(f"the {kind} needs a name")
     siblings = (course.nodes[c].name for c in course.children[parent] if c != n)
     if n and kind != "item" and name in siblings:
@@ -83,6 +86,6 @@ def _built(course: Course, entries: Iterable[Entry]) -> Course:
     for entry in entries:
         outline.add(entry)
     built = outline.build(course.id, course.nodes[0].name, course.thresholds)
-    details = {item: own for item, own in course.details.items() if item in built.items}
+    details = {item: fields for item, fields in course.details.items() if item in built.items}
     templates = course.templates.intersection(built.items)
     return replace(course, nodes=built.nodes, details=details, templates=templates)

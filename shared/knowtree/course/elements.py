@@ -95,7 +95,8 @@ def mark(elements: Sequence[Element], response: Response) -> int:
                 f"the response must name elements: {listed(e.id for e in elements)}"
             )
         response = {elements[0].id: response}
-    if strangers := response.keys() - {element.id for element in elements}:
+    strangers = response.keys() - {element.id for element in elements}
+    if strangers:
         raise KnowtreeError(
             f"unknown element {listed(sorted(strangers))}; "
             f"the item has {listed(e.id for e in elements)}"

@@ -1,7 +1,7 @@
 """Turns the entries that a reader found into a course, or says on which line they are wrong."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -79,6 +79,16 @@ class Outline:
         """Only an item with a stem has details, and its first row gives them."""
         if details.get("stem"):
             self.details.setdefault(item, {name: text for name, text in details.items() if text})
+
+    def add_path(self, line: int, names: Sequence[str]) -> list[str]:
+        """Add each node on the path that is missing, as a competency, and return the path's ids."""
+        ids: list[str] = []
+        for depth, name in enumerate(names, 1):
+            id_ = PATH_SEPARATOR.join(names[:depth])
+            if id_ not in self.branches:
+                self.add(Entry(line, id_, name, "competency", ids[-1] if ids else ROOT))
+            ids.append(id_)
+        return ids
 
     def check_depth(self, line: int, depth: int) -> None:
         if depth > limits.TREE_DEPTH:

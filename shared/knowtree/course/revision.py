@@ -45,7 +45,8 @@ def inherited_ids(old: Course, new: Course, heirs: Container[int]) -> dict[int, 
                     and old.nodes[home].kind == node.kind
                     and 2 * count > surviving[home]
                 ):
-                    gone.remove(was := home)
+                    was = home
+                    gone.remove(was)
                     kept[n] = old.nodes[home].id
                     break
         if was is not None:

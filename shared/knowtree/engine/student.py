@@ -19,6 +19,8 @@ class Student(History, eq=False, gc=False):
     """The codes that `mastery` has for the student, if they are known; see `kernels.changes`."""
     key: bytes = b""
     """Of the student's records in Redis and on `mastery`. The stream sets it."""
+    partition: int = 0
+    """Of the log. It is set with the `key`."""
     is_in_step: bool = False
     """Whether the stream knows that it has added every entry that the store has."""
     classwork: Any = None

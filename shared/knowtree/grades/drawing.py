@@ -27,7 +27,8 @@ def edges_of(model: GradeModel) -> list[tuple[int, int, float]]:
     for place, course in enumerate(order):
         earlier = sorted(order[:place], key=lambda other: -abs(links[other, course]))
         for rank, other in enumerate(earlier[:_MOST_LINKS]):
-            if abs(link := float(links[other, course])) >= _LEAST_LINK / (1 if rank else 4):
+            link = float(links[other, course])
+            if abs(link) >= _LEAST_LINK / (1 if rank else 4):
                 edges.append((other, course, link))
     return edges
 
@@ -87,10 +88,10 @@ def _places(
             parents[after].add(before)
     layers, heights = np.array(layer + [n for _, n in lanes]), np.zeros(len(order) + len(lanes))
     for n in range(layers.max() + 1):
-        own = np.flatnonzero(layers == n).tolist()
-        own.sort(key=lambda at: heights[list(parents[at])].sum() / (len(parents[at]) or 1))
-        sizes = np.where(np.less(own, len(order)), _HEIGHT + _GAP, _LANE)
-        heights[own] = sizes.cumsum() - sizes / 2 - sizes.sum() / 2
+        in_layer = np.flatnonzero(layers == n).tolist()
+        in_layer.sort(key=lambda at: heights[list(parents[at])].sum() / (len(parents[at]) or 1))
+        sizes = np.where(np.less(in_layer, len(order)), _HEIGHT + _GAP, _LANE)
+        heights[in_layer] = sizes.cumsum() - sizes / 2 - sizes.sum() / 2
     return np.column_stack([layers, heights - heights.min() + _HEIGHT / 2]), routes
 
 
@@ -101,7 +102,8 @@ def _shown(text: str) -> str:
 
 
 def _write(svg: Element, text: str, x: float, y: float, style: str = "font-size: 12px") -> None:
-    _set(label := SubElement(svg, "text", fill="#0f172a", style=style), x=x, y=y)
+    label = SubElement(svg, "text", fill="#0f172a", style=style)
+    _set(label, x=x, y=y)
     label.text = text
 
 

@@ -82,11 +82,14 @@ def _compared(
         found[:2, held] = baselines(values[~held], reached[~held], values[held])
         model = _both(values[~held], scales, curriculum, lambda _: None)
         for place, method in enumerate(METHODS, 2):
-            own = model.model_copy(update={"method": method})
-            found[place, held] = each_from_the_rest(own, values[held])
+            variant = model.model_copy(update={"method": method})
+            found[place, held] = each_from_the_rest(variant, values[held])
         if np.count_nonzero(~np.isnan(values[done := fold <= number])) >= _ENOUGH_GRADES:
             break
-    return {name: scored(reached[done], own[done]) for name, own in zip(names, found, strict=True)}
+    return {
+        name: scored(reached[done], chances[done])
+        for name, chances in zip(names, found, strict=True)
+    }
 
 
 def baselines(values: Array, reached: Array, held: Array) -> Array:
@@ -100,7 +103,8 @@ def baselines(values: Array, reached: Array, held: Array) -> Array:
     found = np.empty((2, *held.shape))
     found[:] = (np.nansum(reached, axis=0) + 0.5) / (counts + 1)
     for course, rows in enumerate(~np.isnan(values.T)):
-        if len(np.unique(labels := reached[rows, course])) == 2:
+        labels = reached[rows, course]
+        if len(np.unique(labels)) == 2:
             fitted = LogisticRegression(max_iter=1000).fit(np.delete(x[rows], course, 1), labels)
             found[1, :, course] = fitted.predict_proba(np.delete(new, course, 1))[:, 1]
     return found

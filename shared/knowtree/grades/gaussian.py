@@ -52,8 +52,8 @@ class Gaussian(BaseModel):
 
     @cached_property
     def _arrays(self) -> tuple[Array, ...]:
-        own = np.array([(m.cut, m.noise, m.doubt) for m in self.margins]).T.copy()
-        return np.array(self.mean), np.array(self.covariance), *own
+        columns = np.array([(m.cut, m.noise, m.doubt) for m in self.margins]).T.copy()
+        return np.array(self.mean), np.array(self.covariance), *columns
 
     def forecast(self, values: Array, asked: Array) -> Array:
         """[S, asked]; NaN where the student has that grade."""
@@ -83,9 +83,9 @@ class Gaussian(BaseModel):
 def scores_of(margins: tuple[Margin, ...], values: Array) -> Array:
     scores = np.full(values.shape, np.nan)
     for course in np.flatnonzero(~np.isnan(values).all(axis=0)):
-        margin, own = margins[course], values[:, course]
+        margin, grades = margins[course], values[:, course]
         # With one point to go by, `interp` would give a blank that point's score.
-        scores[:, course] = np.interp(own, margin.values, margin.scores) + 0 * own
+        scores[:, course] = np.interp(grades, margin.values, margin.scores) + 0 * grades
     return scores
 
 

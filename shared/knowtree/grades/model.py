@@ -51,7 +51,8 @@ class GradeModel(BaseModel):
 
     def numbers(self, courses: Iterable[str]) -> Array:
         courses = list(dict.fromkeys(courses))
-        if unknown := [course for course in courses if course not in self.courses]:
+        unknown = [course for course in courses if course not in self.courses]
+        if unknown:
             raise NotFoundError(
                 f"unknown course {listed(unknown)}; the model has {listed(self.courses)}"
             )
@@ -77,16 +78,18 @@ class GradeModel(BaseModel):
             effects[rows] -= self.forecast(without, asked)
         first = np.searchsorted(owner, np.arange(len(values) + 1))
         return [
-            [self._strongest(own, course[start:end], each) for each in effects[start:end].T]
-            for own, start, end in zip(values, first, first[1:], strict=False)
+            [self._strongest(grades, course[start:end], each) for each in effects[start:end].T]
+            for grades, start, end in zip(values, first, first[1:], strict=False)
         ]
 
     def _strongest(self, values: Array, courses: Array, effects: Array) -> list[Driver]:
         places = np.argsort(-np.abs(effects), kind="stable")[:_MOST_DRIVERS]
         return [
-            Driver(course=self.scales[c].course, grade=self.scales[c].text(values[c]), effect=own)
-            for c, own in zip(courses[places].tolist(), effects[places].tolist(), strict=True)
-            if abs(own) >= _LEAST_EFFECT
+            Driver(
+                course=self.scales[c].course, grade=self.scales[c].text(values[c]), effect=effect
+            )
+            for c, effect in zip(courses[places].tolist(), effects[places].tolist(), strict=True)
+            if abs(effect) >= _LEAST_EFFECT
         ]
 
 

@@ -36,8 +36,8 @@ def cliques_of(parents: list[tuple[int, ...]]) -> list[tuple[tuple[int, ...], in
     import networkx as nx
 
     moral: nx.Graph[int] = nx.empty_graph(len(parents))
-    for course, own in enumerate(parents):
-        moral.add_edges_from(combinations(sorted((course, *own)), 2))
+    for course, its_parents in enumerate(parents):
+        moral.add_edges_from(combinations(sorted((course, *its_parents)), 2))
     tree = nx.approximation.treewidth_min_degree(moral)[1]
     root = next(iter(tree))
     found, places = [(tuple(sorted(root)), -1)], {root: 0}
@@ -72,9 +72,12 @@ class TwoClass(BaseModel):
     def cliques(self) -> list[_Clique]:
         """Raises ValueError for a network that is too tangled to query."""
         shape = cliques_of([family.parents for family in self.families])
-        if (widest := max(len(courses) for courses, _ in shape)) > WIDEST:
+        widest = max(len(courses) for courses, _ in shape)
+        if widest > WIDEST:
             raise ValueError(f"a query would join {widest} courses at once; the limit is {WIDEST}")
-        cliques = [_Clique(own, above, np.ones((2,) * len(own) + (1,))) for own, above in shape]
+        cliques = [
+            _Clique(members, above, np.ones((2,) * len(members) + (1,))) for members, above in shape
+        ]
         for course, family in enumerate(self.families):
             members, reached = (course, *family.parents), np.array(family.reached)
             table = np.reshape([1 - reached, reached], (2,) * len(members))

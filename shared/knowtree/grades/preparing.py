@@ -29,10 +29,11 @@ def prepare(
 ) -> Prepared:
     """From `standing` rows. `columns` may name courses with none, and `kept` scales are settled."""
     parts = {
-        own["course"][0]: own["grade"]
-        for own in rows.select("course", "grade").partition_by("course")
+        of_course["course"][0]: of_course["grade"]
+        for of_course in rows.select("course", "grade").partition_by("course")
     }
-    if unknown := [name for name in choices.named() if name not in parts and name not in columns]:
+    unknown = [name for name in choices.named() if name not in parts and name not in columns]
+    if unknown:
         raise NotFoundError(
             f"unknown course {listed(unknown)}; the grades have {listed(sorted(parts))}"
         )
@@ -47,7 +48,8 @@ def prepare(
         transcripts = transcripts._replace(values=transcripts.values[:, graded])
     skipped = sorted({*parts, *columns} - {scale.course for scale in scales})
     notes = []
-    if unread := [name for name in skipped if name not in choices.skip]:
+    unread = [name for name in skipped if name not in choices.skip]
+    if unread:
         notes.append(f"left out, since they hold no grade on a known scale: {listed(unread)}")
     scales = _with_thresholds(scales, transcripts, choices.thresholds, kept, notes)
     return Prepared(scales, transcripts, skipped, notes)
@@ -77,13 +79,17 @@ def _with_thresholds(
     remarks: dict[str, list[str]] = {}
     for scale, column in zip(scales, transcripts.values.T, strict=True):
         values = column[~np.isnan(column)]
-        own = given.get(scale.course, every if every is not None and scale.takes(every) else None)
+        threshold = given.get(
+            scale.course, every if every is not None and scale.takes(every) else None
+        )
         is_settled = scale.course in kept
-        found.append(scale := scale if is_settled else scale.with_threshold(own, values))
+        scale = scale if is_settled else scale.with_threshold(threshold, values)
+        found.append(scale)
         said = []
-        if own is None and not (is_settled or scale.is_percent(values)):
+        if threshold is None and not (is_settled or scale.is_percent(values)):
             said.append("the threshold is the median, since the scale is not of 100 points, in")
-        if len(reached := np.unique(values >= scale.threshold)) == 1:
+        reached = np.unique(values >= scale.threshold)
+        if len(reached) == 1:
             who = "everybody" if reached[0] else "nobody"
             said.append(f"{who} reaches the threshold, so its forecasts say little, in")
         for remark in said:

@@ -40,8 +40,8 @@ class Ranking:
             students=self._students,
             at_risk=self._at_risk,
             results=[
-                StudentRisk(student=student, probability=chance, drivers=own)
-                for (chance, student), [own] in zip(self._lowest.rows(), drivers, strict=True)
+                StudentRisk(student=student, probability=chance, drivers=reasons)
+                for (chance, student), [reasons] in zip(self._lowest.rows(), drivers, strict=True)
             ],
             notes=unread_note(joined(self._unread)),
         )

@@ -71,7 +71,8 @@ class Scale(BaseModel):
         marks = _marks(grades)
         counts: Counter[str] = Counter()
         for text, count in grades.filter(~np.isfinite(marks)).value_counts(name="#").rows():
-            if (number := _number(text)) is None:
+            number = _number(text)
+            if number is None:
                 counts[_word(text)] += count
             else:
                 marks = np.r_[marks, np.full(count, number)]
@@ -97,7 +98,8 @@ class Scale(BaseModel):
     @classmethod
     def holding(cls, course: str, threshold: str) -> Self:
         """The usual scale that has this grade, with it as the threshold."""
-        if (scale := cls.guessed(course, pl.Series([threshold]))) is None:
+        scale = cls.guessed(course, pl.Series([threshold]))
+        if scale is None:
             raise KnowtreeError(f"the threshold {quoted(threshold)} is not a mark or a letter")
         return scale.with_threshold(threshold, np.empty(0))
 
@@ -146,7 +148,9 @@ def values_of(scales: Sequence[Scale], column: Array, grades: pl.Series) -> Arra
     """`Scale.value` of each grade, on the scale that `column` numbers."""
     # No mark is between the bounds of a scale of words.
     bounds = [(1, 0) if s.words else s.marks or (-math.inf, math.inf) for s in scales]
-    low, high, sign = np.array([(*own, s.sign) for own, s in zip(bounds, scales, strict=True)]).T
+    low, high, sign = np.array(
+        [(*bound, s.sign) for bound, s in zip(bounds, scales, strict=True)]
+    ).T
     marks = _marks(grades)
     values = marks * sign[column]
     rest = np.flatnonzero(~(np.isfinite(marks) & (marks >= low[column]) & (marks <= high[column])))
@@ -172,7 +176,8 @@ def _is_no_grade(word: str) -> bool:
 def _word(text: str) -> str:
     plain = re.sub(r"\s+", "", unicodedata.normalize("NFKC", text)).casefold()
     plain = re.sub(r"(?<=\w)[−–]$", "-", plain)
-    return plain if (number := _number(plain)) is None else f"{number:g}"
+    number = _number(plain)
+    return plain if number is None else f"{number:g}"
 
 
 def _number(text: str) -> float | None:

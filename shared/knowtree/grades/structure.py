@@ -35,12 +35,13 @@ def fit_network(
     parents: list[tuple[int, ...]] = [() for _ in order]
     for place, course in enumerate(order):
         progress(f"K2 search: course {place + 1} of {len(order)}")
-        own = reached[np.flatnonzero(~np.isnan(reached[:, course]))[:_SEARCHED_STUDENTS]]
+        sample = reached[np.flatnonzero(~np.isnan(reached[:, course]))[:_SEARCHED_STUDENTS]]
         while len(parents[course]) < _MOST_PARENTS:
-            if (parent := _next_parent(own, course, order[:place], parents)) is None:
+            parent = _next_parent(sample, course, order[:place], parents)
+            if parent is None:
                 break
             parents[course] = tuple(sorted((*parents[course], parent)))
-            own = own[~np.isnan(own[:, parent])]
+            sample = sample[~np.isnan(sample[:, parent])]
     return TwoClass(families=_families(reached, parents), order=tuple(order))
 
 
@@ -80,15 +81,15 @@ def _next_parent(
     A K2 gain is the information, less log(N + 1) at most for each row of the wider table. So one
     that is far above that is taken without scoring.
     """
-    own = parents[course]
-    candidates = [other for other in earlier if other not in own]
-    told = _information(rows[:, course], rows[:, list(own)], rows[:, candidates])
+    its_parents = parents[course]
+    candidates = [other for other in earlier if other not in its_parents]
+    told = _information(rows[:, course], rows[:, list(its_parents)], rows[:, candidates])
     gains: dict[int, float] = {}
     least = 1e-9
     for place in np.argsort(-told, kind="stable")[:_MOST_TRIED]:
         if told[place] < least:
             break
-        wider = tuple(sorted((*own, candidate := candidates[int(place)])))
+        wider = tuple(sorted((*its_parents, candidate := candidates[int(place)])))
         shape = cliques_of([*parents[:course], wider, *parents[course + 1 :]])
         if max(len(clique) for clique, _ in shape) > _WIDEST:
             continue
@@ -96,7 +97,7 @@ def _next_parent(
             return candidate
         frame = _frame(rows, [course, *wider])
         score = K2(frame, {name: [0, 1] for name in frame}).local_score
-        after, before = (score(str(course), tuple(map(str, each))) for each in (wider, own))
+        after, before = (score(str(course), tuple(map(str, each))) for each in (wider, its_parents))
         gains[candidate], least = after - before, max(least, told[place] - _CLOSE)
     return max(gains, key=gains.__getitem__) if max(gains.values(), default=0) > 1e-9 else None
 
@@ -118,11 +119,13 @@ def _families(reached: Array, parents: list[tuple[int, ...]]) -> tuple[Family, .
     names = list(map(str, range(len(parents))))
     network = DiscreteBayesianNetwork()
     network.add_nodes_from(names)
-    network.add_edges_from([(names[p], names[c]) for c, own in enumerate(parents) for p in own])
+    network.add_edges_from(
+        [(names[p], names[c]) for c, its_parents in enumerate(parents) for p in its_parents]
+    )
     rates = (np.nansum(reached, axis=0) + 0.5) / (np.isfinite(reached).sum(axis=0) + 1)
     priors = {
-        name: _PSEUDO_STUDENTS * np.repeat([[1 - rate], [rate]], 2 ** len(own), axis=1)
-        for name, rate, own in zip(names, rates, parents, strict=True)
+        name: _PSEUDO_STUDENTS * np.repeat([[1 - rate], [rate]], 2 ** len(its_parents), axis=1)
+        for name, rate, its_parents in zip(names, rates, parents, strict=True)
     }
     estimator = DiscreteBayesianEstimator(
         {name: [0, 1] for name in names}, "dirichlet", pseudo_counts=priors
@@ -138,6 +141,6 @@ def _families(reached: Array, parents: list[tuple[int, ...]]) -> tuple[Family, .
 
 
 def _frame(reached: Array, courses: list[int]) -> pd.DataFrame:
-    own = reached[:, courses]
-    whole = own[~np.isnan(own).any(axis=1)].astype(np.int8)
+    columns = reached[:, courses]
+    whole = columns[~np.isnan(columns).any(axis=1)].astype(np.int8)
     return pd.DataFrame(whole, columns=list(map(str, courses)))

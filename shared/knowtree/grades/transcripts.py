@@ -36,9 +36,11 @@ class Transcripts(NamedTuple):
 
 def standing(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows that count, oldest first. Of an id's versions one stands, as with answers."""
-    if order := [name for name in ("time", "id") if name in rows.columns]:
+    order = [name for name in ("time", "id") if name in rows.columns]
+    if order:
         repeats = pl.struct("student", "course").hash().is_duplicated()
-        if (repeated := rows.select(repeats).to_series()).any():
+        repeated = rows.select(repeats).to_series()
+        if repeated.any():
             rows = pl.concat([rows.filter(~repeated), _settled(rows.filter(repeated), order)])
     if "voided" in rows.columns and rows["voided"].any():
         rows = rows.filter(~pl.col("voided"))

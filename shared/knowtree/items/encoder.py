@@ -26,12 +26,12 @@ class Encoder:
             ids = self._tokenizer.encode(text).ids or [0]
             by_length[min(-(-len(ids) // _STEP) * _STEP, self._longest)][text] = ids
         vectors: dict[str, Array] = {}
-        for length, own in by_length.items():
-            ids_, mask = np.zeros((2, len(own), length), np.int64)
-            for row, tokens in enumerate(own.values()):
+        for length, places in by_length.items():
+            ids_, mask = np.zeros((2, len(places), length), np.int64)
+            for row, tokens in enumerate(places.values()):
                 ids_[row, : len(tokens)], mask[row, : len(tokens)] = tokens, 1
             rows = max(1, _TOKENS_A_RUN // length)
-            spans = [slice(at, at + rows) for at in range(0, len(own), rows)]
+            spans = [slice(at, at + rows) for at in range(0, len(places), rows)]
             found = np.concatenate([self.run({"ids": ids_[s], "mask": mask[s]}) for s in spans])
-            vectors.update(zip(own, found, strict=True))
+            vectors.update(zip(places, found, strict=True))
         return np.array([vectors[text] for text in texts], np.float64)

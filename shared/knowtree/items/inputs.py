@@ -64,8 +64,8 @@ class Inputs(dict[str, Array]):
     def _vectors(self) -> list[Array]:
         """For each question: the stem's, the key's and each distractor's."""
         assert self._known.encoder is not None
-        vectors = self._known.encoder([part for own in self.wordings for part in own.parts])
-        return np.split(vectors, np.cumsum([len(own.parts) for own in self.wordings[:-1]]))
+        vectors = self._known.encoder([part for wording in self.wordings for part in wording.parts])
+        return np.split(vectors, np.cumsum([len(wording.parts) for wording in self.wordings[:-1]]))
 
     def _groups(self) -> Array:
         """A subject or grade that training did not have counts as an average one."""
@@ -81,23 +81,26 @@ class Inputs(dict[str, Array]):
     def _bag(self) -> Array:
         """Which words the stem, the key and the distractors have, hashed."""
         found = np.zeros((len(self.wordings), _BAG))
-        for row, own in zip(found, self.wordings, strict=True):
-            terms = [w + text.han_grams(part) for w, part in zip(own.words, own.parts, strict=True)]
+        for row, wording in zip(found, self.wordings, strict=True):
+            terms = [
+                w + text.han_grams(part)
+                for w, part in zip(wording.words, wording.parts, strict=True)
+            ]
             keyed = [f"+{term}" for term in terms[1]] + [f"-{t}" for t in chain(*terms[2:])]
             row[[zlib.crc32(term.encode()) % _BAG for term in chain(*terms, keyed)]] = 1
         return found
 
     def _stem(self) -> list[Array]:
-        return [own[0] for own in self._vectors]
+        return [vectors[0] for vectors in self._vectors]
 
     def _key(self) -> list[Array]:
-        return [own[1] for own in self._vectors]
+        return [vectors[1] for vectors in self._vectors]
 
     def _whole(self) -> list[Array]:
-        return [own[0] + own[1:].mean(axis=0) for own in self._vectors]
+        return [vectors[0] + vectors[1:].mean(axis=0) for vectors in self._vectors]
 
     def _distractors(self) -> list[Array]:
-        return [_wrong(own).mean(axis=0) for own in self._vectors]
+        return [_wrong(vectors).mean(axis=0) for vectors in self._vectors]
 
     def _contrast(self) -> Array:
         result: Array = self["key"] - self["distractors"]
@@ -105,8 +108,8 @@ class Inputs(dict[str, Array]):
 
     def _likeness(self) -> list[list[float]]:
         found = []
-        for own in self._vectors:
-            stem, key, others = own[0], own[1], _wrong(own)
+        for vectors in self._vectors:
+            stem, key, others = vectors[0], vectors[1], _wrong(vectors)
             asked, alike = others @ stem, others @ key
             margins = [key @ stem - asked.max(), key @ stem - asked.mean()]
             found.append(
@@ -127,19 +130,24 @@ class Inputs(dict[str, Array]):
 
     def _stem_words(self) -> Array:
         """A long stem is a passage and then the question, so its end is kept."""
-        return _padded([self._numbers(own.words[0][-_STEM_WORDS:]) for own in self.wordings])
+        return _padded(
+            [self._numbers(wording.words[0][-_STEM_WORDS:]) for wording in self.wordings]
+        )
 
     def _option_words(self) -> Array:
         options = [
-            [self._numbers(w[:_OPTION_WORDS]) for w in own.words[1:]] for own in self.wordings
+            [self._numbers(w[:_OPTION_WORDS]) for w in wording.words[1:]]
+            for wording in self.wordings
         ]
-        return _padded([[n for option in own for n in (*option, BETWEEN)] for own in options])
+        return _padded(
+            [[n for option in of_question for n in (*option, BETWEEN)] for of_question in options]
+        )
 
     def _summary_words(self) -> Array:
         book = self._known.textbook
         assert book is not None
         texts = [" ".join(book.summary_of(passage.chapter)) for passage in self.passages]
-        return _padded([self._numbers(text.words(own)[: summary.WORDS]) for own in texts])
+        return _padded([self._numbers(text.words(passage)[: summary.WORDS]) for passage in texts])
 
     def _numbers(self, words: list[str]) -> list[int]:
         return [self._known.words.get(word, UNKNOWN) for word in words] or [UNKNOWN]

@@ -34,7 +34,8 @@ def share_out(worths: Array, total: float) -> Array:
     while free.any():
         weights = np.maximum(worths[free], 1e-6)
         quota[free] = weights * (2 * total - (~free).sum()) / weights.sum()
-        if not (small := quota < 1).any():
+        small = quota < 1
+        if not small.any():
             break
         quota[small], free = 1, free & ~small
     halves = np.floor(quota)

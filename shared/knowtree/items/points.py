@@ -66,15 +66,16 @@ class Scales(BaseModel):
         seen = {
             name: {v for i in items if (v := _value(i, name)) is not None} for name in ATTRIBUTES
         }
-        if not (scales := [Scale.of(name, values) for name, values in seen.items() if values]):
+        scales = [Scale.of(name, values) for name, values in seen.items() if values]
+        if not scales:
             raise KnowtreeError(f"the table has none of the attributes {', '.join(ATTRIBUTES)}")
         columns, rows = _read(scales, items)[0], defaultdict(list)
         for n, item in enumerate(items):
             rows[type_of(item)].append(n)
         usual = np.nanmean(columns, axis=0)
         typical = {
-            type_: np.ma.masked_invalid(columns[own]).mean(axis=0).filled(usual).tolist()
-            for type_, own in rows.items()
+            type_: np.ma.masked_invalid(columns[of_type]).mean(axis=0).filled(usual).tolist()
+            for type_, of_type in rows.items()
         }
         return cls(scales=scales, typical=typical | {"": usual.tolist()})
 
@@ -98,8 +99,8 @@ class PointsModel:
             worths = self.graph({"attributes": columns}).round(6)
         points = suggested(worths) if total is None else share_out(worths, total)
         return [
-            Suggestion(item=item.item, points=own, unrounded=worth, flags=said)
-            for item, own, worth, said in zip(
+            Suggestion(item=item.item, points=estimate, unrounded=worth, flags=said)
+            for item, estimate, worth, said in zip(
                 items, points.tolist(), worths.tolist(), flags, strict=True
             )
         ]
@@ -116,7 +117,7 @@ def type_of(item: Attributes) -> str:
 
 def _read(scales: list[Scale], items: Sequence[Attributes]) -> tuple[Array, list[list[str]]]:
     read = [[scale.read(_value(item, scale.name)) for scale in scales] for item in items]
-    columns = np.array([[column for own, _ in row for column in own] for row in read])
+    columns = np.array([[column for values, _ in row for column in values] for row in read])
     return columns, [[flag for _, flag in row if flag] for row in read]
 
 

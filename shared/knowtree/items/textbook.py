@@ -54,7 +54,10 @@ class Textbook:
         spelled = [[text.words(sentence) for sentence in c.sentences] for c in chapters]
         flat = list(chain.from_iterable(spelled))
         words = {word: n for n, word in enumerate(sorted(set(chain.from_iterable(flat))))}
-        coded = [[np.array([words[word] for word in s], int) for s in own] for own in spelled]
+        coded = [
+            [np.array([words[word] for word in s], int) for s in of_chapter]
+            for of_chapter in spelled
+        ]
         sentences, vectors = list(chain.from_iterable(coded)), learn_vectors(flat, list(words))
         counts = np.bincount(np.concatenate(sentences))
         # What all words share would make every two sentences look alike.
@@ -62,10 +65,12 @@ class Textbook:
         # Squared, or the commonest words would be every chapter's keywords by their count alone.
         rare = rarity(np.bincount(np.concatenate(list(map(np.unique, sentences)))), len(flat)) ** 2
         summarised = [
-            chapter._replace(summary=tuple(summary.summarise(own, rare, vectors, summary_words)))
-            for chapter, own in zip(chapters, coded, strict=True)
+            chapter._replace(
+                summary=tuple(summary.summarise(of_chapter, rare, vectors, summary_words))
+            )
+            for chapter, of_chapter in zip(chapters, coded, strict=True)
         ]
-        by_chapter = Index.of([np.concatenate(own) for own in coded], len(words))
+        by_chapter = Index.of([np.concatenate(of_chapter) for of_chapter in coded], len(words))
         return cls(summarised, words, counts, by_chapter, Index.of(sentences, len(words)))
 
     @cached_property
@@ -82,7 +87,8 @@ class Textbook:
             for rank, names in enumerate([(name, title), (*parts, *paths)]):
                 for each in set(map(_folded, names)):
                     ranks[rank][each].append(n)
-            if number := next(filter(None, map(_number, (*parts, title))), None):
+            number = next(filter(None, map(_number, (*parts, title))), None)
+            if number:
                 ranks[2][number].append(n)
         return {**ranks[2], **ranks[1], **ranks[0]}
 
@@ -94,7 +100,8 @@ class Textbook:
         return [self.chapters[chapter].sentences[n] for n in self.chapters[chapter].summary]
 
     def summaries(self, name: str = "") -> list[Summary]:
-        if not (chosen := self.named(name) if name else range(len(self.chapters))):
+        chosen = self.named(name) if name else range(len(self.chapters))
+        if not chosen:
             known = listed(chapter.name for chapter in self.chapters)
             raise NotFoundError(f"the textbook has no chapter {quoted(name)}; it has {known}")
         return [
@@ -110,27 +117,27 @@ class Textbook:
         among = self.named(wording.chapter)
         chapter = among[int(fit[among].argmax())] if among else int(fit.argmax())
         # An option's words that the stem has too say nothing about the option.
-        queries = [numbers[0], *(set(own).difference(numbers[0]) for own in numbers[1:])]
+        queries = [numbers[0], *(set(option).difference(numbers[0]) for option in numbers[1:])]
         stem, *options = (self.by_sentence.scores(query, self._first[-1]) for query in queries)
-        own = (stem + options[0])[self._first[chapter] : self._first[chapter + 1]]
-        best = [n for n in np.argsort(-own, kind="stable")[:_SHOWN] if own[n] > 0]
+        in_chapter = (stem + options[0])[self._first[chapter] : self._first[chapter + 1]]
+        best = [n for n in np.argsort(-in_chapter, kind="stable")[:_SHOWN] if in_chapter[n] > 0]
         shown = [self.chapters[chapter].sentences[n] for n in best]
         return Passage(chapter, shown, self._support(wording, stem, options))
 
     def _support(self, wording: Wording, stem: Array, options: list[Array]) -> list[float]:
         """The key is compared with the distractors: near the stem, anywhere, and in familiarity."""
         near = np.flatnonzero(stem >= np.partition(stem, -(at := min(_NEAREST, len(stem))))[-at])
-        beside = [np.log1p((stem[near] + own[near]).max() - stem.max()) for own in options]
-        anywhere = [np.log1p(own.max()) for own in options]
+        beside = [np.log1p((stem[near] + option[near]).max() - stem.max()) for option in options]
+        anywhere = [np.log1p(option.max()) for option in options]
         logs = [
-            np.log1p([self.counts[self.words[w]] if w in self.words else 0 for w in own or [""]])
-            for own in wording.words
+            np.log1p([self.counts[self.words[w]] if w in self.words else 0 for w in words or [""]])
+            for words in wording.words
         ]
         found = [np.log1p(stem.max()), logs[0].mean(), logs[0].min()]
         for key, *others in (
             beside,
             anywhere,
-            *([f(own) for own in logs[1:]] for f in (np.mean, np.min)),
+            *([f(row) for row in logs[1:]] for f in (np.mean, np.min)),
         ):
             found += [key, key - np.mean(others or key), key - max(others, default=key)]
         return found

@@ -37,7 +37,8 @@ def wording_of(question: Question) -> Wording:
         raise LimitError(f"an item has at most {limits.ITEM_OPTIONS} options")
     if sum(map(len, (question.stem, question.key, *question.options))) > limits.ITEM_TEXT:
         raise LimitError(f"an item's text has at most {limits.ITEM_TEXT:,} characters")
-    if not (stem := text.plain(question.stem)):
+    stem = text.plain(question.stem)
+    if not stem:
         raise KnowtreeError("the stem is empty")
     options = {
         letter: text.plain(option)
@@ -58,7 +59,9 @@ def _letters(key: str, options: dict[str, str]) -> set[str]:
     spelled = unicodedata.normalize("NFKC", key).upper().removeprefix("OPTION_")
     letters = set(re.sub(r"[\s,;|().、]", "", spelled))
     named = {
-        letter for letter, own in options.items() if own.casefold() == text.plain(key).casefold()
+        letter
+        for letter, option in options.items()
+        if option.casefold() == text.plain(key).casefold()
     }
     if (
         letters

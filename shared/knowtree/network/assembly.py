@@ -179,10 +179,11 @@ def _items(
 
 
 def _factors(course: Course, parameters: Parameters) -> Array:
-    size = max((len(own.loadings) for own in parameters.factors.values()), default=0)
+    size = max((len(factors.loadings) for factors in parameters.factors.values()), default=0)
     table = np.zeros((len(course.branches), 1 + size) if size else (0, 0))
     for id_, (applied, loadings) in parameters.factors.items():
-        if (n := course.branches.get(id_)) and course.nodes[n].kind == "competency":
+        n = course.branches.get(id_)
+        if n and course.nodes[n].kind == "competency":
             table[n] = (APPLIED if applied else INFORMS, *loadings)
     return table
 

@@ -76,7 +76,7 @@ class Model:
         """These parameters, under the node ids of another version of the course."""
         ids = dict(zip(self.course.branches, revise(course, self.course).branches, strict=True))
         branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
-        factors = {ids.get(id_, id_): own for id_, own in self.parameters.factors.items()}
+        factors = {ids.get(id_, id_): fitted for id_, fitted in self.parameters.factors.items()}
         shares = {
             item: {ids.get(id_, id_): share for id_, share in by_competency.items()}
             for item, by_competency in self.parameters.shares.items()

@@ -127,6 +127,6 @@ class Parameters(BaseModel):
                     raise ValueError(f"a curve must rise through {self.levels} levels")
         if list(self.repeats) != sorted(self.repeats, reverse=True):
             raise ValueError("an earlier attempt cannot weigh more than a later one")
-        if len({len(own.loadings) for own in self.factors.values()}) > 1:
+        if len({len(factors.loadings) for factors in self.factors.values()}) > 1:
             raise ValueError("every competency must have the same number of factors")
         return self

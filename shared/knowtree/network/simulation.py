@@ -155,7 +155,8 @@ def _response(elements: Sequence[Element], right: bool, draw: int) -> str | None
         first = elements[0]
         off = (as_number(first.key[0]) or 0) + (1 + 2 * first.tolerance) * (1 + draw % 3)
         tries = first.options or ((str(off),) if first.type == "number" else ascii_uppercase[:4])
-        if not (wrong := [own for own in tries if not first.is_right(own)]):
+        wrong = [response for response in tries if not first.is_right(response)]
+        if not wrong:
             return None
         values[first.id] = wrong[draw % len(wrong)]
     [only, *others] = values.values()

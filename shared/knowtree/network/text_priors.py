@@ -37,23 +37,25 @@ def current(course: Course, priors: Mapping[str, TextPrior]) -> dict[str, TextPr
 def shifts(course: Course, priors: Mapping[str, TextPrior], answered: Container[str]) -> Array:
     """One for each item of the course; 0 where there is no prediction."""
     found = np.zeros(len(course.items))
-    if not (priors := current(course, priors)):
+    priors = current(course, priors)
+    if not priors:
         return found
     nodes, blank = [course.items[item] for item in priors], Parameters()
     guess, slip = np.array(
         [np.mean(prior_elements(course.nodes[n], blank), axis=0) for n in nodes]
     ).T
     predicted, usual = np.array([(prior.p_correct, prior.usual) for prior in priors.values()]).T
-    own, places = _intercepts(predicted, guess, slip), np.array(nodes) - len(course.branches)
-    if (seen := np.array([item in answered for item in course.items])).any():
+    intercepts, places = _intercepts(predicted, guess, slip), np.array(nodes) - len(course.branches)
+    seen = np.array([item in answered for item in course.items])
+    if seen.any():
         every = np.full(len(seen), _intercepts(usual, guess, slip).mean())
-        every[places] = own
+        every[places] = intercepts
         parent = np.array([node.parent for node in course.nodes[len(course.branches) :]])
         total = np.bincount(parent, every * seen) + _COURSE_WEIGHT * every[seen].mean()
-        own -= (total / (np.bincount(parent, seen) + _COURSE_WEIGHT))[parent[places]]
+        intercepts -= (total / (np.bincount(parent, seen) + _COURSE_WEIGHT))[parent[places]]
     else:
-        own -= blank.new_branch.intercept
-    found[places] = own
+        intercepts -= blank.new_branch.intercept
+    found[places] = intercepts
     return found
 
 

@@ -33,8 +33,8 @@ class Grant(BaseModel):
         return self
 
     def has(self, scope: Scope) -> bool:
-        own = self.scopes
-        return scope in own or "admin" in own or (scope == "read" and "teach" in own)
+        scopes = self.scopes
+        return scope in scopes or "admin" in scopes or (scope == "read" and "teach" in scopes)
 
 
 class Caller(NamedTuple):
@@ -53,8 +53,8 @@ class Caller(NamedTuple):
         return _joined([grant.courses for grant in self.grants if grant.has(scope)])
 
     def groups(self, course: str | None, scope: Scope) -> frozenset[str] | None:
-        own = self._in(course, [scope])
-        return _joined(["*" if grant.has("admin") else grant.groups for grant in own])
+        grants = self._in(course, [scope])
+        return _joined(["*" if grant.has("admin") else grant.groups for grant in grants])
 
     def students(self, course: str | None) -> list[str]:
         """Those whose own credential this is."""
@@ -71,7 +71,8 @@ class Caller(NamedTuple):
 
     def require_group(self, course: str | None, group: str | None, scope: Scope) -> None:
         self.require_course(course, scope)
-        if (own := self.groups(course, scope)) is not None and group not in own:
+        reachable = self.groups(course, scope)
+        if reachable is not None and group not in reachable:
             whom = "every group" if group is None else f"group {quoted(group)}"
             raise ForbiddenError(f"this needs the scope {scope} for {whom}")
 
@@ -84,10 +85,10 @@ class Caller(NamedTuple):
     ) -> None:
         """`groups_of` gives the student's present groups, and is called only if they matter."""
         self.require_course(course, scope)
-        own = self.groups(course, scope)
-        if own is None or (scope == "read" and student in self.students(course)):
+        reachable = self.groups(course, scope)
+        if reachable is None or (scope == "read" and student in self.students(course)):
             return
-        if not own or own.isdisjoint(groups_of()):
+        if not reachable or reachable.isdisjoint(groups_of()):
             raise ForbiddenError(f"this needs the scope {scope} for a group that the student is in")
 
     def _in(self, course: str | None, scopes: Collection[Scope]) -> list[Grant]:

@@ -115,7 +115,8 @@ def _across(origins: Sequence[str], app: ASGIApp) -> ASGIApp:
 def _at_usual_address(scope: Scope) -> Scope:
     """xAPI's senders add `/statements` to an endpoint, so that may end in a slash, and cannot
     have a query. `/v1/xapi/practice` stands for `?mode=practice`."""
-    if not (found := _XAPI.fullmatch(scope["path"])):
+    found = _XAPI.fullmatch(scope["path"])
+    if not found:
         return scope
     mode = f"&mode={found[1]}".encode() if found[1] else b""
     return {**scope, "path": f"/v1/xapi/{found[2]}", "query_string": scope["query_string"] + mode}

@@ -1,4 +1,4 @@
-"""Lets concurrent callers share one round trip, with no timer and so no added wait."""
+"""Lets concurrent callers share one round trip."""
 
 import asyncio
 from collections import deque
@@ -17,14 +17,19 @@ class Batcher[Job, Result]:
         *,
         size: Callable[[Job], int] = lambda _: 1,
         overlaps: bool = False,
+        linger: float = 0,
     ) -> None:
         """`work` gives a result for each job, and runs in no caller's context.
 
         A batch is closed once the `size` of its jobs adds up to `most`. If batches `overlap`, each
         has only the jobs of one turn of the loop, and none waits for another.
+
+        After a batch of several jobs, the next waits `linger` seconds for more.
+        So a lone caller never waits, and a crowd does not split into small batches.
         """
         self._work, self._most, self._size, self._overlaps = work, most, size, overlaps
         self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
+        self._linger, self._was_crowded = linger, False
         self._is_draining = False
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -43,20 +48,23 @@ class Batcher[Job, Result]:
         task.add_done_callback(self._tasks.discard)
 
     async def _drain(self) -> None:
-        while batch := self._next_batch():
+        while batch := await self._next_batch():
             if self._overlaps:
                 self._start(self._run(batch))
             else:
                 await self._run(batch)
         self._is_draining = False
 
-    def _next_batch(self) -> list[tuple[Job, asyncio.Future[Result]]]:
+    async def _next_batch(self) -> list[tuple[Job, asyncio.Future[Result]]]:
+        if self._linger and self._waiting and self._was_crowded:
+            await asyncio.sleep(self._linger)
         batch, total = [], 0
         while self._waiting and total < self._most:
             job, result = self._waiting.popleft()
             if not result.cancelled():
                 batch.append((job, result))
                 total += self._size(job)
+        self._was_crowded = len(batch) > 1 if batch else self._was_crowded
         return batch
 
     async def _run(self, batch: list[tuple[Job, asyncio.Future[Result]]]) -> None:

@@ -53,7 +53,8 @@ class Credentials:
         shown, now = shown.strip(), time.time()
         if hmac.compare_digest(shown.encode(errors="replace"), self.token.encode()):
             return Admission(OWNER, float("inf"))
-        if (known := self._known.get(shown)) and now < known[0]:
+        known = self._known.get(shown)
+        if known and now < known[0]:
             return known[1]
         claims = await asyncio.to_thread(self.verified, shown)
         found = Admission(caller_of(claims), float(claims["exp"]))

@@ -34,7 +34,10 @@ async def follow(
         catalog.follow()
         if quiet == (at := (catalog.position, also())):
             return []
-        now = [(own.course, (catalog.changes_to(own.course), at[1])) for own in catalog.pointers()]
+        now = [
+            (pointer.course, (catalog.changes_to(pointer.course), at[1]))
+            for pointer in catalog.pointers()
+        ]
         left = [(course, state) for course, state in now if done.get(course) != state]
         quiet = None if left else at
         return left

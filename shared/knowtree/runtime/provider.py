@@ -36,7 +36,8 @@ class Provider:
         return found
 
     def endpoint(self, name: str) -> str:
-        if not isinstance(url := self._metadata.get(name), str):
+        url = self._metadata.get(name)
+        if not isinstance(url, str):
             raise UnavailableError(f"the identity provider names no {name}")
         return _check(url)
 
@@ -46,7 +47,8 @@ class Provider:
             reply = httpx.request(
                 method, url, verify=self._trust, trust_env=not is_loopback(url), **options
             )
-            if isinstance(found := reply.json(), dict) and (reply.is_success or "error" in found):
+            found = reply.json()
+            if isinstance(found, dict) and (reply.is_success or "error" in found):
                 return found
         except httpx.HTTPError as error:
             raise UnavailableError(f"no answer from {url}: {error}") from error
@@ -73,7 +75,8 @@ class Provider:
                 self._refresh()
             finally:
                 self._lock.release()
-        if key := self._find(id_):
+        key = self._find(id_)
+        if key:
             return key
         if self._outage:
             raise UnavailableError(f"cannot check the token: {self._outage}")

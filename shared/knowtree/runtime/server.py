@@ -121,13 +121,14 @@ class Server:
             signal.signal(each, stop)
         services = rpc_server.add_calls(self._rpc, self._handlers)
         checks = rpc_server.announce(self._rpc, services, stalled)
+        address = self.address
         await self._rpc.start()
         gc.freeze()
         is_local = ipaddress.ip_address(self._listener.getsockname()[0]).is_loopback
         if not (self._certificate or is_local):
             _log.warning("this server speaks plain text; set KNOWTREE_TLS_CERTIFICATE and _KEY")
         try:
-            ready(self.address)
+            ready(address)
             await http.serve([self._listener])
         finally:
             checks.cancel()
@@ -135,10 +136,7 @@ class Server:
 
     def _http_config(self, stalled: Callable[[], list[str]]) -> uvicorn.Config:
         services = {call.service for call in self._handlers}
-        about = {
-            "x-services": sorted(services | {"console"} if self.console else services),
-            "x-grpc-port": int(self.address["grpc"].rpartition(":")[2]),
-        }
+        about = {"x-services": sorted(services | {"console"} if self.console else services)}
         certificate, origins = self._certificate, self.security.origins
         return uvicorn.Config(
             application(self._handlers, self.credentials, stalled, about, self.console, origins),

@@ -39,7 +39,8 @@ class Certificate:
 
     def _load(self) -> None:
         try:
-            if (pair := (self._key.read_bytes(), self._chain.read_bytes())) != self._pair:
+            pair = (self._key.read_bytes(), self._chain.read_bytes())
+            if pair != self._pair:
                 # A load that fails halfway spoils its context, so another takes the risk.
                 for context in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self.context):
                     context.load_cert_chain(self._chain, self._key, password="")

@@ -37,7 +37,8 @@ class Worker(ThreadPoolExecutor):
             try:
                 return await self.run(call, *arguments)
             except CatchingUpError:
-                if (waited := monotonic() - start) > PATIENCE_SECONDS:
+                waited = monotonic() - start
+                if waited > PATIENCE_SECONDS:
                     raise
             await asyncio.sleep(0.001 + waited / 5)
 

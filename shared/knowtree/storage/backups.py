@@ -63,7 +63,8 @@ def restore_artifacts(archive: ZipFile, artifacts: Artifacts) -> None:
 
 def save_folder(data: Path, path: Path) -> None:
     """The server may be running: `VACUUM INTO` copies one snapshot, with no deleted bytes."""
-    if not (database := data / DATABASE).is_file():
+    database = data / DATABASE
+    if not database.is_file():
         raise KnowtreeError(f"{data} is not a server's data folder; name it with --data")
     with (
         writing(path, "embedded", Artifacts(data / _ARTIFACTS)) as archive,

@@ -1,7 +1,7 @@
 """The published versions of every course and of its parameters."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
@@ -10,9 +10,7 @@ from knowtree.course.tree import Course
 from knowtree.errors import (
     ConflictError,
     DamagedError,
-    KnowtreeError,
     NotFoundError,
-    UnavailableError,
     overtaken,
     quoted,
 )
@@ -21,6 +19,7 @@ from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.interfaces import Change, Log, Pointer
+from knowtree.storage.stored_models import read_course, read_model
 
 _log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
@@ -43,10 +42,10 @@ class Catalog:
         """Take the changes that this process has heard of."""
         for change in self._log.changes(self.position):
             course = change.pointer.course
-            own = self._changes.setdefault(course, [])
-            if own and not _same_model(own[-1].pointer, change.pointer):
+            changes = self._changes.setdefault(course, [])
+            if changes and not _same_model(changes[-1].pointer, change.pointer):
                 self._live.pop(course, None)
-            own.append(change)
+            changes.append(change)
             self.position, self.last_time = change.position, max(change.time, self.last_time)
 
     def refresh(self) -> None:
@@ -67,8 +66,11 @@ class Catalog:
 
     def models_of(self, course: str) -> list[Change]:
         """The changes that gave the course a new model, oldest first."""
-        own = self._changes[course]
-        return [own[0], *(b for a, b in pairwise(own) if not _same_model(a.pointer, b.pointer))]
+        changes = self._changes[course]
+        return [
+            changes[0],
+            *(b for a, b in pairwise(changes) if not _same_model(a.pointer, b.pointer)),
+        ]
 
     def last_resending(self, course: str) -> int:
         """The position of the latest `resend` of the course, or 0."""
@@ -77,8 +79,8 @@ class Catalog:
 
     def course_when(self, course: str, time: int) -> Course:
         """The version in force at a time on the log's clock, or else the first."""
-        own = self._changes[course]
-        then = next((c for c in reversed(own) if c.time <= time), own[0]).pointer
+        changes = self._changes[course]
+        then = next((c for c in reversed(changes) if c.time <= time), changes[0]).pointer
         if then.course_version == self.pointer(course).course_version:
             return self.model(course).course
         return self._past(then.course_artifact, "").course
@@ -161,7 +163,8 @@ class Catalog:
             self._publish(pointer, Model(model.course, parameters), origin)
 
     def pin(self, course: str, pinned: bool) -> None:
-        if (now := self.pointer(course)).pinned != pinned:
+        now = self.pointer(course)
+        if now.pinned != pinned:
             self._publish(now._replace(pinned=pinned), None)
 
     def resend(self, course: str) -> None:
@@ -192,7 +195,7 @@ class Catalog:
         tree = self._course(self.pointer(course).course_artifact)
         for version, artifact in reversed(self._parameters_of(course).items()):
             try:
-                self._live[course] = version, artifact, self._under(tree, artifact)
+                self._live[course] = version, artifact, read_model(self._artifacts, tree, artifact)
                 break
             except DamagedError as error:
                 _log.error("%s; course %s keeps the parameters before it", error, quoted(course))
@@ -203,25 +206,10 @@ class Catalog:
         return {0: ""} | {p.parameter_version: p.parameter_artifact for p in pointers}
 
     def _read(self, course_artifact: str, parameter_artifact: str) -> Model:
-        return self._under(self._course(course_artifact), parameter_artifact)
+        return read_model(self._artifacts, self._course(course_artifact), parameter_artifact)
 
     def _course(self, artifact: str) -> Course:
-        return self._parsed(stored.parse_course, artifact)
-
-    def _under(self, course: Course, artifact: str) -> Model:
-        return (
-            Model(course, self._parsed(stored.parse_parameters, artifact))
-            if artifact
-            else Model(course)
-        )
-
-    def _parsed[Part](self, parse: Callable[[bytes, str], Part], artifact: str) -> Part:
-        """One that a later release wrote is an outage here, and no fault of any event's."""
-        content = self._artifacts.get(artifact)
-        try:
-            return parse(content, artifact)
-        except KnowtreeError as error:
-            raise UnavailableError(str(error)) from error
+        return read_course(self._artifacts, artifact)
 
 
 def _same_model(one: Pointer, other: Pointer) -> bool:

@@ -63,7 +63,8 @@ class ErasureFile(Erasures):
             raise KnowtreeError(f"cannot read {path}: restore it from a backup") from error
 
     def record(self, student: str) -> None:
-        self.keep(marker := self.marker(student))
+        marker = self.marker(student)
+        self.keep(marker)
         self.add(marker, self.position + 1)
 
     def merge(self, saved: bytes) -> None:

@@ -63,7 +63,9 @@ class Registry:
     def live_models(self, kind: ModelKind) -> dict[str, list[str]]:
         """By name, the artifacts that have been live, oldest first."""
         self.follow()
-        return {s.name: list(own) for s, own in self._activated.items() if s.kind == kind}
+        return {
+            s.name: list(artifacts) for s, artifacts in self._activated.items() if s.kind == kind
+        }
 
     def previous(self, shelf: Shelf) -> str:
         """Rolling back again goes further back, and not to where it came from."""
@@ -91,7 +93,7 @@ class Registry:
         numbers = defaultdict(list)
         for number, artifact in enumerate(history):
             numbers[artifact].append(number)
-        for artifact in [*(own for own in numbers if own and own not in records), *records]:
+        for artifact in [*(live for live in numbers if live and live not in records), *records]:
             record = None
             with suppress(DamagedError):
                 record = self._manifest(records[artifact]) if artifact in records else None

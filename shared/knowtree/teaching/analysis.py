@@ -138,11 +138,12 @@ def _alpha(answers: pl.DataFrame) -> float | None:
     """Cronbach's, from the mean variance and covariance, for a test of the mean length."""
     off = pl.col("off")
     shared = answers.filter(pl.len().over("item") > 1)
-    own = shared.group_by("student").agg(
+    by_student = shared.group_by("student").agg(
         n=pl.len().cast(pl.Float64), total=off.sum(), squares=(off**2).sum()
     )
-    sizes, totals, squares = (own[name].to_numpy() for name in ("n", "total", "squares"))
-    if not (pairs := (sizes * (sizes - 1)).sum()):
+    sizes, totals, squares = (by_student[name].to_numpy() for name in ("n", "total", "squares"))
+    pairs = (sizes * (sizes - 1)).sum()
+    if not pairs:
         return None
     variance, covariance = squares.sum() / sizes.sum(), (totals**2 - squares).sum() / pairs
     spread = variance + (sizes.mean() - 1) * covariance

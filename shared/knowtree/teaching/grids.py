@@ -1,12 +1,12 @@
 """Students by nodes: the class view, and the cells that a teacher should judge first."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
 from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions, Row, Window
+from knowtree.course.sorting import naturally
 from knowtree.course.tree import Course
 from knowtree.network import inference, loading
 from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, SUPPORT
@@ -32,10 +32,10 @@ class _Cells:
         self._verdicts = model.verdicts(self._mastery, self._support)
         self._labels = np.full(self._mastery.shape, None)
         hints, owner = work.histories.hints, loading.owners(work.histories.first_hint)
-        own = hints["labelled"] & np.isin(hints["node"], list(self._places))
-        self._labels[owner[own], [self._places[n] for n in hints["node"][own].tolist()]] = (
-            work.labels[own].tolist()
-        )
+        is_shown = hints["labelled"] & np.isin(hints["node"], list(self._places))
+        self._labels[
+            owner[is_shown], [self._places[n] for n in hints["node"][is_shown].tolist()]
+        ] = work.labels[is_shown].tolist()
 
     def rows(self, students: Sequence[int], nodes: Sequence[int]) -> list[Row]:
         chosen = np.ix_(students, [self._places[node] for node in nodes])
@@ -53,10 +53,10 @@ class _Cells:
                         "score": s,
                         "label": label,
                     }
-                    for p, v, n, s, label in zip(*own, strict=True)
+                    for p, v, n, s, label in zip(*columns, strict=True)
                 ],
             }
-            for person, *own in zip(
+            for person, *columns in zip(
                 map(self._people.__getitem__, students),
                 *(part[chosen].tolist() for part in parts),
                 strict=True,
@@ -102,13 +102,16 @@ def class_grids(model: Model, work: Classwork, windows: Sequence[Window]) -> Ite
     """One for each window, from a single pass over the evidence."""
     course, people = model.course, work.people
     columns = [_columns(course, window) for window in windows]
-    cells = _Cells(model, work, chain(*(own for nodes, by, _ in columns for own in (nodes, by))))
+    cells = _Cells(
+        model, work, chain(*(numbers for nodes, by, _ in columns for numbers in (nodes, by)))
+    )
     by_name = sorted(range(len(people)), key=lambda s: _by_name(people[s]))
     for window, (nodes, by, children) in zip(windows, columns, strict=True):
         students, path = by_name, nodes[:1]
-        if sought := window.search.strip().casefold():
+        sought = window.search.strip().casefold()
+        if sought:
             students = [
-                s for s in students if any(sought in own.casefold() for own in people[s][:2])
+                s for s in students if any(sought in name.casefold() for name in people[s][:2])
             ]
         if by:
             students = sorted(students, key=cells.weakness(by[0]).__getitem__)
@@ -167,6 +170,4 @@ def _named(course: Course, n: int) -> Named:
 
 
 def _by_name(person: Person) -> tuple[str, str]:
-    """Student 9 comes before student 10."""
-    name = (person.name or person.student).casefold()
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), person.student
+    return naturally((person.name or person.student).casefold()), person.student

@@ -32,9 +32,10 @@ def given(course: Course, answers: pl.DataFrame, responses: Sequence[Response]) 
         zip(answers["item"].to_list(), responses, strict=True)
     ):
         if response is not None:
-            if (case := (item, repr(response))) not in cases:
+            case = (item, repr(response))
+            if case not in cases:
                 cases[case] = len(cases)
-                rows += [(len(cases) - 1, *own) for own in _parts(course, item, response)]
+                rows += [(len(cases) - 1, *part) for part in _parts(course, item, response)]
             numbers[place] = cases[case]
     joined = answers.with_columns(case=numbers).join(
         pl.DataFrame(rows, _CASE, orient="row"), "case", "left"
@@ -67,9 +68,9 @@ def shares(course: Course, rows: pl.DataFrame) -> dict[int, list[OptionShare]]:
     found: dict[int, list[OptionShare]] = defaultdict(list)
     for row in counted.iter_rows(named=True):
         found[row.pop("item")].append(row)  # type: ignore[arg-type]
-    for item, own in found.items():
-        known = {(option["element"], option["response"]) for option in own}
-        own += [
+    for item, parts in found.items():
+        known = {(option["element"], option["response"]) for option in parts}
+        parts += [
             OptionShare(
                 element=e.id, response=o, right=o in e.key, answers=0, share=0.0, standing=None
             )
@@ -78,7 +79,7 @@ def shares(course: Course, rows: pl.DataFrame) -> dict[int, list[OptionShare]]:
             for o in e.options
             if (e.id, o) not in known
         ]
-        own.sort(key=lambda option: option["element"])
+        parts.sort(key=lambda option: option["element"])
     return found
 
 

@@ -46,7 +46,9 @@ def recommend(model: Model, state: State, node: int, limit: int) -> Advice:
         practice = _practice(
             model, state, n, _chances(model, n, levels, beliefs), scores, suitable, again=again
         )
-        chapters = (course.details.get(own["item"], {}).get("chapter") for own in practice)
+        chapters = (
+            course.details.get(suggested["item"], {}).get("chapter") for suggested in practice
+        )
         return Gap(
             node=course.nodes[n].id,
             name=course.nodes[n].name,
@@ -126,8 +128,12 @@ def lookups(course: Course, advice: Advice) -> list[tuple[Gap, Question]]:
     found = []
     for gap in advice["gaps"]:
         children = course.children[course.branches[gap["node"]]]
-        items = [*(own["item"] for own in gap["practice"]), *(course.nodes[n].id for n in children)]
-        if item := next(filter(course.details.__contains__, items), None):
+        items = [
+            *(practice["item"] for practice in gap["practice"]),
+            *(course.nodes[n].id for n in children),
+        ]
+        item = next(filter(course.details.__contains__, items), None)
+        if item:
             found.append((gap, question_of(course, item)))
     return found
 

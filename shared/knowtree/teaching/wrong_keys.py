@@ -37,9 +37,9 @@ def _log_evidence(right: Array, everyone: Array) -> Array:
     prior = np.log(_SLOPE_SHARES)[:, None] - ((_INTERCEPTS - _USUAL) / _SPREAD) ** 2 / 2
     found = np.empty(len(right))
     for at in range(0, len(right), _ROWS_A_CHUNK):
-        own = slice(at, at + _ROWS_A_CHUNK)
-        logs = right[own] @ np.log(chance) + (everyone - right)[own] @ np.log1p(-chance)
+        chunk = slice(at, at + _ROWS_A_CHUNK)
+        logs = right[chunk] @ np.log(chance) + (everyone - right)[chunk] @ np.log1p(-chance)
         logs += prior.ravel()
         top = logs.max(axis=1)
-        found[own] = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
+        found[chunk] = top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
     return found

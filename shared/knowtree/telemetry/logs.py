@@ -41,7 +41,8 @@ def _completed(line: EventDict, service: str) -> EventDict:
     fault: Any = line.pop("exc_info", None)
     if fault and fault[1]:
         line["exception"] = described(fault[1])
-    if parent := tracing.current():
+    parent = tracing.current()
+    if parent:
         line["trace_id"] = parent.decode().split("-")[1]
     return {"service": service, **line}
 
@@ -50,7 +51,7 @@ def described(error: BaseException) -> str:
     """Its type and where it was raised. Its message may quote evidence, and is left out."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     inner = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__]
-    causes = "".join(described(own) + "\n" for own in inner if own)
+    causes = "".join(described(cause) + "\n" for cause in inner if cause)
     return f"{causes}Traceback (most recent call last):\n{frames}{type(error).__name__}"
 
 

@@ -20,7 +20,9 @@ _tracer = trace.get_tracer("knowtree")
 
 def start(service: str) -> None:
     """The exporter and the sampler read the standard OTEL_ variables."""
-    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP{own}_ENDPOINT") for own in ("", "_TRACES")):
+    if not any(
+        os.environ.get(f"OTEL_EXPORTER_OTLP{signal}_ENDPOINT") for signal in ("", "_TRACES")
+    ):
         return
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
@@ -81,5 +83,9 @@ def consuming(name: str, parents: Iterable[bytes], since: int = 0) -> Iterator[d
 
 
 def _parent_of(span: trace.Span) -> bytes:
-    own = span.get_span_context()
-    return b"00-%032x-%016x-01" % (own.trace_id, own.span_id) if own.trace_flags.sampled else b""
+    identity = span.get_span_context()
+    return (
+        b"00-%032x-%016x-01" % (identity.trace_id, identity.span_id)
+        if identity.trace_flags.sampled
+        else b""
+    )

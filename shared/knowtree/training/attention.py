@@ -38,7 +38,7 @@ class Attention(Head):
 
     def forward(self, *texts: torch.Tensor) -> torch.Tensor:
         stem, options, *summary = map(self._states, texts)
-        pairs = [(stem, options), (options, stem), *((own, stem) for own in summary)]
+        pairs = [(stem, options), (options, stem), *((passage, stem) for passage in summary)]
         result: torch.Tensor = self.dense(torch.cat([attended(*pair) for pair in pairs], dim=1))
         return result[:, 0]
 
@@ -76,8 +76,8 @@ def fit_attention(
         texts, y, w = [tensor(inputs[name]) for name in names], tensor(labels), tensor(weights)
 
         def loss(rows: torch.Tensor) -> torch.Tensor:
-            own = [text[rows] for text in texts]
-            trimmed = [text[:, : int((text != PADDING).sum(dim=1).max())] for text in own]
+            chosen = [text[rows] for text in texts]
+            trimmed = [text[:, : int((text != PADDING).sum(dim=1).max())] for text in chosen]
             result: torch.Tensor = (w[rows] * (model(*trimmed) - y[rows]) ** 2).sum() / w.mean()
             return result
 

@@ -56,9 +56,9 @@ class _Tree(torch.nn.Module):
         super().__init__()
         maker = DecisionTreeRegressor(max_depth=setting, min_samples_leaf=5, random_state=0)
         tree = maker.fit(x, y, weights).tree_
-        own, is_leaf = np.arange(tree.node_count), tree.children_left < 0
-        self.left = constant(np.where(is_leaf, own, tree.children_left))
-        self.right = constant(np.where(is_leaf, own, tree.children_right))
+        numbers, is_leaf = np.arange(tree.node_count), tree.children_left < 0
+        self.left = constant(np.where(is_leaf, numbers, tree.children_left))
+        self.right = constant(np.where(is_leaf, numbers, tree.children_right))
         self.column, self.threshold = constant(tree.feature.clip(0)), constant(tree.threshold)
         self.value, self.depth = constant(tree.value[:, 0, 0]), int(setting)
 

@@ -21,8 +21,12 @@ class Measures(NamedTuple):
 def measured(labels: Array, predicted: Array, weights: Array, *, flat: bool = False) -> Measures:
     """A `flat` model's predictions differ only between folds, which would give it a negative r."""
     error = np.average((predicted - labels) ** 2, weights=weights)
-    (variance, shared), (_, own) = np.cov(labels, predicted, aweights=weights, ddof=0)
-    r = shared / np.sqrt(variance * own) if min(variance, own) > 1e-12 and not flat else np.nan
+    (variance, shared), (_, spread) = np.cov(labels, predicted, aweights=weights, ddof=0)
+    r = (
+        shared / np.sqrt(variance * spread)
+        if min(variance, spread) > 1e-12 and not flat
+        else np.nan
+    )
     r2 = 1 - error / variance if variance > 1e-12 else np.nan
     return Measures(float(np.sqrt(error)), float(r), float(r2))
 

@@ -162,13 +162,16 @@ def by_share(
             for each in dict.fromkeys([Candidate("mean"), *study.candidates]):
                 progress(f"Training {each} on {share:.0%} of the items")
                 predicted = bounded(study.fit(each).predict(inputs))
-                own = measured(np.array(labels), predicted, _weights(answers))
-                found.setdefault(str(each), []).append(own)
-        yield from ((share, name, Measures(*np.mean(own, axis=0))) for name, own in found.items())
+                on_holdout = measured(np.array(labels), predicted, _weights(answers))
+                found.setdefault(str(each), []).append(on_holdout)
+        yield from (
+            (share, name, Measures(*np.mean(measures, axis=0))) for name, measures in found.items()
+        )
 
 
 def check_size(examples: Sequence[Example], fewest: int = _FEWEST_ITEMS) -> None:
-    if (distinct := len(set(_places(examples)))) < fewest:
+    distinct = len(set(_places(examples)))
+    if distinct < fewest:
         raise KnowtreeError(
             f"this needs {fewest} different items with a share of right answers, not {distinct}"
         )

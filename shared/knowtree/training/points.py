@@ -46,8 +46,8 @@ class Commonest(Head):
         """The first `types` columns are the type's. An item of no known type has shares in them."""
         super().__init__()
         self.overall = _mode(y)
-        own = [_mode(y[rows]) if rows.any() else self.overall for rows in (x[:, :types] == 1).T]
-        self.by_type = constant(np.r_[np.array(own) - self.overall, np.zeros(x.shape[1] - types)])
+        modes = [_mode(y[rows]) if rows.any() else self.overall for rows in (x[:, :types] == 1).T]
+        self.by_type = constant(np.r_[np.array(modes) - self.overall, np.zeros(x.shape[1] - types)])
 
     def forward(self, *x: torch.Tensor) -> torch.Tensor:
         return ((x[0] == 1) * self.by_type).sum(dim=1) + self.overall
@@ -64,8 +64,11 @@ def fit_points(
         raise KnowtreeError(f"the model is auto or network, not {quoted(model)}")
     if len(items) < _FEWEST_ITEMS:
         raise KnowtreeError(f"training needs {_FEWEST_ITEMS} items with points, not {len(items)}")
-    order = np.argsort(ranks([f"{item!r} {own}" for item, own in zip(items, points, strict=True)]))
-    scales = Scales.of(items := [items[n] for n in order])
+    order = np.argsort(
+        ranks([f"{item!r} {value}" for item, value in zip(items, points, strict=True)])
+    )
+    items = [items[n] for n in order]
+    scales = Scales.of(items)
     x, y = scales.read(items)[0], np.array(points)[order]
     types = len(scales.scales[0].words) if scales.scales[0].name == "type" else 0
     makers: dict[str, Callable[[Array, Array], Head]] = {BASELINE: partial(Commonest, types)}
@@ -76,20 +79,23 @@ def fit_points(
         name = f"network {len(scales.scales)}-{hidden}-1"
         makers[name] = partial(Network, hidden)
         held[name] = _held_out(makers[name], few, labels)
-        if (rmse := np.sqrt(np.mean((held[name] - labels) ** 2))) < _WORTH_GROWING * least:
+        rmse = np.sqrt(np.mean((held[name] - labels) ** 2))
+        if rmse < _WORTH_GROWING * least:
             chosen, least = name, rmse
         elif hidden > _HIDDEN[1]:
             break
-    misses = {name: np.abs(suggested(own) - labels) for name, own in held.items()}
+    misses = {name: np.abs(suggested(predicted) - labels) for name, predicted in held.items()}
     if model == "auto" and lead(misses[chosen], misses[BASELINE], np.ones(len(labels))) < 1:
         chosen = BASELINE
     progress(f"Fitting the {chosen} to all items")
     graph = Graph(exported(makers[chosen](x, y), {"attributes": x}).SerializeToString())
     comparison = {
         name: Errors(
-            own.mean(), np.sqrt(np.mean(own**2)), np.mean(suggested(held[name]) == to_half(labels))
+            errors.mean(),
+            np.sqrt(np.mean(errors**2)),
+            np.mean(suggested(held[name]) == to_half(labels)),
         )
-        for name, own in misses.items()
+        for name, errors in misses.items()
     }
     return Trained(PointsModel(chosen, scales, graph), len(y), comparison)
 

@@ -57,7 +57,8 @@ class Network(Head):
             while damping < 1e9:
                 new = w + vectors @ (slope / (values + decay + damping))
                 missed = y - self._layers(new, x)[2]
-                if (gain := loss - float(missed @ missed + decay * new @ new)) > 0:
+                gain = loss - float(missed @ missed + decay * new @ new)
+                if gain > 0:
                     break
                 damping *= 4
             else:

@@ -25,7 +25,8 @@ class WordVectors:
 
     def learn(self, sentences: list[list[str]], words: Sequence[str] = ()) -> Array:
         """Return the vectors of `words`. A small text is read more often."""
-        if size := sum(map(len, sentences)):
+        size = sum(map(len, sentences))
+        if size:
             self._model.build_vocab(sentences, update=bool(self.words))
             epochs = int(np.clip(_WORDS_SEEN // size, *_EPOCHS))
             self._model.train(sentences, total_examples=len(sentences), epochs=epochs)

@@ -19,7 +19,8 @@ OUTCOME = list(Outcome.model_fields)
 def outcome_of(row: dict[str, Any], course: Course) -> dict[str, Any]:
     """A typed row's outcome as an event's fields. `correct` may hold partial credit."""
     fields = {name: row[name] for name in OUTCOME if row.get(name) is not None}
-    if (correct := fields.pop("correct", None)) is not None:
+    correct = fields.pop("correct", None)
+    if correct is not None:
         fields |= (
             {"correct": bool(correct)}
             if correct in (0, 1)

@@ -62,7 +62,8 @@ def read_answers(table: Table, course: Course) -> Answers:
 
 def _as_rows_of_answers(table: Table, course: Course) -> pl.Series:
     """Give the table a row for each answer, whatever its layout. Return its students."""
-    if quiz := reports.quiz_of(table):
+    quiz = reports.quiz_of(table)
+    if quiz:
         reports.as_answers(table, quiz, course)
     elif datashop.is_export(table):
         datashop.as_answers(table)

@@ -23,10 +23,12 @@ def read_bank(source: Source, *, numbers: bool = False) -> Bank:
     if root.tag == "quiz":
         return moodle.read_quiz(root, name, numbers=numbers)
     if root.tag == "assessmentitem":
-        add_item(bank := Bank(name), root, [], [])
+        bank = Bank(name)
+        add_item(bank, root, [], [])
         return bank
     if root.tag == "questestinterop":
-        qti1.add_items(bank := Bank(name), [root])
+        bank = Bank(name)
+        qti1.add_items(bank, [root])
         return bank
     if root.tag in ("manifest", "assessmenttest"):
         raise KnowtreeError(f"{name} is part of a QTI package; give the whole zip")

@@ -49,7 +49,8 @@ def dump_difficulty(model: DifficultyModel) -> bytes:
         files["tokenizer.json"] = known.encoder.tokenizer.encode()
     if known.summaries is not None:
         files["summaries.npy"] = _saved(known.summaries)
-    if book := known.textbook:
+    book = known.textbook
+    if book:
         files["textbook.json"] = to_json({"chapters": book.chapters, "words": list(book.words)})
         files["counts.npy"] = _saved(book.counts)
         for name in _INDEXES:
@@ -91,7 +92,8 @@ def _textbook(files: zipfile.ZipFile) -> Textbook:
 
 
 def _saved(array: Array) -> bytes:
-    np.save(out := io.BytesIO(), array, allow_pickle=False)
+    out = io.BytesIO()
+    np.save(out, array, allow_pickle=False)
     return out.getvalue()
 
 

@@ -157,12 +157,7 @@ def _add_path(outline: Outline, line: int, path: str) -> str:
     outline.check_depth(line, len(names))
     if path and (not all(names) or re.search(r"(?<!\\)>$", path)):
         raise outline.error(line, f"the path {quoted(path)} has a blank part")
-    parent = ROOT
-    for depth, name in enumerate(filter(None, names), 1):
-        id_ = PATH_SEPARATOR.join(names[:depth])
-        if id_ not in outline.branches:
-            outline.add(Entry(line, id_, name, "competency", parent))
-        if depth < len(names):
-            outline.branches[id_] = outline.branches[id_]._replace(kind="topic")
-        parent = id_
-    return parent
+    *topics, last = outline.add_path(line, list(filter(None, names))) or [ROOT]
+    for id_ in topics:
+        outline.branches[id_] = outline.branches[id_]._replace(kind="topic")
+    return last

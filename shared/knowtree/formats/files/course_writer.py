@@ -16,7 +16,7 @@ class _Dumper(yaml.CSafeDumper):
 
 
 _Dumper.add_representer(
-    tuple, lambda dumper, own: dumper.represent_sequence("tag:yaml.org,2002:seq", own, True)
+    tuple, lambda dumper, values: dumper.represent_sequence("tag:yaml.org,2002:seq", values, True)
 )
 
 
@@ -25,19 +25,19 @@ def dump_yaml(course: Course) -> bytes:
     top = {"id": course.id, "name": course.nodes[0].name, **course.thresholds.model_dump()}
     written: list[dict[str, Any]] = [top]
     for n, node in enumerate(course.nodes[1:], 1):
-        own: dict[str, Any] = {"id": node.id, "name": node.name}
+        fields: dict[str, Any] = {"id": node.id, "name": node.name}
         if node.kind == "item":
             if node.also:
-                own["competencies"] = tuple(course.nodes[other].id for other in node.also)
-            own |= course.details.get(node.id, {})
-            own |= {"template": True} if node.id in course.templates else {}
+                fields["competencies"] = tuple(course.nodes[other].id for other in node.also)
+            fields |= course.details.get(node.id, {})
+            fields |= {"template": True} if node.id in course.templates else {}
             elements = list(map(_element, node.elements))
             is_plain = len(elements) == 1 and "id" not in elements[0]
-            own |= elements[0] if is_plain else {"elements": elements} if elements else {}
+            fields |= elements[0] if is_plain else {"elements": elements} if elements else {}
         elif node.id == course.paths[n]:
-            del own["id"]
-        written[node.parent].setdefault(_LISTS[node.kind], []).append(own)
-        written.append(own)
+            del fields["id"]
+        written[node.parent].setdefault(_LISTS[node.kind], []).append(fields)
+        written.append(fields)
     if course.quizzes:
         top["quizzes"] = {quiz: dict(items) for quiz, items in course.quizzes.items()}
     return yaml.dump(top, Dumper=_Dumper, sort_keys=False, allow_unicode=True, encoding="utf-8")

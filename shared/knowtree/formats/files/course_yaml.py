@@ -80,7 +80,8 @@ class _Reader:
             raise self.outline.error(part.line, f"expected keys such as {', '.join(known)}")
         for name in (name for name in part.value if name not in known and name not in more):
             line = part.value[name].line
-            if meant := difflib.get_close_matches(name, known, 1, 0.75):
+            meant = difflib.get_close_matches(name, known, 1, 0.75)
+            if meant:
                 raise self.outline.error(
                     line, f"unknown key {quoted(name)}; did you mean {meant[0]}?"
                 )
@@ -146,9 +147,12 @@ class _Reader:
             if isinstance(part.value, str)
             else self.fields(part, known, (*details.FIELDS, "competencies"))
         )
-        if not (id_ := self.text(fields, "id")):
+        id_ = self.text(fields, "id")
+        if not id_:
             raise self.outline.error(part.line, "an item needs an id")
-        texts = {name: own.value for name, own in fields.items() if isinstance(own.value, str)}
+        texts = {
+            name: value.value for name, value in fields.items() if isinstance(value.value, str)
+        }
         self.outline.describe(id_, {name: texts.get(name) for name in details.FIELDS})
         if self._is_template(fields):
             self.outline.templates.add(id_)

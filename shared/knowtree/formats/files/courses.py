@@ -91,7 +91,8 @@ def import_course(
         if _is_bank(source):
             found.append(banks.read_bank(source, numbers=numbers))
         else:
-            imports.append(imported := read_model(source))
+            imported = read_model(source)
+            imports.append(imported)
             found.append(banks.bank_of(imported.model.course, str(source.path)))
     quizzes = {name: items for each in imports for name, items in each.model.course.quizzes.items()}
     tables = {
@@ -101,7 +102,8 @@ def import_course(
     if tables and others:
         course, _ = banks.combined(deepcopy(others), id_, framework)
         for name, table in tables.items():
-            if joined := reports.joined(table, course):
+            joined = reports.joined(table, course)
+            if joined:
                 found = [bank for bank in found if bank.source != name]
                 quizzes |= joined
     course, notes = banks.combined(found, id_, framework)
@@ -121,7 +123,8 @@ def _read_table(
     source: Source | pl.DataFrame, reading: Reading | None, outline: Outline, id_: str
 ) -> Import:
     table = read_table(source, course_table.FIELDS, reading)
-    if quiz := reports.quiz_of(table):
+    quiz = reports.quiz_of(table)
+    if quiz:
         table.layout = "a quiz's report, with an item for each question"
         return Import(Model(reports.as_course(quiz, outline, id_)), False, [], True, table)
     if datashop.is_export(table):

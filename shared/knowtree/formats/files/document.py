@@ -65,7 +65,8 @@ def _mapping(parts: list[Part], outline: Outline) -> dict[str, Part]:
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         if not isinstance(key.value, str):
             raise outline.error(key.line, "a key must be plain text")
-        if (name := plain(key.value)) in mapping:
+        name = plain(key.value)
+        if name in mapping:
             raise outline.error(key.line, f"{quoted(key.value)} is given twice")
         mapping[name] = value
     if "<<" in mapping and isinstance(merged := mapping["<<"].value, dict):

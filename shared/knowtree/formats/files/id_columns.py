@@ -28,7 +28,8 @@ def read_students(table: Table) -> pl.Series:
     if students.has_nulls():
         has_heading = pl.any_horizontal(pl.col(pl.String).str.contains(_SUMMARY)).fill_null(False)
         _leave_out(table, pl.col("student").is_null() & has_heading)
-    if summaries := _summaries(students):
+    summaries = _summaries(students)
+    if summaries:
         _leave_out(table, pl.col("student").is_in(summaries))
     rows_before = len(table.rows)
     check_ids(table, "student")
@@ -54,7 +55,8 @@ def _summaries(students: pl.Series) -> list[str]:
 
 def _leave_out(table: Table, is_summary: pl.Expr) -> None:
     is_summary = is_summary.fill_null(False)
-    if lines := table.rows.filter(is_summary)[LINE].unique().sort().to_list():
+    lines = table.rows.filter(is_summary)[LINE].unique().sort().to_list()
+    if lines:
         table.skip(is_summary, f"summaries and not students, on line {listed(lines)}")
 
 

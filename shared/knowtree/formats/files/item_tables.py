@@ -93,13 +93,16 @@ def _combine_raters(table: Table, name: str) -> None:
         _convert(table, at, table.others[at])
     if raters:
         given = [[r for r in row if r is not None] for row in table.rows.select(raters).rows()]
-        means = pl.Series([trimmed_mean(own) if own else None for own in given], dtype=pl.Float64)
-        own = table.rows[name].fill_null(means) if name in table.rows.columns else means
-        table.rows = table.rows.with_columns(own.alias(name))
+        means = pl.Series(
+            [trimmed_mean(ratings) if ratings else None for ratings in given], dtype=pl.Float64
+        )
+        column = table.rows[name].fill_null(means) if name in table.rows.columns else means
+        table.rows = table.rows.with_columns(column.alias(name))
 
 
 def _convert(table: Table, name: str, title: str = "") -> None:
-    table.rows = table.rows.with_columns(cells := present(table.rows[name]))
+    cells = present(table.rows[name])
+    table.rows = table.rows.with_columns(cells)
     if name == "p_correct":
         table.convert(name, shares(cells), "p_correct must be from 0 to 1, or end in %, not {}")
     else:

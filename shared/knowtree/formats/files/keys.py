@@ -36,9 +36,14 @@ def read_element(fields: dict[str, Any], line: int, outline: Outline) -> Element
 def fields_of(elements: Sequence[Element]) -> tuple[str | None, ...]:
     """A table's cells for a key, or blanks if they would not read back as that key."""
     if len(elements) == 1:
-        [own] = elements
-        cells = (own.type, "; ".join(own.key), "; ".join(own.options), str(own.tolerance or ""))
+        [element] = elements
+        cells = (
+            element.type,
+            "; ".join(element.key),
+            "; ".join(element.options),
+            str(element.tolerance or ""),
+        )
         with suppress(KnowtreeError):
-            if read_element(dict(zip(FIELDS, cells, strict=True)), 0, Outline("")) == own:
+            if read_element(dict(zip(FIELDS, cells, strict=True)), 0, Outline("")) == element:
                 return tuple(cell or None for cell in cells)
     return (None,) * len(FIELDS)

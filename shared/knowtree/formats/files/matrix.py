@@ -99,11 +99,11 @@ def _response_columns(
     stated = table.reading.cells
     if stated == "marks" or (not stated and (has_maxima or table.reading.out_of is not None)):
         return []
-    keyed = {at: own[0] for at, own in elements.items() if len(own) == 1}
+    keyed = {at: parts[0] for at, parts in elements.items() if len(parts) == 1}
     by_element = [
         at
-        for at, own in elements.items()
-        if len(own) > 1 and table.rows[at].str.starts_with("{").any()
+        for at, parts in elements.items()
+        if len(parts) > 1 and table.rows[at].str.starts_with("{").any()
     ]
     if stated:
         if not (keyed or by_element):

@@ -51,7 +51,8 @@ def _read_dates(table: Table) -> None:
 def _places(rows: pl.DataFrame) -> pl.Series:
     """Each undated row's place in time. Versions of one answer take the first one's."""
     place = pl.int_range(pl.len(), dtype=pl.Int64)
-    if keys := _keys(rows, ["student"]):
+    keys = _keys(rows, ["student"])
+    if keys:
         place = pl.arg_sort_by(keys, maintain_order=True).arg_sort().cast(pl.Int64)
     placed = rows.select("student", "id", place=place)
     if rows["id"].count() == 0:
@@ -63,7 +64,8 @@ def _places(rows: pl.DataFrame) -> pl.Series:
 def _delays(rows: pl.DataFrame) -> pl.Expr:
     """Microseconds that put a student's rows of one instant in order."""
     instant = ["student", "answered_at"]
-    if not (keys := _keys(rows, instant)):
+    keys = _keys(rows, instant)
+    if not keys:
         return pl.lit(0)
     return pl.struct(keys).rank("dense").over(instant).cast(pl.Int64) - 1
 
@@ -96,7 +98,8 @@ def _only_rise(rows: pl.DataFrame, among: list[str]) -> bool:
     firsts = rows.select(*among, "attempt", is_first=starts_group).filter(
         pl.col("is_first") | starts_attempt
     )
-    if (numbers := _attempt_numbers(firsts["attempt"])) is None:
+    numbers = _attempt_numbers(firsts["attempt"])
+    if numbers is None:
         return True
     groups = firsts.filter("is_first").select(among).hash_rows()
     rises = firsts["is_first"] | (numbers >= numbers.shift())

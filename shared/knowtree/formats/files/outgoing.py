@@ -110,7 +110,8 @@ def grades(table: Table) -> Outgoing:
     rows = read.rows.filter(pl.col("grade").is_not_null() | is_voided(read.rows))
     if read.is_wide:
         parts = rows.partition_by("course")
-        if unsent := [p["course"][0] for p in parts if not Scale.guessed("", p["grade"])]:
+        unsent = [p["course"][0] for p in parts if not Scale.guessed("", p["grade"])]
+        if unsent:
             notes.warning("%s: columns with no grades, not sent: %s", table.source, listed(unsent))
             rows = rows.filter(~pl.col("course").is_in(unsent))
     if "time" not in rows.columns:

@@ -27,7 +27,8 @@ def option_named(text: str, element: Element) -> str | None:
 
 def options_named(text: str, element: Element) -> list[str] | None:
     """The options that a cell names, or None. A scanner writes several as `AC`."""
-    if (one := option_named(text, element)) is not None:
+    one = option_named(text, element)
+    if one is not None:
         return [one]
     if element.type != "choices":
         return None

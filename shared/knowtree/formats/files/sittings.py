@@ -146,7 +146,9 @@ def _patterns(matches: list[_Match]) -> int:
 
 
 def _first_sending(matches: Mapping[str, list[_Match]], name: str) -> int | None:
-    return min((m.sending for own in matches.values() for m in own if m.name == name), default=None)
+    return min(
+        (m.sending for found in matches.values() for m in found if m.name == name), default=None
+    )
 
 
 def _as_resent(match: _Match, saved: int, *, keeps_time: bool) -> Iterator[Placed]:
@@ -157,12 +159,14 @@ def _as_resent(match: _Match, saved: int, *, keeps_time: bool) -> Iterator[Place
     first, taken = match.held[0], {event.id for event in match.held}
     time, unseen = first.time - 1, len(match.pairs)
     for row in match.rows:
-        if (held := match.pairs.get(row.number)) is not None:
+        held = match.pairs.get(row.number)
+        if held is not None:
             yield resending.against(row, held, saved)
             time, unseen = held.time + 1, unseen - 1
             continue
         ids = (outgoing.undated_id(match.name, subject_of(row.event), n) for n in count())
-        taken.add(id_ := next(id_ for id_ in ids if id_ not in taken))
+        id_ = next(id_ for id_ in ids if id_ not in taken)
+        taken.add(id_)
         found = placed(row, "new")._replace(id=id_)
         if resending.is_of_matrix(row.event) and resending.is_of_matrix(first):
             found = found._replace(attempt=placed(row, "new", first).attempt)

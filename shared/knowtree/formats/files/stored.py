@@ -94,7 +94,8 @@ def _parameters(document: dict[str, Any], source: str) -> Parameters:
     fields = document.get("parameters")
     if document["version"] < 4 and isinstance(fields, dict):
         fields = RULES_BEFORE_4 | fields
-        if isinstance(context := fields.get("context"), list):
+        context = fields.get("context")
+        if isinstance(context, list):
             fields["context"] = context + [0.0] * (TERMS - len(context))
     try:
         return Parameters.model_validate(fields)
@@ -116,7 +117,7 @@ def _course(document: dict[str, Any], source: str) -> Course:
         others = tuple(nodes[above].id for above in also)
         outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements, others))
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
-    details = {item: own for item, own in stored.details.items() if item in course.items}
+    details = {item: fields for item, fields in stored.details.items() if item in course.items}
     templates = frozenset(stored.templates).intersection(course.items)
     return Course(
         course.id,

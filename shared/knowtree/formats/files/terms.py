@@ -30,7 +30,8 @@ def start_of(term: str) -> str | None:
 
     A numbered term is dated only by its place in its year.
     """
-    if len(text := term.casefold()) > _LONGEST:
+    text = term.casefold()
+    if len(text) > _LONGEST:
         return None
     season = _SEASON.search(text)
     school_year = _SCHOOL_YEAR.search(text)

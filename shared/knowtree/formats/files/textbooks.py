@@ -58,7 +58,8 @@ def _chapters(file: Path, content: str, *, alone: bool) -> Iterator[Chapter]:
         re.sub(r"\r\n?", "\n", content).replace(_BREAK, " ").replace("\N{NO-BREAK SPACE}", " ")
     )
     if file.suffix.lower() in _MARKDOWN:
-        if front := _FRONT_MATTER.match(content):
+        front = _FRONT_MATTER.match(content)
+        if front:
             title, content = "".join(_TITLE.findall(front[0])[:1]), content[front.end() :]
         content = MarkdownIt().enable("table").render(_KRAMDOWN.sub("", content))
     elif file.suffix.lower() not in _HTML:

@@ -41,7 +41,8 @@ def read_grades(table: Table) -> GradeRows:
     table.layout = "a column for each course" if is_wide else "a row for each grade"
     _read_dates(table, is_wide)
     courses = _wide(table) if is_wide else _long(table)
-    if codes := [code.lower() for code in table.reading.missing]:
+    codes = [code.lower() for code in table.reading.missing]
+    if codes:
         table.skip(pl.col("grade").str.to_lowercase().is_in(codes), "codes for no grade")
     return GradeRows(students, courses, table.rows, is_wide)
 
@@ -126,7 +127,8 @@ def _wide(table: Table) -> list[str]:
         "grade" in table.rows.columns and table.rows["student"].is_duplicated().any()
     ):
         table.require("course", "grade")
-    if unused := {at: name for at, name in table.others.items() if plain(name) in _NO_COURSE}:
+    unused = {at: name for at, name in table.others.items() if plain(name) in _NO_COURSE}
+    if unused:
         notes.warning("%s: columns not used: %s", table.source, listed(unused.values()))
         table.others = {at: name for at, name in table.others.items() if at not in unused}
     if not table.others:
@@ -146,8 +148,11 @@ def _wide(table: Table) -> list[str]:
 def respelled(read: GradeRows, known: list[str]) -> GradeRows:
     """A name that differs from a known course's only in case or spacing names that course."""
     loosely = {plain(course): course for course in known}
-    names = {own: loosely.get(plain(own), own) for own in read.courses if own not in known}
-    if not (names := {own: name for own, name in names.items() if own != name}):
+    names = {
+        course: loosely.get(plain(course), course) for course in read.courses if course not in known
+    }
+    names = {course: name for course, name in names.items() if course != name}
+    if not names:
         return read
     rows = read.rows.with_columns(pl.col("course").replace(names))
-    return read._replace(courses=[names.get(own, own) for own in read.courses], rows=rows)
+    return read._replace(courses=[names.get(course, course) for course in read.courses], rows=rows)

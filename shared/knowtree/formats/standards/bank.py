@@ -11,7 +11,7 @@ from knowtree import limits
 from knowtree.course.details import OPTIONS
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline
-from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Thresholds
+from knowtree.course.tree import PATH_SEPARATOR, Course, Thresholds
 from knowtree.errors import explained, listed
 from knowtree.formats.standards.case import Framework, tidy
 
@@ -67,13 +67,14 @@ class Bank:
 
     def notes(self) -> list[str]:
         return [
-            f"{self.source}: {why}: {listed(own, len(own))}" for why, own in self.remarks.items()
+            f"{self.source}: {why}: {listed(names, len(names))}"
+            for why, names in self.remarks.items()
         ]
 
 
 def numbered(elements: Iterable[Element]) -> Keyed:
-    own = [each.model_copy(update={"id": str(n)}) for n, each in enumerate(elements, 1)]
-    return Keyed([own[0].model_copy(update={"id": "answer"})] if len(own) == 1 else own)
+    renamed = [each.model_copy(update={"id": str(n)}) for n, each in enumerate(elements, 1)]
+    return Keyed([renamed[0].model_copy(update={"id": "answer"})] if len(renamed) == 1 else renamed)
 
 
 def choice(key: Sequence[str], options: Iterable[str], *, several: bool = False) -> Element:
@@ -159,18 +160,14 @@ def _narrowest(outline: Outline, ids: list[str]) -> list[str]:
 
 def _add_path(outline: Outline, path: Sequence[str]) -> str:
     outline.check_depth(0, len(path))
-    parent, names = ROOT, list(filter(None, map(tidy, path))) or ["General"]
-    for depth, name in enumerate(names, 1):
-        if (id_ := PATH_SEPARATOR.join(names[:depth])) not in outline.branches:
-            outline.add(Entry(0, id_, name, "competency", parent))
-        parent = id_
-    return parent
+    return outline.add_path(0, list(filter(None, map(tidy, path))) or ["General"])[-1]
 
 
 def _competency(outline: Outline, id_: str) -> str:
     """A topic holds no items, so one with questions of its own gets a competency for them."""
     while (entry := outline.branches[id_]).kind == "topic":
         name = f"{entry.name[: limits.ID_LENGTH - 10]} (general)"
-        if (id_ := f"{entry.id}{PATH_SEPARATOR}{name}") not in outline.branches:
+        id_ = f"{entry.id}{PATH_SEPARATOR}{name}"
+        if id_ not in outline.branches:
             outline.add(Entry(0, id_, name, "competency", entry.id))
     return id_

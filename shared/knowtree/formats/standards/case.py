@@ -1,6 +1,5 @@
 """A CASE 1.0 or 1.1 package, as the topics and competencies of a course."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from pydantic import Field, ValidationError
 
 from knowtree import limits
 from knowtree.course.outline import Entry
+from knowtree.course.sorting import naturally
 from knowtree.course.tree import ROOT
 from knowtree.errors import KnowtreeError, explained, listed
 from knowtree.formats.standards.reported import Part
@@ -75,11 +75,10 @@ def read_framework(content: bytes, source: str) -> Framework:
         ids[guid] = code if code and codes[code] == 1 else tidy(guid)
     parents, twice = _parents(package, ids)
 
-    def order(guid: str) -> tuple[float, list[str]]:
+    def order(guid: str) -> tuple[float, str]:
         item, number = items[guid], parents.get(guid, (ROOT, None))[1]
         label = item.list_enumeration or item.human_coding_scheme or ""
-        natural = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", label)]
-        return float("inf") if number is None else number, natural
+        return float("inf") if number is None else number, naturally(label)
 
     entries, spellings = [], dict[str, set[str]]()
     for guid in sorted(items, key=order):
@@ -88,7 +87,7 @@ def read_framework(content: bytes, source: str) -> Framework:
         entries.append(Entry(0, ids[guid], name, "competency", parents.get(guid, (ROOT,))[0]))
         for text in (guid, item.uri, item.human_coding_scheme, item.full_statement, name):
             spellings.setdefault(tidy(text or "").casefold(), set()).add(ids[guid])
-    sole = {text: min(own) for text, own in spellings.items() if text and len(own) == 1}
+    sole = {text: min(guids) for text, guids in spellings.items() if text and len(guids) == 1}
     notes = [f"{source}: these have several parents, and keep the first: {listed(twice)}"]
     return Framework(tidy(package.document.title), entries, sole, notes if twice else [])
 

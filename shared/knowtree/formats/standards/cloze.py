@@ -23,17 +23,22 @@ class Option(NamedTuple):
 
 def right(options: Sequence[Option], several: bool = False) -> list[str]:
     """Of one answer, part credit counts as wrong."""
-    return [own.text for own in options if own.percent >= _FULL or (several and own.percent > 0)]
+    return [
+        option.text
+        for option in options
+        if option.percent >= _FULL or (several and option.percent > 0)
+    ]
 
 
 def text(options: Sequence[Option], is_cased: bool) -> Element:
-    if is_cased or any("*" in own for own in right(options)):
+    if is_cased or any("*" in text for text in right(options)):
         raise UnmarkableError("text with wildcards, or in which case matters")
     return Element(type="text", key=tuple(filter(None, right(options))))
 
 
 def number(options: Sequence[Option]) -> Element:
-    if len(keys := [own for own in options if own.percent >= _FULL]) != 1:
+    keys = [option for option in options if option.percent >= _FULL]
+    if len(keys) != 1:
         raise UnmarkableError(f"{len(keys)} right numbers")
     key, tolerance = keys[0].text.replace(",", "."), as_number(keys[0].tolerance)
     return Element(type="number", key=(key,), tolerance=abs(tolerance or Decimal(0)))
@@ -54,7 +59,9 @@ def elements(stem: str) -> Iterator[Element]:
             yield text(options, kind.endswith("C"))
         elif kind.startswith(("MULTICHOICE", "MC", "MULTIRESPONSE", "MR")):
             several = kind.startswith(("MULTIRESPONSE", "MR"))
-            yield choice(right(options, several), (own.text for own in options), several=several)
+            yield choice(
+                right(options, several), (option.text for option in options), several=several
+            )
         else:
             raise UnmarkableError(f"a cloze with {kind[:40]}")
 

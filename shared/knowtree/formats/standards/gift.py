@@ -63,10 +63,12 @@ def _paragraphs(text: str) -> Iterator[tuple[int, str, str]]:
 
 
 def _add_question(quiz: Tag, comments: str, body: str) -> None:
-    if number := re.search(r"question: *\d+", comments):
+    number = re.search(r"question: *\d+", comments)
+    if number:
         SubElement(quiz, COMMENT, text=number[0])
     question, name = SubElement(quiz, "question"), ""
-    if titled := re.match(r"::(.*?)::", body, re.DOTALL):
+    titled = re.match(r"::(.*?)::", body, re.DOTALL)
+    if titled:
         name, body = titled[1], body[titled.end() :]
     before, brace, rest = body.partition("{")
     answers, _, after = rest.partition("}")
@@ -97,7 +99,8 @@ def _add_answers(question: Tag, answers: str) -> str:
         for asked, _, answer in (pair.partition("->") for pair in _options(answers, "=")):
             _add(_add(question, "subquestion", asked), "answer", answer)
         return "matching"
-    if (truth := _TRUTHS.get(answers.partition("#")[0].strip())) is not None:
+    truth = _TRUTHS.get(answers.partition("#")[0].strip())
+    if truth is not None:
         _add_option(question, str(truth), 100)
         return "truefalse"
     for option in _options(answers, "="):
@@ -119,7 +122,8 @@ def _add_option(question: Tag, option: str, usual_weight: int) -> Tag:
 
 def _add_number(question: Tag, option: str) -> None:
     """It is `3.14:0.01`, or the range `3.13..3.15`."""
-    weight = weighted[0] if (weighted := _WEIGHT.match(option)) else ""
+    weighted = _WEIGHT.match(option)
+    weight = weighted[0] if weighted else ""
     value, _, tolerance = option.removeprefix(weight).partition(":")
     low, _, high = map(as_number, value.partition(".."))
     if isinstance(low, Decimal) and isinstance(high, Decimal):

@@ -38,14 +38,15 @@ def text_in(tag: Tag, without: Container[str] = (), blanks: Container[str] = ())
     """On one line. An image gives its description, and one of the `blanks` a line to write on."""
     parts, stack = [], list[Tag | str]([tag])
     while stack:
-        if isinstance(own := stack.pop(), str):
-            parts.append(own)
-        elif own.tag in blanks:
+        top = stack.pop()
+        if isinstance(top, str):
+            parts.append(top)
+        elif top.tag in blanks:
             parts.append("___")
-        elif own is tag or not (own.tag in without or own.tag == COMMENT):
-            gap = " " * (own.tag in _BLOCKS)
-            parts += [gap, own.get("alt", ""), own.text or ""]
-            stack += [gap, *(part for child in own[::-1] for part in (child.tail or "", child))]
+        elif top is tag or not (top.tag in without or top.tag == COMMENT):
+            gap = " " * (top.tag in _BLOCKS)
+            parts += [gap, top.get("alt", ""), top.text or ""]
+            stack += [gap, *(part for child in top[::-1] for part in (child.tail or "", child))]
     return " ".join("".join(parts).split())
 
 
@@ -58,7 +59,7 @@ class _Builder(TreeBuilder):
         self._depth += 1
         if self._depth > limits.XML_DEPTH:
             raise ValueError(f"it is nested over {limits.XML_DEPTH} deep")
-        return super().start(_plain(tag), {_plain(name): own for name, own in attrs.items()})
+        return super().start(_plain(tag), {_plain(name): value for name, value in attrs.items()})
 
     def end(self, tag: str, /) -> Tag:
         self._depth -= 1

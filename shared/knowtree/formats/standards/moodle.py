@@ -33,19 +33,19 @@ def read_quiz(quiz: Tag, source: str, *, numbers: bool = False) -> Bank:
         if question.tag != "question":
             comment = question.get("text", "") if question.tag == COMMENT else ""
             continue
-        kind, own = question.get("type", ""), _field(question, "idnumber")
+        kind, id_number = question.get("type", ""), _field(question, "idnumber")
         found, comment = re.fullmatch(r"\s*question: *([1-9]\d*)\s*", comment), ""
         stem = _field(question, "questiontext")
         name = tidy(_field(question, "name")) or tidy(plain(stem)) or "Question"
         if kind == "category":
             # A slash in a category's name is doubled.
             names = _CONTEXT.sub("", _field(question, "category")).replace("//", "\0").split("/")
-            path, category = [part.replace("\0", "/") for part in names if part.strip()], own
+            path, category = [part.replace("\0", "/") for part in names if part.strip()], id_number
         elif kind in ("description", "random"):
             bank.remarks[f"left out, as no question of its own ({kind})"].append(name)
         else:
             tags = [_field(tag, "text") for tag in question.iter("tag")]
-            id_ = found[1] if numbers and found else tidy(own) or name
+            id_ = found[1] if numbers and found else tidy(id_number) or name
             shown = cloze.PART.sub("___", stem) if kind in ("cloze", "multianswer") else stem
             shown = _GAP.sub("___", shown) if kind in ("gapselect", "ddwtos") else shown
             item = BankItem(id_, name, [Category(path, category)], codes=tags)
@@ -55,23 +55,24 @@ def read_quiz(quiz: Tag, source: str, *, numbers: bool = False) -> Bank:
 
 def _shown(html: str) -> str:
     """Most texts are one bare paragraph, which needs no parser."""
-    return plain(found[1] if (found := _PARAGRAPH.fullmatch(html)) else html)
+    found = _PARAGRAPH.fullmatch(html)
+    return plain(found[1] if found else html)
 
 
 def _field(tag: Tag, name: str) -> str:
     """Most fields hold their text in a `text`, and old files have it bare."""
-    own = tag.find(name)
-    return "" if own is None else (own.findtext("text") or own.text or "").strip()
+    child = tag.find(name)
+    return "" if child is None else (child.findtext("text") or child.text or "").strip()
 
 
 def _options(question: Tag, clean: Callable[[str], str] = str) -> list[Option]:
     return [
         Option(
-            clean(_field(own, "text")),
-            as_number(own.get("fraction", "")) or 0,
-            _field(own, "tolerance"),
+            clean(_field(answer, "text")),
+            as_number(answer.get("fraction", "")) or 0,
+            _field(answer, "tolerance"),
         )
-        for own in question.findall("answer")
+        for answer in question.findall("answer")
     ]
 
 
@@ -83,10 +84,14 @@ def _multichoice(question: Tag) -> Keyed:
     options = _options(question, _shown)
     if len(options) > len(ascii_uppercase):
         raise UnmarkableError(f"over {len(ascii_uppercase)} options")
-    lettered = [own._replace(text=id_) for own, id_ in zip(options, ascii_uppercase, strict=False)]
+    lettered = [
+        option._replace(text=id_) for option, id_ in zip(options, ascii_uppercase, strict=False)
+    ]
     several = _field(question, "single").lower() in ("false", "0")
-    element = choice(right(lettered, several), (own.text for own in lettered), several=several)
-    return Keyed([element], [own.text for own in options])
+    element = choice(
+        right(lettered, several), (option.text for option in lettered), several=several
+    )
+    return Keyed([element], [option.text for option in options])
 
 
 def _truefalse(question: Tag) -> Keyed:
@@ -106,8 +111,8 @@ def _numerical(question: Tag) -> Keyed:
 def _matching(question: Tag) -> Keyed:
     """A pair with no question is a distractor."""
     pairs = [
-        (_field(own, "text"), plain(_field(own, "answer")))
-        for own in question.iterfind("subquestion")
+        (_field(pair, "text"), plain(_field(pair, "answer")))
+        for pair in question.iterfind("subquestion")
     ]
     answers = [answer for _, answer in pairs]
     return numbered(choice([answer], answers) for asked, answer in pairs if asked)
@@ -121,7 +126,7 @@ def _gaps(question: Tag) -> Keyed:
     }
     keys = [choices.get(n, ("", "")) for n in _GAP.findall(_field(question, "questiontext"))]
     return numbered(
-        choice([key], (text for text, own in choices.values() if own == group))
+        choice([key], (text for text, choice_group in choices.values() if choice_group == group))
         for key, group in keys
     )
 

@@ -30,10 +30,11 @@ def read_package(content: bytes, source: str) -> Bank:
 class _Package:
     def __init__(self, archive: zipfile.ZipFile, source: str) -> None:
         self._archive, self.source, self._room = archive, source, limits.MODEL_BYTES
-        self.members = {_joined("", own.filename): own for own in archive.infolist()}
+        self.members = {_joined("", member.filename): member for member in archive.infolist()}
 
     def xml(self, name: str) -> Tag:
-        if (member := self.members.get(name)) is None:
+        member = self.members.get(name)
+        if member is None:
             raise KnowtreeError(f"{self.source} lacks {quoted(name)}, which its manifest lists")
         # zipfile bounds what one read inflates only for these two methods.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -51,7 +52,8 @@ def _bank(package: _Package) -> Bank:
     manifests = [name for name in package.members if posixpath.basename(name) == _MANIFEST]
     if not manifests:
         raise KnowtreeError(f"{package.source} is not a QTI package: it has no {_MANIFEST}")
-    manifest = package.xml(at := min(manifests, key=len))
+    at = min(manifests, key=len)
+    manifest = package.xml(at)
     bank, paths, items = Bank(package.source), dict[str, list[list[str]]](), dict[str, Tag]()
     in_version_1 = []
     for resources in manifest.iter("resources"):
@@ -66,7 +68,9 @@ def _bank(package: _Package) -> Bank:
             elif kind.startswith(("imsqti_test", "imsqti_assessment")):
                 paths = dict(_placed(package.xml(name), name, [])) | paths
     for name, resource in items.items():
-        codes = [text_in(own) for own in resource.iter() if own.tag in ("guid", "caseitemuri")]
+        codes = [
+            text_in(child) for child in resource.iter() if child.tag in ("guid", "caseitemuri")
+        ]
         add_item(bank, package.xml(name), paths.get(name) or _taxon_paths(resource), codes)
     # Of a Canvas quiz's two copies, only that in a `.qti` file has every type of question.
     beside = [name for name in package.members if in_version_1 and name.endswith(".xml.qti")]
@@ -85,13 +89,13 @@ def _taxon_paths(resource: Tag) -> list[list[str]]:
 
 def _placed(tag: Tag, file: str, above: list[str]) -> Iterator[tuple[str, list[list[str]]]]:
     """Each item's file, with a path for each of its categories. One with `x-` is for a player."""
-    for own in tag:
-        if own.tag == "assessmentitemref":
-            categories = [c for c in own.get("category", "").split() if not c.startswith("x-")]
+    for child in tag:
+        if child.tag == "assessmentitemref":
+            categories = [c for c in child.get("category", "").split() if not c.startswith("x-")]
             paths = [[*above, category] for category in categories] or [above]
-            yield _joined(file, unquote(own.get("href", ""))), list(filter(None, paths))
-        elif own.tag in ("testpart", "assessmentsection"):
-            yield from _placed(own, file, [*above, *filter(None, [own.get("title")])])
+            yield _joined(file, unquote(child.get("href", ""))), list(filter(None, paths))
+        elif child.tag in ("testpart", "assessmentsection"):
+            yield from _placed(child, file, [*above, *filter(None, [child.get("title")])])
 
 
 def _joined(beside: str, name: str) -> str:

@@ -46,7 +46,8 @@ def add_items(bank: Bank, documents: Iterable[Tag]) -> None:
     seen_holders, copied = set[tuple[str, str]](), set[str]()
     for holder in sorted(holders, key=lambda holder: holder.tag == "objectbank"):
         title = holder.get("title") or _metadata(holder).get("bank_title", "")
-        if (name := (holder.get("ident", ""), title)) in seen_holders and name[0]:
+        name = (holder.get("ident", ""), title)
+        if name in seen_holders and name[0]:
             continue
         seen_holders.add(name)
         for item, path in _placed(holder, [title]):
@@ -152,7 +153,8 @@ def _labels(response: Tag) -> dict[str, str]:
 
 
 def _cardinality(response: Tag) -> str:
-    if (found := response.get("rcardinality", "").lower()) == "ordered":
+    found = response.get("rcardinality", "").lower()
+    if found == "ordered":
         raise UnmarkableError("ordering")
     return found
 

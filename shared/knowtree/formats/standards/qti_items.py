@@ -39,17 +39,21 @@ def add_item(bank: Bank, item: Tag, paths: Sequence[Sequence[str]], codes: Seque
     if body is None or not asked:
         bank.remarks["left out, as it asks nothing"].append(name)
         return
-    own = BankItem(id_ or name, name, [Category(path) for path in paths or [()]], codes=codes)
-    bank.add(own, text_in(body, _UNSHOWN, _BLANKS), partial(_keyed, item, asked))
+    bank_item = BankItem(id_ or name, name, [Category(path) for path in paths or [()]], codes=codes)
+    bank.add(bank_item, text_in(body, _UNSHOWN, _BLANKS), partial(_keyed, item, asked))
 
 
 def _keyed(item: Tag, asked: list[Tag]) -> Keyed:
     if item.find(".//setcorrectresponse") is not None:
         raise UnmarkableError("a template, whose key varies")
-    declared = {own.get("identifier"): own for own in item.iterfind("responsedeclaration")}
+    declared = {
+        declaration.get("identifier"): declaration
+        for declaration in item.iterfind("responsedeclaration")
+    }
     elements = []
     for interaction in asked[:100]:
-        if (id_ := interaction.get("responseidentifier", "")) not in declared:
+        id_ = interaction.get("responseidentifier", "")
+        if id_ not in declared:
             raise UnmarkableError("a response that is not declared")
         parts = _parts(interaction, declared[id_], item)
         for part in parts if len(asked) > 1 else ():
@@ -58,7 +62,8 @@ def _keyed(item: Tag, asked: list[Tag]) -> Keyed:
     if len(asked) > 1:
         return Keyed(elements)
     texts = {
-        own.get("identifier", ""): text_in(own, _UNSHOWN) for own in asked[0].iter("simplechoice")
+        option.get("identifier", ""): text_in(option, _UNSHOWN)
+        for option in asked[0].iter("simplechoice")
     }
     if len(parts) > 1 or texts.keys() != set(parts[0].options if parts else ()):
         return Keyed(parts)
@@ -73,7 +78,7 @@ def _parts(interaction: Tag, declaration: Tag, item: Tag) -> Sequence[Element]:
     if kind in ("choice", "inlinechoice", "hottext", "hotspot"):
         return [choice(key, options, several=declaration.get("cardinality") == "multiple")]
     if kind in ("order", "graphicorder"):
-        return numbered(choice([own], options) for own in key).elements
+        return numbered(choice([expected], options) for expected in key).elements
     if kind in ("match", "gapmatch", "graphicgapmatch"):
         return _pairs(interaction, key, by_target=kind != "match")
     if kind not in ("textentry", "slider"):
@@ -86,12 +91,12 @@ def _parts(interaction: Tag, declaration: Tag, item: Tag) -> Sequence[Element]:
 
 def _right(declaration: Tag) -> list[str]:
     """The correct response, and whatever else the mapping gives full marks to."""
-    key = [text_in(own) for own in declaration.iterfind("correctresponse/value")]
+    key = [text_in(value) for value in declaration.iterfind("correctresponse/value")]
     marks = {
-        " ".join(own.get("mapkey", "").split()): as_number(own.get("mappedvalue", "")) or 0
-        for own in declaration.iterfind("mapping/mapentry")
+        " ".join(entry.get("mapkey", "").split()): as_number(entry.get("mappedvalue", "")) or 0
+        for entry in declaration.iterfind("mapping/mapentry")
     }
-    earning = [text for text, own in marks.items() if own > 0]
+    earning = [text for text, points in marks.items() if points > 0]
     if declaration.get("cardinality") != "single":
         return key or earning
     key += [text for text in earning if marks[text] == max(marks.values()) and text not in key]
@@ -111,8 +116,8 @@ def _pairs(interaction: Tag, key: list[str], *, by_target: bool) -> list[Element
     if not all(matches):
         raise UnmarkableError("a match that is not a pair")
     return [
-        choice(own, options, several=len(own) > 1).model_copy(update={"id": id_})
-        for id_, own in matches.items()
+        choice(right_ids, options, several=len(right_ids) > 1).model_copy(update={"id": id_})
+        for id_, right_ids in matches.items()
     ]
 
 
@@ -134,7 +139,7 @@ def _tolerance(rules: list[Tag], key: list[str]) -> Decimal:
     mode = rules[0].get("tolerancemode", "exact") if rules else "exact"
     if mode == "exact":
         return Decimal(0)
-    margins = {as_number(own) for own in rules[0].get("tolerance", "").split()}
+    margins = {as_number(margin) for margin in rules[0].get("tolerance", "").split()}
     if len(margins) != 1 or (margin := margins.pop()) is None:
         raise UnmarkableError("a tolerance that is not one number")
     whole = abs(as_number("".join(key[:1])) or Decimal(0))
@@ -142,4 +147,4 @@ def _tolerance(rules: list[Tag], key: list[str]) -> Decimal:
 
 
 def _ids(tag: Tag, kinds: set[str]) -> list[str]:
-    return [own.get("identifier", "") for own in tag.iter() if own.tag in kinds]
+    return [child.get("identifier", "") for child in tag.iter() if child.tag in kinds]

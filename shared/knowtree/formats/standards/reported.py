@@ -103,7 +103,7 @@ def outcome_of(report: Reported, item: Node, with_response: bool) -> dict[str, A
 def _response(values: Values, elements: Sequence[Element]) -> Response:
     """A list fills the elements in order only if they are numbered, as a cloze's are."""
     if isinstance(values, dict):
-        return {name: own[0] if len(own) == 1 else own for name, own in values.items()}
+        return {name: given[0] if len(given) == 1 else given for name, given in values.items()}
     numbers = [str(n) for n in range(1, len(elements) + 1)]
     if (
         len(numbers) >= len(values)

@@ -49,7 +49,8 @@ class _Agent(Part):
             raise KnowtreeError("the actor is a group, and an answer is one student's")
         address = self.mbox and self.mbox.lower().removeprefix("mailto:")
         given = [self.account and self.account.name, address, self.mbox_sha1sum, self.openid]
-        if len(found := [own for own in given if own]) != 1:
+        found = [value for value in given if value]
+        if len(found) != 1:
             raise KnowtreeError("the actor needs one of account, mbox, mbox_sha1sum and openid")
         return found[0]
 

@@ -57,7 +57,8 @@ class Wanted:
         taken.update(map(plain, self.reading.ignore))
         positions: dict[str, list[int]] = {}
         for field in self.fields:
-            if not (mapped := self.mapped(field)) and field in self.reading.columns:
+            mapped = self.mapped(field)
+            if not mapped and field in self.reading.columns:
                 continue
             if len(mapped) > 1 and field not in JOINERS:
                 raise KnowtreeError(f"{field} can be only one column, not {listed(mapped)}")

@@ -50,7 +50,8 @@ class Table:
     """When its file was written, in microseconds; 0 if there is none."""
 
     def require(self, *fields: str) -> None:
-        if missing := [name for name in fields if name not in self.rows.columns]:
+        missing = [name for name in fields if name not in self.rows.columns]
+        if missing:
             raise KnowtreeError(
                 f"{self.source} has no column {listed(missing)}; it has "
                 f"{listed(filter(None, self.header))}. Name yours with --column {missing[0]}=NAME"
@@ -88,7 +89,8 @@ class Table:
     def skip(self, unwanted: pl.Expr, what: str) -> None:
         """Leave out rows that are not at fault, with a note of how many and `what` they are."""
         kept = self.rows.filter(~unwanted.fill_null(False))
-        if count := len(self.rows) - len(kept):
+        count = len(self.rows) - len(kept)
+        if count:
             notes.warning("%s: left out %s (%s)", self.source, f"{count:,}", what)
             self.rows, self.skipped = kept, self.skipped + count
 

@@ -22,7 +22,7 @@ def write_sheet(
     """The header is a row like any other, since it may hold users' names too."""
     cells = [header, *rows]
     if format_ == "csv":
-        texts = ([None if own is None else _text(own) for own in row] for row in cells)
+        texts = ([None if cell is None else _text(cell) for cell in row] for row in cells)
         schema = dict.fromkeys(map(str, range(len(header))), pl.String)
         # Excel takes a file with no mark for one in the machine's legacy encoding.
         out.write(BOM_UTF8)
@@ -36,11 +36,11 @@ def write_sheet(
         sheet.set_row(0, None, book.add_format({"bold": True}))
         sheet.set_column(0, len(header) - 1, 20)
         for r, row in enumerate(cells):
-            for c, own in enumerate(row):
-                if type(own) in (int, float):
-                    sheet.write_number(r, c, own)
-                elif own is not None:
-                    sheet.write_string(r, c, _text(own))
+            for c, cell in enumerate(row):
+                if type(cell) in (int, float):
+                    sheet.write_number(r, c, cell)
+                elif cell is not None:
+                    sheet.write_string(r, c, _text(cell))
 
 
 def _text(value: object) -> str:

@@ -20,7 +20,8 @@ _collecting = ContextVar[list[str] | None]("notes", default=None)
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
     """This context's notes go to the list, and not to the log: they may name students."""
-    token = _collecting.set(found := list[str]())
+    found = list[str]()
+    token = _collecting.set(found)
     try:
         yield found
     finally:
@@ -28,7 +29,8 @@ def collected_notes() -> Iterator[list[str]]:
 
 
 def _is_logged(record: logging.LogRecord) -> bool:
-    if (found := _collecting.get()) is not None:
+    found = _collecting.get()
+    if found is not None:
         found.append(record.getMessage())
     return found is None
 
@@ -97,7 +99,7 @@ class Source:
             self.data(), cp_isolation=[chosen] if chosen else _ENCODINGS, threshold=1.0
         )
         # Bytes are almost never valid UTF-8 by chance, however odd its text looks.
-        match = min(matches, key=lambda own: own.encoding != "utf_8", default=None)
+        match = min(matches, key=lambda candidate: candidate.encoding != "utf_8", default=None)
         if match is None or not (chosen or match.encoding == "utf_8" or match.chaos <= 0.2):
             raise KnowtreeError(
                 f"{self.path} is not text in {chosen or 'a common encoding'}: "

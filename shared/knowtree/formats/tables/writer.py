@@ -24,8 +24,9 @@ def write_csv(chunks: Iterable[pl.DataFrame], out: BinaryIO, *, header: bool = T
         guarded = chunk.with_columns(safe)
         for at in range(0, len(chunk) or 1, _ROWS_A_WRITE):
             rows = guarded.slice(at, _ROWS_A_WRITE)
+            buffer = io.BytesIO()
             # Through a buffer: on a closed pipe or a full disk, polars's own error loses the cause.
-            rows.write_csv(buffer := io.BytesIO(), include_header=header and number == at == 0)
+            rows.write_csv(buffer, include_header=header and number == at == 0)
             out.write(buffer.getbuffer())
 
 

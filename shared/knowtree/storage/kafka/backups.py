@@ -18,15 +18,19 @@ _decode = msgspec.msgpack.Decoder(Page).decode
 
 async def save(cluster: Cluster, path: Path, say: Callable[[int], None]) -> int:
     """Return the number of events. The services may run: what an event needs is read after it."""
-    await (catalog := CatalogTopic(cluster)).open()
+    catalog = CatalogTopic(cluster)
+    await catalog.open()
     artifacts, saved = Artifacts(cluster.settings.artifact_store()), 0
     with backups.writing(path, "kafka", artifacts) as archive:
         for name in ("evidence", "statements", "catalog"):
             with archive.open(name, "w", force_zip64=True) as out:
                 async for page in copying.pages(cluster, name, catalog.found[name].partitions):
                     if name == "evidence":
-                        page = [own for own in page if copying.kept(*own, catalog.erasures)]
-                        say(saved := saved + len(page))
+                        page = [
+                            record for record in page if copying.kept(*record, catalog.erasures)
+                        ]
+                        saved = saved + len(page)
+                        say(saved)
                     packed = msgspec.msgpack.encode(page)
                     out.write(len(packed).to_bytes(8) + packed)
     return saved
@@ -42,7 +46,8 @@ async def restore(
         async with answered():
             is_left = old.topic("catalog") in await old.admin.list_topics()
         if is_left:
-            await (later := CatalogTopic(old)).read()
+            later = CatalogTopic(old)
+            await later.read()
             for marker, place in later.erasures.markers.items():
                 source.erasures.add(marker, place)
         backups.restore_artifacts(archive, Artifacts(new.settings.artifact_store()))

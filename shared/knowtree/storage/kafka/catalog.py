@@ -101,7 +101,8 @@ class CatalogTopic(Followed):
         self.found = await topics.inspect(self._cluster)
         await self.load(self.found["evidence"].partitions if founding else 0)
         for name in ("evidence", "mastery"):
-            if (partitions := self.found[name].partitions) != self.layout.partitions:
+            partitions = self.found[name].partitions
+            if partitions != self.layout.partitions:
                 raise KnowtreeError(
                     f"the topic {self._cluster.topic(name)} has {partitions} partitions, but "
                     f"was created with {self.layout.partitions}; move to new topics with "
@@ -114,8 +115,8 @@ class CatalogTopic(Followed):
     async def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str) -> None:
         record = Published(pointer=pointer, replaces=replaces, origin=origin)
         await self._reach(await self._write(record))
-        own = [c.pointer for c in self._changes if c.pointer.course == pointer.course]
-        if (replaces, pointer) not in zip([None, *own], own, strict=False):
+        pointers = [c.pointer for c in self._changes if c.pointer.course == pointer.course]
+        if (replaces, pointer) not in zip([None, *pointers], pointers, strict=False):
             raise overtaken(pointer.course)
 
     async def note(self, key: str, value: str) -> None:
@@ -127,13 +128,13 @@ class CatalogTopic(Followed):
 
     async def adopt(self, other: CatalogTopic) -> None:
         """Add all that another catalog has, of which this may already have the first part."""
-        own, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
-        if own != theirs[: len(own)]:
+        ours, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
+        if ours != theirs[: len(ours)]:
             raise KnowtreeError(f"{self._cluster.topic('catalog')} has courses of its own")
         for marker in other.erasures.markers.keys() - self.erasures.markers.keys():
             await self._write(Erased(marker=marker))
         pointers = dict(self._pointers)
-        for _, pointer, _, origin in other.changes(0)[len(own) :]:
+        for _, pointer, _, origin in other.changes(0)[len(ours) :]:
             replaces, pointers[pointer.course] = pointers.get(pointer.course), pointer
             await self._write(Published(pointer=pointer, replaces=replaces, origin=origin))
         for key, value in other.notes:

@@ -152,7 +152,8 @@ class Cluster:
         batches = [batch := self._producer.create_batch()]
         for key, value, headers in records:
             while batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
-                batches.append(batch := self._producer.create_batch())
+                batch = self._producer.create_batch()
+                batches.append(batch)
         offsets: list[int] = []
         for batch in batches if records else ():
             first = await (await self._producer.send_batch(batch, topic, partition=partition))

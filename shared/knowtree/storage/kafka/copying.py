@@ -20,7 +20,8 @@ async def copy(old: Cluster, new: Cluster, plan: topics.Plan, say: Callable[[int
     for name in topics.INTAKE:
         await _check_drained(old, name, found[name].partitions)
     ends = await old.ends("evidence", range(found["evidence"].partitions))
-    await (source := CatalogTopic(old)).load()
+    source = CatalogTopic(old)
+    await source.load()
     copied = await fill(
         new, plan, source, lambda name: pages(old, name, found[name].partitions), say
     )
@@ -37,7 +38,8 @@ async def fill(
     say: Callable[[int], None],
 ) -> int:
     await topics.create(new, plan)
-    await (target := CatalogTopic(new)).open(founding=True)
+    target = CatalogTopic(new)
+    await target.open(founding=True)
     await target.adopt(source)
     async for page in pages_of("statements"):
         await new.send("statements", {0: [(None, value, []) for _, value in page]})
@@ -45,11 +47,13 @@ async def fill(
     async for page in pages_of("evidence"):
         moved: dict[int, list[Outgoing]] = defaultdict(list)
         for key, value in page:
-            if logged := kept(key, value, target.erasures):
+            logged = kept(key, value, target.erasures)
+            if logged:
                 to = framing.partition_of(logged.scope, logged.student, target.layout.partitions)
                 moved[to].append((key, head + value[framing.HEAD :], []))
         await new.send("evidence", moved)
-        say(copied := copied + sum(map(len, moved.values())))
+        copied = copied + sum(map(len, moved.values()))
+        say(copied)
     return copied
 
 

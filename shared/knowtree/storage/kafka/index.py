@@ -34,7 +34,8 @@ class KafkaIndex:
     async def _settle(self, new: Sequence[Pair], asked: Sequence[bytes]) -> list[bytes | None]:
         end = (await self._cluster.ends("statements", [0]))[0]
         found = await self._at(end, end, [], [*(key for key, _ in new), *asked])
-        if not (absent := [pair for pair, old in zip(new, found, strict=False) if old is None]):
+        absent = [pair for pair, old in zip(new, found, strict=False) if old is None]
+        if not absent:
             return found[len(new) :]
         records: list[Outgoing] = [
             (None, bytes([VERSION]) + msgspec.msgpack.encode(absent[at : at + _PAIRS_A_RECORD]), [])

@@ -36,7 +36,8 @@ class JobsTopic(Followed):
     def _take(self, record: ConsumerRecord) -> None:
         """The start of a job may have expired, so any state of an unknown job is taken."""
         job = _job_of(record)
-        if (known := self.jobs.get(job.id)) is None or job.step == known.step + 1:
+        known = self.jobs.get(job.id)
+        if known is None or job.step == known.step + 1:
             self.jobs.keep(job)
 
 
@@ -49,7 +50,8 @@ def _job_of(record: ConsumerRecord) -> Job:
         if not (isinstance(fields, dict) and "step" in fields):
             request = JobRequest.model_validate(fields)
             return Job(id=request.id or id_, request=request, requested_at=time)
-        if type(version := fields.get("format")) is not int or version <= VERSION:
+        version = fields.get("format")
+        if type(version) is not int or version <= VERSION:
             return Job.model_validate(fields)
     except ValueError as error:
         why = explained(error) if isinstance(error, ValidationError) else str(error)

@@ -18,7 +18,8 @@ class KafkaReader:
     def erasures(self) -> Erasures:
         async def read() -> Erasures:
             async with Cluster(self._settings) as cluster:
-                await (catalog := CatalogTopic(cluster)).load()
+                catalog = CatalogTopic(cluster)
+                await catalog.load()
                 return catalog.erasures
 
         return asyncio.run(read())
@@ -28,7 +29,8 @@ class KafkaReader:
     ) -> list[int]:
         async def read() -> list[int]:
             async with Cluster(self._settings) as cluster:
-                await (catalog := CatalogTopic(cluster)).load()
+                catalog = CatalogTopic(cluster)
+                await catalog.load()
                 ends = await cluster.ends("evidence", range(catalog.layout.partitions))
                 reached, start = dict.fromkeys(ends, 0), framing.start_of(scope)
                 async for records in cluster.scan("evidence", ends):

@@ -73,7 +73,8 @@ async def create(cluster: Cluster, plan: Plan) -> list[str]:
         ]
         created = []
         for topic, code, message in (await cluster.admin.create_topics(wanted)).topic_errors:
-            if (error := for_code(code)) is NoError:
+            error = for_code(code)
+            if error is NoError:
                 created.append(topic)
             elif error is not TopicAlreadyExistsError:
                 raise KnowtreeError(f"Kafka refused to create {topic}: {message or error.message}")
@@ -86,8 +87,9 @@ async def inspect(cluster: Cluster) -> dict[str, Found]:
     """Each topic as it is, or a refusal that says what to mend."""
     names = {cluster.topic(name): name for name in NAMES}
     async with answered():
+        missing = sorted(names.keys() - set(await cluster.admin.list_topics()))
         # Asked for by name, a missing topic could be created by the broker, with its defaults.
-        if missing := sorted(names.keys() - set(await cluster.admin.list_topics())):
+        if missing:
             raise KnowtreeError(f"Kafka has no topic {missing[0]}; run `knowtree topics create`")
         described = await cluster.admin.describe_topics(list(names))
         [reply] = await cluster.admin.describe_configs(

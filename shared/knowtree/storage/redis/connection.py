@@ -57,7 +57,8 @@ class Connection:
             nodes = self._redis.get_primaries() if clustered else []
             clients = [node.redis_connection for node in nodes] or [self._redis]
             for info in [client.info() for client in clients]:
-                if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+                policy = info.get("maxmemory_policy", "")
+                if policy.startswith("allkeys"):
                     raise KnowtreeError(
                         f"Redis has maxmemory-policy {policy}, which would drop students' "
                         "evidence; set it to noeviction"

@@ -163,13 +163,18 @@ class Partitions:
         key, start = (b"groups", seat(course, group, "").encode()) if group else (b"roster", course)
         span = (b"[" + start, b"(%b\xff" % start, "LIMIT", 0, limit)
         found = self.connection.run(("ZRANGEBYLEX", *self._keys(p, key), *span) for p in partitions)
-        return [member[len(start) if group else _REF :].decode() for own in found for member in own]
+        return [
+            member[len(start) if group else _REF :].decode()
+            for of_partition in found
+            for member in of_partition
+        ]
 
     def unseat(self, partition: int, erasures: Erasures) -> None:
         """Take erased students out of every group."""
         [key], low = self._keys(partition, b"groups"), b"-"
         while seats := self.connection.run([("ZRANGEBYLEX", key, low, "+", "LIMIT", 0, _PAGE)])[0]:
-            if gone := [own for own in seats if own.partition(b"/")[2].decode() in erasures]:
+            gone = [name for name in seats if name.partition(b"/")[2].decode() in erasures]
+            if gone:
                 self.connection.run([("ZREM", key, *gone)])
             low = b"(" + seats[-1]
 

@@ -64,8 +64,10 @@ class SqliteBackend(SqliteStore):
         return self._changes[after:]
 
     def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
-        own = (c.pointer for c in reversed(self._changes) if c.pointer.course == pointer.course)
-        if next(own, None) != replaces:
+        pointers = (
+            c.pointer for c in reversed(self._changes) if c.pointer.course == pointer.course
+        )
+        if next(pointers, None) != replaces:
             raise overtaken(pointer.course)
         with self._guarded(), self._db:
             self._db.execute(
@@ -98,7 +100,8 @@ class SqliteBackend(SqliteStore):
                 "ON CONFLICT (id) DO UPDATE SET job = excluded.job",
                 (job.id, job.model_dump_json()),
             )
-        if forgotten := self.jobs.keep(job):
+        forgotten = self.jobs.keep(job)
+        if forgotten:
             with self._guarded(), self._db:
                 self._db.execute("DELETE FROM jobs WHERE id = ?", [forgotten])
         return True

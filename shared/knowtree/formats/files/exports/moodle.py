@@ -97,7 +97,8 @@ def _keep_finished(table: Table) -> None:
         answered_at=time.str.replace(r"(?i)\b0?0(:\d\d(:\d\d)? *[ap]m)", "12${1}"),
         state=column("state", "status").str.normalize("NFKC").str.to_lowercase(),
     )
-    if (dates := table.find("completed", "started_on", "started")) in table.others:
+    dates = table.find("completed", "started_on", "started")
+    if dates in table.others:
         table.columns["answered_at"] = [table.others[str(dates)]]
     state = pl.col("state")
     # The rows of averages have neither a student nor a state.
@@ -123,7 +124,8 @@ def _marks(table: Table, items: dict[str, str]) -> list[pl.DataFrame]:
 def _responses(table: Table, items: dict[str, str], course: Course) -> list[pl.DataFrame]:
     parts, unmarked, unkeyed = [], [], []
     for at, found in _columns(table, _RESPONSE).items():
-        if not (item := items.get(found[1])):
+        item = items.get(found[1])
+        if not item:
             continue
         right = table.find(f"right_answer_{found[1]}")
         part = moodle_responses.outcomes(

@@ -58,7 +58,8 @@ def quiz_name(table: Table) -> str:
 def proposed(table: Table, quiz: Quiz, course: Course) -> Matching:
     """As many of the questions as can be matched. What the user states comes first."""
     reading, labels = table.reading, [question.label for question in quiz.questions]
-    if strangers := reading.match.keys() - set(labels):
+    strangers = reading.match.keys() - set(labels)
+    if strangers:
         raise NotFoundError(
             f"{table.source} has no question {listed(sorted(strangers))}; it has {listed(labels)}"
         )
@@ -78,7 +79,8 @@ def matched(table: Table, quiz: Quiz, course: Course) -> Matching:
     items = list(filter(None, found.items.values()))
     for item in items:
         course.find_item(item)
-    if shared := [item for item, count in Counter(items).items() if count > 1]:
+    shared = [item for item, count in Counter(items).items() if count > 1]
+    if shared:
         raise KnowtreeError(f"{table.source}: two questions are matched to {listed(shared)}")
     lacking = [q.label for q in quiz.questions if q.counts and q.label not in found.items]
     if lacking:
@@ -133,7 +135,8 @@ def _numbered_items(course: Course) -> dict[str, dict[str, str]]:
     """Items such as `Quiz 1 Q3`, by their quiz and number."""
     quizzes: dict[str, dict[str, str]] = {}
     for item in course.items:
-        if found := _NUMBERED_ITEM.fullmatch(item.casefold()):
+        found = _NUMBERED_ITEM.fullmatch(item.casefold())
+        if found:
             quizzes.setdefault(words_of(found[1]), {}).setdefault(found[2].lstrip("0"), item)
     return quizzes
 
