@@ -1,6 +1,7 @@
 import gc
 import os
 
+import filelock
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -88,11 +89,16 @@ def tiny_encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def difficulty_file(tiny_encoder, tmp_path_factory):
     """With an encoder and a textbook, whether or not they help."""
-    examples = difficulty.read_examples(questions(60))
-    study = Study(examples, difficulty.prepare(examples, TEXTBOOK, encoder=tiny_encoder), "encoder")
-    study.candidates = [Candidate("encoder", textbook=True)]
-    path = tmp_path_factory.mktemp("difficulty") / "model.zip"
-    difficulty.save(study.best(lambda _: None).model, path)
+    # Under xdist, the workers' folders have one parent, and they share what the first one trains.
+    folder = tmp_path_factory.getbasetemp()
+    path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "difficulty.zip"
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            examples = difficulty.read_examples(questions(60))
+            materials = difficulty.prepare(examples, TEXTBOOK, encoder=tiny_encoder)
+            study = Study(examples, materials, "encoder")
+            study.candidates = [Candidate("encoder", textbook=True)]
+            difficulty.save(study.best(lambda _: None).model, path)
     return path
 
 

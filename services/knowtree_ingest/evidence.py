@@ -27,7 +27,7 @@ from knowtree.storage.interfaces import Log, Store, groups_of
 from knowtree.telemetry import metrics, tracing
 from knowtree_ingest.outcomes import KnownOutcomes
 
-_LINGER_SECONDS = 0.005
+_LINGER_SECONDS = 0.0005
 _USUAL_SKEW = timedelta(minutes=1)
 
 

@@ -1,7 +1,10 @@
 """Two replicas of each service under simulated answers. Each test checks every student so far."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from tests.builders import event
@@ -32,11 +35,31 @@ def test_profiles_and_mastery_equal_an_offline_diagnosis_after(traffic, fault):
     assert traffic.reads > reads and traffic.steps
 
 
+def check_that_queries_pass_those_that_wait_for_kafka(belief):
+    student = {"course": "chaos", "student": "class0-student0"}
+    with ThreadPoolExecutor() as pool:
+        waiting = [
+            pool.submit(belief.http.get, path, params=query, timeout=3)
+            for path, query in (
+                ("class", {"course": "chaos"}),
+                ("prediction", student | {"item": "?"}),
+            )
+        ]
+        for _ in range(10):
+            assert belief.http.get("profile", params=student, timeout=2).status_code == 200
+            time.sleep(0.1)
+        for call in waiting:
+            assert (
+                isinstance(call.exception(), httpx.ReadTimeout) or call.result().status_code == 503
+            )
+
+
 def test_the_services_stop_cleanly_while_the_broker_is_away(traffic):
     deployment = traffic.deployment
     with traffic.flowing():
         deployment.servers.kafka.kill()
         try:
+            check_that_queries_pass_those_that_wait_for_kafka(deployment.of("belief")[0])
             stopping = [deployment.of(service)[1] for service in ("ingest", "belief")]
             for replica in stopping:
                 replica.process.terminate()

@@ -11,7 +11,9 @@ import pytest
 
 import knowtree
 from knowtree import difficulty, points
-from knowtree.evidence.entries import event_of
+from knowtree.contracts.events import canonical
+from knowtree.errors import UnavailableError
+from knowtree.evidence.entries import event_of, unpack_outcome
 from knowtree.items.standing import estimates
 from knowtree.runtime.backends import opened
 from knowtree.storage import backups
@@ -20,6 +22,7 @@ from knowtree.storage.catalog import Catalog
 from knowtree.storage.erasures import ErasureFile
 from knowtree.storage.interfaces import entries_of
 from knowtree.storage.kafka.index import KafkaIndex
+from knowtree.storage.sqlite import schema
 from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_ingest.claims import Claim, Claims
 from tests.builders import ROOT, event
@@ -248,3 +251,43 @@ def test_a_model_of_format_8_keeps_its_items_competencies_and_gives_the_same_ver
     assert found["probability"].to_list() == pytest.approx(
         expected["probability"].to_list(), abs=1e-9
     )
+
+
+def test_a_log_of_entries_of_format_9_opens_whole(tmp_path):
+    """It has every kind of event, a conflict, a revision, and an erased student's last position."""
+    folder = STORED.with_name("format-9")
+    unpack(folder, tmp_path)
+    replies = json.loads((folder / "replies.json").read_text())
+    with Server(tmp_path) as server:
+        profile = server.get("profile", course="course", student="s")
+        assert profile.pop("nodes") == [pytest.approx(n) for n in replies["profile"].pop("nodes")]
+        assert profile == replies["profile"]
+        assert server.get("student", student="s") == replies["export"]
+        assert server.submit([event("A0")]) == [{"status": "duplicate", "position": 1}]
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-3", "format-4"])
+def test_every_event_of_a_log_of_json_becomes_an_entry_at_its_position(folder, tmp_path):
+    unpack(STORED.with_name(folder), tmp_path)
+    with closing(sqlite3.connect(tmp_path / backups.DATABASE)) as old:
+        [(end,)] = old.execute("SELECT max(position) FROM evidence")
+        query = (
+            "SELECT position, course, student, payload, key FROM evidence WHERE payload NOT NULL"
+        )
+        rows = old.execute(query).fetchall()
+    with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
+        assert rows and log.reached("course", "s") == end
+        for position, course, student, payload, key in rows:
+            [entries] = entries_of(log, course, [student])
+            [entry] = [entry for entry in entries if entry.position == position]
+            assert canonical(event_of(course, student, entry)) == payload
+            assert unpack_outcome(entry.outcome).key.hex() == key
+
+
+def test_a_migration_that_is_cut_short_leaves_the_log_as_it_was(tmp_path, monkeypatch):
+    unpack(STORED, tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError):
+        patch.setattr(schema, "INSERT", "INSERT INTO nowhere VALUES (?, ?, ?, ?, ?, ?, ?, ?)")
+        SqliteBackend(tmp_path / backups.DATABASE)
+    with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
+        assert len(entries_of(log, "course", ["s"])[0]) >= 5

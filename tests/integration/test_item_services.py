@@ -14,7 +14,7 @@ import pytest
 
 from knowtree import Attributes, Client, Question, difficulty, limits, load, points
 from knowtree.errors import NotFoundError, UnavailableError
-from knowtree.runtime.live import Live
+from knowtree.runtime.live import Live, Loaded
 from knowtree.runtime.worker import Worker
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
@@ -157,6 +157,12 @@ def test_with_no_model_publishing_works_from_the_competency(server):
             client.difficulty(ASKED)
 
 
+def predictor_of(model):
+    models = Live("difficulty", None, None)
+    models.loaded["default"] = Loaded("", model)
+    return Predictor(models)
+
+
 def test_concurrent_requests_share_a_batch_and_too_many_are_refused(monkeypatch):
     sizes, busy = [], threading.Event()
 
@@ -167,7 +173,7 @@ def test_concurrent_requests_share_a_batch_and_too_many_are_refused(monkeypatch)
             return [question.item for question in questions]
 
     async def crowd():
-        predictor = Predictor(Live("difficulty", None, None, Slow()))
+        predictor = predictor_of(Slow())
         calls = [asyncio.create_task(predictor.predict([Question(item="first")]))]
         await asyncio.to_thread(until, lambda: sizes, "the first batch")
         calls += [asyncio.create_task(predictor.predict([each])) for each in ASKED]
@@ -194,7 +200,7 @@ def test_a_prediction_that_is_no_number_is_not_stored_and_stops_no_other_course(
 
     async def follow():
         stopping = asyncio.Event()
-        predictor = Predictor(Live("difficulty", None, None, Faulty()))
+        predictor = predictor_of(Faulty())
         running = asyncio.create_task(Priors(catalog, worker, predictor).run(stopping))
         await asyncio.to_thread(until, lambda: catalog.pointer("b").parameter_version, "a prior")
         stopping.set()

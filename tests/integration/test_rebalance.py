@@ -4,15 +4,18 @@ from aiokafka import TopicPartition
 from aiokafka.errors import NodeNotReadyError
 
 from knowtree.runtime.backends import opened
+from knowtree.runtime.worker import Worker
 from knowtree.storage.kafka.cluster import stop
 from knowtree_belief.stream.consumer import EvidenceStream
+from knowtree_belief.wiring import engine_on
 from tests.stack.deployment import Deployment
 
 
 def test_no_partition_is_claimed_between_a_revocation_and_the_next_assignment(servers, tmp_path):
     async def owners_around_a_revocation():
         async with opened(deployment.parsed()) as b:
-            stream = EvidenceStream(b.cluster, b.topic, b.catalog(), b.redis, 2**20)
+            engine = engine_on(b.catalog(), b.log, b.store, Worker(), 2**20)
+            stream = EvidenceStream(b.cluster, b.topic, b.redis, engine)
             running = asyncio.create_task(stream.run(stopping := asyncio.Event()))
             async with asyncio.timeout(30):
                 while b.redis.states([0])[0].floor is None:

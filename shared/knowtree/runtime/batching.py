@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
 from typing import Any
 
+_LONGEST_WAIT_SECONDS = 0.01
+
 
 class Batcher[Job, Result]:
     """Jobs that come while a batch is at work make up the next one. It is for the event loop."""
@@ -24,12 +26,12 @@ class Batcher[Job, Result]:
         A batch is closed once the `size` of its jobs adds up to `most`. If batches `overlap`, each
         has only the jobs of one turn of the loop, and none waits for another.
 
-        After a batch of several jobs, the next waits `linger` seconds for more.
-        So a lone caller never waits, and a crowd does not split into small batches.
+        The next batch waits `linger` seconds for each job of the last one but its first, up to
+        10 ms. So a lone caller never waits, and a crowd does not split into small batches.
         """
         self._work, self._most, self._size, self._overlaps = work, most, size, overlaps
         self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
-        self._linger, self._was_crowded = linger, False
+        self._linger, self._wait = linger, 0.0
         self._is_draining = False
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -56,15 +58,16 @@ class Batcher[Job, Result]:
         self._is_draining = False
 
     async def _next_batch(self) -> list[tuple[Job, asyncio.Future[Result]]]:
-        if self._linger and self._waiting and self._was_crowded:
-            await asyncio.sleep(self._linger)
+        if self._wait and self._waiting:
+            await asyncio.sleep(self._wait)
         batch, total = [], 0
         while self._waiting and total < self._most:
             job, result = self._waiting.popleft()
             if not result.cancelled():
                 batch.append((job, result))
                 total += self._size(job)
-        self._was_crowded = len(batch) > 1 if batch else self._was_crowded
+        if batch:
+            self._wait = min(self._linger * (len(batch) - 1), _LONGEST_WAIT_SECONDS)
         return batch
 
     async def _run(self, batch: list[tuple[Job, asyncio.Future[Result]]]) -> None:
