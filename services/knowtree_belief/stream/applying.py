@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
+from time import thread_time
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
@@ -38,8 +39,8 @@ class Outcome:
     foreign: list[ConsumerRecord] = field(default_factory=list)
     traces: dict[bytes, bytes] = field(default_factory=dict)
     """By a student's ref, the trace of their last record that had one."""
-    entries: int = 0
-    """How many the students who were loaded afresh had in all."""
+    seconds: float = 0
+    """The CPU time that the step took."""
 
 
 @dataclass
@@ -92,7 +93,7 @@ class Applier:
             raise
 
     def _apply(self, batches: Sequence[Batch]) -> Outcome:
-        outcome, students = Outcome(), set[Student]()
+        outcome, students, start = Outcome(), set[Student](), thread_time()
         writes = {
             lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
             for lease, _, end in batches
@@ -110,8 +111,8 @@ class Applier:
                 outcome.mastery[student.partition].append((student.key, event, NO_HEADERS))
             students.update(part.students)
         self._redis.apply(writes, self.catalog.position)
-        outcome.entries = sum([student.count for student in students if student.kept is None])
         self._cache.keep(students)
+        outcome.seconds = thread_time() - start
         return outcome
 
     def _gather(

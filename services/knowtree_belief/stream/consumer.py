@@ -22,7 +22,11 @@ from knowtree_belief.wiring import Engine
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
-_MOST_RECORDS, _MOST_ENTRIES = 5000, 1_000_000
+_STEP_SECONDS = 0.25
+"""Under a backlog a step is sized to take about so long, since queries wait for it."""
+_FEWEST_RECORDS, _MOST_RECORDS = 100, 10_000
+_FETCH_BYTES = 2**20
+"""Enough to fill the largest step from one partition, where fewer students share it."""
 _FOREIGN = "only ingest may write to the evidence topic"
 
 
@@ -41,7 +45,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._cluster, self._topic, self._erasures = cluster, topic, topic.erasures
         self._loader, self._worker, self._arrivals, self._drift = engine
         self._catalog = self._loader.catalog
-        self._consumer = cluster.consumer(**cluster.group_options("belief"))
+        self._consumer = cluster.consumer(**cluster.group_options("belief", _FETCH_BYTES))
         self._leases = Leases(cluster, self._consumer, redis, topic, address)
         self._applier = Applier(self._loader, redis)
         self._sweeper = Sweeper(self._applier, topic.erasures, redis)
@@ -50,7 +54,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         """The catalog has been read as far as a record with this head needs."""
         self._stepping = asyncio.Lock()
         self._rebalancing = True
-        self._records, self._ticked = 100, 0.0
+        self._records, self._ticked = _FEWEST_RECORDS, 0.0
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, finish the step in progress, commit, and leave the group."""
@@ -153,6 +157,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         start = time_ns()
         await self._read_catalog_for(batches)
         outcome = await self._worker.run(self._applier.apply, batches)
+        self._resize_steps(sum(len(batch.records) for batch in batches), outcome.seconds)
         applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
         self._arrivals.announce(applied | {lease.partition: end for lease, _, end in batches})
         await self._publish(outcome, start)
@@ -169,11 +174,13 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 lease.refilling, lease.doubt = False, max(lease.doubt, lease.applied)
                 self._leases.seek(lease)
                 _log.info("partition %d is refilled", lease.partition)
-        records = sum(len(batch.records) for batch in batches)
-        # Students with long histories make for smaller steps.
-        self._records = min(
-            _MOST_RECORDS, 1 + _MOST_ENTRIES * (records + 1) // (outcome.entries + 1)
-        )
+
+    def _resize_steps(self, records: int, seconds: float) -> None:
+        """In a larger step more of a student's answers share an event, so each costs less."""
+        is_full = 2 * records >= self._records
+        if records and (is_full or seconds > _STEP_SECONDS):
+            fitting = int(records * _STEP_SECONDS / max(seconds, 1e-6))
+            self._records = max(min(fitting, 2 * self._records, _MOST_RECORDS), _FEWEST_RECORDS)
 
     async def _read_catalog_for(self, batches: list[Batch]) -> None:
         """Return once the catalog has all that ingest had when it checked these records."""

@@ -52,19 +52,19 @@ def _reach_in_states(model: Model, students: list[Student]) -> Reached:
     network, scratch = model.network, new_state(model.network, 1, 1)
     new_answers, states = [], []
     for student in students:
-        rows = student.kept.take_new_answers(student) if student.kept else None
-        if rows is None or student.kept is None:
+        kept = student.kept or student.current_state(model)
+        rows = kept.take_new_answers(student)
+        if rows is None:
             student.current_state(model).move_to(LATEST)
         new_answers.append(rows or b"")
-        states.append(student.kept or student.current_state(model))
+        states.append(kept)
     first, answers = joined(new_answers, ANSWER)
     addresses = _addresses([kept.addresses for kept in states])
     following.follow_each(network, scratch, addresses, answers, first, False, NO_OUTPUT, NO_OUTPUT)
-    for place, student in enumerate(students):
+    for student, kept, rows_added in zip(students, states, new_answers, strict=True):
         # An answer that seals a state leaves it unlike one that was loaded afresh.
-        if new_answers[place] and states[place].is_sealed:
-            student.kept = None
-            states[place] = student.current_state(model)
+        if rows_added and kept.is_sealed:
+            kept.load(student)
     room = sum([len(kept.state.rows) + len(kept.state.entries) for kept in states])
     addresses = _addresses([kept.addresses for kept in states])
     return inference.reached_in(network, scratch, addresses, room)

@@ -6,7 +6,7 @@ from knowtree.evidence.history import History
 from knowtree.network import loading
 from knowtree.network.inference import NO_HINTS
 from knowtree.network.kernels import updates
-from knowtree.network.kernels.layout import ANSWER, HINT, LATEST, addresses_of, new_state
+from knowtree.network.kernels.layout import ANSWER, HINT, LATEST, State, addresses_of, new_state
 from knowtree.network.model import Model
 
 _SPARE_FACTS = 32
@@ -20,15 +20,21 @@ class KeptState:
 
     def __init__(self, model: Model, history: History, paths: int = 0) -> None:
         """Load a settled history, with room for a query that reads so many `paths`."""
-        self._model, self._paths = model, paths
+        self._model, self._room = model, 0
+        self.load(history, paths)
+
+    def load(self, history: History, paths: int = 0) -> None:
+        """Start again from a settled history, in the same memory if that has room."""
+        network, self._paths, self._time = self._model.network, paths, LATEST
         self._edition, self._hints = history.edition, history.hints
         self._answer_bytes = len(history.answers)
-        self._time = LATEST
+        facts = self._facts(history)
+        if facts >= self._room:
+            self._room = _with_spare(facts)
+            self._take(new_state(network, self._room * self._model.depth, self._room))
         answers, hints = history.answer_array(), history.hint_array()
-        self._room = _with_spare(self._facts(history))
-        self.state = new_state(model.network, self._room * model.depth, self._room)
         spare = self._room - len(answers) - len(hints)
-        loading.load(model.network, self.state, answers, hints, LATEST, spare)
+        loading.load(network, self.state, answers, hints, LATEST, spare)
 
     @cached_property
     def addresses(self) -> bytes:
@@ -75,6 +81,11 @@ class KeptState:
     def is_sealed(self) -> bool:
         return len(self._model.network.spans) > 0 and loading.is_sealed(self.state)
 
+    def _take(self, state: State) -> None:
+        self.state = state
+        for cached in ("addresses", "size"):
+            self.__dict__.pop(cached, None)
+
     def _facts(self, history: History) -> int:
         answers = len(history.answers) // ANSWER.itemsize
         return answers + len(history.hints) // HINT.itemsize + self._paths
@@ -89,9 +100,7 @@ class KeptState:
                 return False
             self._room = _with_spare(facts)
             rows = self._room * self._model.depth
-            self.state = loading.grown(self._model.network, self.state, rows, self._room)
-            for cached in ("addresses", "size"):
-                self.__dict__.pop(cached, None)
+            self._take(loading.grown(self._model.network, self.state, rows, self._room))
         return True
 
 

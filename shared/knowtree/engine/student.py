@@ -31,6 +31,8 @@ class Student(History, eq=False, gc=False):
     def current_state(self, model: Model, paths: int = 0) -> KeptState:
         """With every entry in it, and room for a query that reads so many `paths`."""
         self.settle()
-        if self.kept is None or not self.kept.catch_up(self, paths):
+        if self.kept is None:
             self.kept = KeptState(model, self, paths)
+        elif not self.kept.catch_up(self, paths):
+            self.kept.load(self, paths)
         return self.kept

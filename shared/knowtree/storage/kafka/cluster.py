@@ -117,7 +117,7 @@ class Cluster:
             **self._options, enable_auto_commit=False, auto_offset_reset="earliest", **options
         )
 
-    def group_options(self, service: str) -> dict[str, Any]:
+    def group_options(self, service: str, fetch_bytes: int = 2**18) -> dict[str, Any]:
         """A fetch that finds nothing holds up the broker's other partitions, so it is short."""
         session = int(1000 * self.settings.session_seconds)
         return {
@@ -125,7 +125,7 @@ class Cluster:
             "session_timeout_ms": session,
             "heartbeat_interval_ms": session // 10,
             "fetch_max_wait_ms": 100,
-            "max_partition_fetch_bytes": 2**19,
+            "max_partition_fetch_bytes": fetch_bytes,
         }
 
     def wait[Result](self, call: Coroutine[Any, Any, Result]) -> Result:
