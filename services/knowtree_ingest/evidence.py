@@ -27,7 +27,6 @@ from knowtree.storage.interfaces import Log, Store, groups_of
 from knowtree.telemetry import metrics, tracing
 from knowtree_ingest.outcomes import KnownOutcomes
 
-_LINGER_SECONDS = 0.0005
 _USUAL_SKEW = timedelta(minutes=1)
 
 
@@ -47,13 +46,16 @@ class _Checked(NamedTuple):
 
 
 class Ingest:
-    def __init__(self, catalog: Catalog, log: Log, store: Store, worker: Worker) -> None:
+    def __init__(
+        self, catalog: Catalog, log: Log, store: Store, worker: Worker, linger: float = 0
+    ) -> None:
+        """`linger` is for the `Batcher` of writes."""
         self._catalog, self._log, self._store, self._worker = catalog, log, store, worker
         self._batcher = Batcher(
             self._write,
             limits.REQUEST_EVENTS,
             size=lambda request: len(request.documents),
-            linger=_LINGER_SECONDS,
+            linger=linger,
         )
         self._known = KnownOutcomes(catalog.position)
         self._load = 0

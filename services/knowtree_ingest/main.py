@@ -15,6 +15,9 @@ from knowtree_ingest import wiring
 from knowtree_ingest.belief_calls import BeliefReplicas
 from knowtree_ingest.stream import subscription
 
+_LINGER_SECONDS = 0.001
+"""Each write costs round trips here and in belief, so concurrent callers are worth gathering."""
+
 
 def main(options: Options, token: str) -> None:
     run_replica("ingest", _wire, options, token, with_redis=True)
@@ -28,7 +31,7 @@ async def _wire(server: Server, backends: Backends, options: Options) -> list[Ba
     except UnavailableError as error:
         logging.getLogger("knowtree_ingest").warning("%s; starting without it", error)
     storage = storage_on(backends)
-    intake = wiring.intake_on(storage, Worker())
+    intake = wiring.intake_on(storage, Worker(), _LINGER_SECONDS)
     belief = BeliefReplicas(server, backends, options.urls.get("belief"))
     wiring.add_calls(server, storage, intake, belief.choose)
     return [subscription(backends.cluster, intake)]

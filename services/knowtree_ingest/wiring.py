@@ -31,10 +31,10 @@ class Storage(NamedTuple):
     reader: Worker
 
 
-def intake_on(storage: Storage, indexer: Worker) -> Intake:
+def intake_on(storage: Storage, indexer: Worker, linger: float = 0) -> Intake:
     """The index of statements is used on `indexer`."""
     catalog, log, store, index, worker, _ = storage
-    ingest = Ingest(catalog, log, store, worker)
+    ingest = Ingest(catalog, log, store, worker, linger)
     return Intake(ingest, Standards(ingest, catalog, index, worker, indexer))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextvars import Context
 from typing import Any
 
-_LONGEST_WAIT_SECONDS = 0.01
+_LONGEST_WAIT_SECONDS = 0.02
 
 
 class Batcher[Job, Result]:
@@ -27,7 +27,7 @@ class Batcher[Job, Result]:
         has only the jobs of one turn of the loop, and none waits for another.
 
         The next batch waits `linger` seconds for each job of the last one but its first, up to
-        10 ms. So a lone caller never waits, and a crowd does not split into small batches.
+        20 ms. So a lone caller never waits, and a crowd does not split into small batches.
         """
         self._work, self._most, self._size, self._overlaps = work, most, size, overlaps
         self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
