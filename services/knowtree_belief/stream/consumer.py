@@ -22,7 +22,7 @@ from knowtree_belief.wiring import Engine
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
-_STEP_SECONDS = 0.25
+_STEP_SECONDS = 0.5
 """Under a backlog a step is sized to take about so long, since queries wait for it."""
 _FEWEST_RECORDS, _MOST_RECORDS = 100, 10_000
 _FETCH_BYTES = 2**20
