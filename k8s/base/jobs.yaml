@@ -15,7 +15,7 @@ spec:
       containers:
         - name: knowtree
           image: knowtree
-          args: [topics, create, --partitions, "12"]
+          args: [topics, create, --partitions, "48"]
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 512Mi}

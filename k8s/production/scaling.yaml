@@ -16,7 +16,7 @@ metadata:
 spec:
   scaleTargetRef: {name: ingest}
   minReplicaCount: 2
-  maxReplicaCount: 12
+  maxReplicaCount: 24
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -44,7 +44,7 @@ metadata:
 spec:
   scaleTargetRef: {name: belief}
   minReplicaCount: 2
-  maxReplicaCount: 12
+  maxReplicaCount: 48
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
