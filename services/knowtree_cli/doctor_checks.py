@@ -140,14 +140,14 @@ def _on_backends(look: Callable[[Backends], str]) -> str:
 def _kafka(backends: Backends) -> str:
     cluster, found = backends.cluster, backends.topic.found
     brokers = len(cluster.wait(cluster.admin.describe_cluster())["brokers"])
-    if brokers > 2 and (
-        weak := [
+    if brokers > 2:
+        weak = [
             name for name, topic in found.items() if int(topic.config["min.insync.replicas"]) < 2
         ]
-    ):
-        raise KnowtreeError(
-            f"one broker's loss could lose {listed(weak)}; set min.insync.replicas=2"
-        )
+        if weak:
+            raise KnowtreeError(
+                f"one broker's loss could lose {listed(weak)}; set min.insync.replicas=2"
+            )
     return f"the topics and the secret are right; brokers: {brokers}"
 
 

@@ -123,8 +123,8 @@ class Traffic:
             self._stepping.result()
             self._stepping = self._threads.submit(self._take_steps, answers[half : half + _STEPS])
             sent += _STEPS
-        for path, own in (("answers", answers[sent:]), ("labels", labels)):
-            if (reply := self._call("POST", path, json=own)) is not True:
+        for path, unsent in (("answers", answers[sent:]), ("labels", labels)):
+            if (reply := self._call("POST", path, json=unsent)) is not True:
                 assert {receipt["status"] for receipt in reply["results"]} <= {"accepted"}, reply
         for student in [e["student"] for e in events if workload.is_steady(e["student"])][:2]:
             self._steady.setdefault(student, set())

@@ -89,7 +89,8 @@ def compared(
     """The measures on so many held-out cases, and any objection. A first model has none."""
     if not held:
         return {"held_out": 0}, "" if live is None else "the holdout has nothing to measure it on"
-    measures = {"held_out": held, name: (new_loss := loss(new))}
+    new_loss = loss(new)
+    measures = {"held_out": held, name: new_loss}
     if live is not None:
         measures[f"live_{name}"] = other = loss(live)
         if not new_loss <= other + 1e-9:

@@ -89,7 +89,8 @@ def _next_parent(
     for place in np.argsort(-told, kind="stable")[:_MOST_TRIED]:
         if told[place] < least:
             break
-        wider = tuple(sorted((*its_parents, candidate := candidates[int(place)])))
+        candidate = candidates[int(place)]
+        wider = tuple(sorted((*its_parents, candidate)))
         shape = cliques_of([*parents[:course], wider, *parents[course + 1 :]])
         if max(len(clique) for clique, _ in shape) > _WIDEST:
             continue
