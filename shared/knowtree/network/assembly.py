@@ -105,6 +105,7 @@ def tabulate(
     return Network(
         parent=tree.parent,
         transition=transition,
+        upward=transition.transpose(0, 2, 1).copy(),
         mastery=mastery,
         first_element=tree.first_element,
         element=element,

@@ -11,6 +11,8 @@ import numba
 import platformdirs
 from numba.core.caching import UserProvidedCacheLocator
 
+from knowtree.numerics.linking import KernelCompiler, PartCompiler
+
 # Casts for arguments, since a function is compiled again for each literal and width of integer.
 int64 = cast(Callable[[Any], int], numba.int64)
 boolean = cast(Callable[[Any], bool], numba.boolean)
@@ -19,7 +21,7 @@ boolean = cast(Callable[[Any], bool], numba.boolean)
 def _cache_folder() -> str:
     """numba checks only a function's own file for changes, so the folder is named for them all."""
     package = Path(__file__).parents[1]
-    sources = [Path(__file__), *sorted(package.glob("*/kernels/*.py"))]
+    sources = sorted([*package.glob("numerics/*.py"), *package.glob("*/kernels/*.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("knowtree")
     return str(Path(base, digest[:16]))
@@ -39,26 +41,27 @@ class Locator(UserProvidedCacheLocator):
 # cost more than the arithmetic.
 _compile: Any = numba.njit
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_AS_PART = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 
 
 def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function into each kernel that calls it. Python cannot call it."""
-    return cast(Function, _compile(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function))
+    return cast(Function, _compile(**_AS_PART, forceinline=True)(function))
 
 
 def spliced[Function: Callable[..., Any]](function: Function) -> Function:
     """As `inner`, but never compiled by itself, which spares a thin wrapper of much code."""
-    return cast(Function, _compile(**_OPTIONS, inline="always", no_cpython_wrapper=True)(function))
+    return cast(Function, _compile(**_AS_PART, inline="always")(function))
 
 
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call and Python cannot."""
-    return cast(Function, _compile(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(Function, _compile(**_AS_PART)(function))
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, once per machine if any folder is writable."""
-    dispatcher = _compile(**_OPTIONS)(function)
+    dispatcher = _compile(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     config: Any = numba.config
     usual = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
     config.CACHE_DIR = CACHE_FOLDER

@@ -3,14 +3,19 @@
 import math
 from typing import NamedTuple
 
-from knowtree.calibration.kernels.shared_answers import Room, Sums, add_observation, refit
+from knowtree.calibration.kernels.shared_answers import (
+    Room,
+    Sums,
+    add_observation,
+    add_pairs,
+    refit,
+)
 from knowtree.network.kernels.fading import admit
 from knowtree.network.kernels.layout import (
     BELOW,
     ENTRIES,
     LIKELIHOOD,
     MESSAGE,
-    OUTSIDE,
     POSTERIOR,
     PRODUCT,
     ROWS,
@@ -24,6 +29,7 @@ from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.tags import span_of
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine
+from knowtree.numerics.levels import add_scaled, copy, fill
 
 # An observation's outcome is one of these, or else the pattern of an answer's elements.
 UNANSWERED, WRONG, RIGHT = -3, -2, -1
@@ -135,34 +141,28 @@ def expect(
 ) -> float:
     """Return the log likelihood of students first..end, and add their expected counts to `sums`."""
     total, vectors, transition = 0.0, room.vectors, network.transition
-    levels = vectors.shape[2]
     for s in range(first, end):
         base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
         observations = range(sample.first_observation[s], sample.first_observation[s + 1])
         for r in range(rows):
-            for k in range(levels):
-                vectors[r, BELOW, k] = 0.0
-                vectors[r, PRODUCT, k] = vectors[r, MESSAGE, k] = 1.0
+            fill(vectors[r, BELOW], 0.0)
+            fill(vectors[r, PRODUCT], 1.0)
+            fill(vectors[r, MESSAGE], 1.0)
         for o in observations:
             r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
-            for k in range(levels):
-                vectors[r, BELOW, k] += weight * likelihoods.by_level[kind, k]
+            add_scaled(vectors[r, BELOW], likelihoods.by_level[kind], weight)
         if len(network.spans):
-            _pass_up(transition, sample, s, vectors, 0.0)
+            _pass_up(network.upward, sample, s, vectors, 0.0)
             _fit_shared(network, likelihoods, sample, s, room)
-        total = _pass_up(transition, sample, s, vectors, total)
+        total = _pass_up(network.upward, sample, s, vectors, total)
         for r in range(rows):
             node, parent = sample.node[base + r], sample.parent[base + r]
             send_down(transition, node, vectors, r, parent)
-            for i in range(levels):
-                weight = vectors[r, OUTSIDE, i]
-                for j in range(levels):
-                    sums.pairs[node, i, j] += weight * vectors[r, LIKELIHOOD, j]
+            add_pairs(sums.pairs, node, vectors[r], 1.0)
         for o in observations:
             r, kind, weight = sample.row[o], sample.kind[o], sample.weight[o]
             if likelihoods.shared_item[kind] < 0:
-                for k in range(levels):
-                    sums.counts[kind, k] += weight * vectors[r, POSTERIOR, k]
+                add_scaled(sums.counts[kind], vectors[r, POSTERIOR], weight)
                 continue
             span = span_of(network, likelihoods.shared_item[kind])
             low, high = likelihoods.given[kind, 0], likelihoods.given[kind, 1]
@@ -174,15 +174,14 @@ def expect(
 
 
 @inner
-def _pass_up(transition: Array, sample: Sample, s: int, vectors: Array, total: float) -> float:
+def _pass_up(upward: Array, sample: Sample, s: int, vectors: Array, total: float) -> float:
     """Send every message of student s. Return `total` plus the log likelihood of their rows."""
     base, rows = sample.first_row[s], sample.first_row[s + 1] - sample.first_row[s]
     for r in range(rows - 1, -1, -1):
-        for k in range(vectors.shape[2]):
-            vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
+        copy(vectors[r, LIKELIHOOD], vectors[r, BELOW])
         top, most = exponentiate(vectors, r)
         total += top + math.log(most)
-        send_up(transition, sample.node[base + r], vectors, r, sample.parent[base + r])
+        send_up(upward, sample.node[base + r], vectors, r, sample.parent[base + r])
     return total + math.log(vectors[0, MESSAGE, 0]) if rows else total
 
 

@@ -24,6 +24,7 @@ from knowtree.network.kernels.messages import exponentiate, send_up
 from knowtree.network.kernels.tags import steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine
+from knowtree.numerics.levels import add_scaled, copy
 
 
 class Room(NamedTuple):
@@ -61,7 +62,14 @@ def refit(
     steps, vectors = network.steps[steps_in(span)], room.vectors
     _set_cavity(steps, span.tags, room, o)
     fit_messages(
-        network.transition, steps, network.tag_can[tags_in(span)], room.joint, low, high, int64(0)
+        network.transition,
+        network.upward,
+        steps,
+        network.tag_can[tags_in(span)],
+        room.joint,
+        low,
+        high,
+        int64(0),
     )
     for tag in range(span.tags):
         s = tag_step(span, tag)
@@ -73,10 +81,9 @@ def refit(
     for s in range(len(steps) - 1, -1, -1):
         r = room.row[steps[s].node]
         parent = room.row[steps[steps[s].above].node] if s else -1
-        for k in range(vectors.shape[2]):
-            vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
+        copy(vectors[r, LIKELIHOOD], vectors[r, BELOW])
         exponentiate(vectors, r)
-        send_up(network.transition, steps[s].node, vectors, r, parent)
+        send_up(network.upward, steps[s].node, vectors, r, parent)
 
 
 @routine
@@ -94,7 +101,7 @@ def add_observation(
     """With every posterior set, add observation o to the sums. Return its log likelihood."""
     steps, can, joint = network.steps[steps_in(span)], network.tag_can[tags_in(span)], room.joint
     _set_cavity(steps, span.tags, room, o)
-    chance, scale = weigh(network.transition, steps, can, joint)
+    chance, scale = weigh(network.upward, steps, can, joint)
     pass_down(network.transition, steps, joint, int64(CAVITY))
     pass_down(network.transition, steps, joint, int64(ABLE))
     likelihood = low * (1 - chance) + high * chance
@@ -102,9 +109,9 @@ def add_observation(
     pull = (high - low) * chance / likelihood
     sums.able[kind] += weight * high * chance / likelihood
     for s in range(1, len(steps)):
-        _add_pairs(sums.pairs, steps[s].node, joint[ABLE, s], weight * pull)
-        _add_pairs(sums.pairs, steps[s].node, joint[CAVITY, s], weight * (1 - pull))
-        _add_pairs(sums.pairs, steps[s].node, room.vectors[room.row[steps[s].node]], -weight)
+        add_pairs(sums.pairs, steps[s].node, joint[ABLE, s], weight * pull)
+        add_pairs(sums.pairs, steps[s].node, joint[CAVITY, s], weight * (1 - pull))
+        add_pairs(sums.pairs, steps[s].node, room.vectors[room.row[steps[s].node]], -weight)
     every_part = 0.0
     for tag in range(span.tags):
         s, t = tag_step(span, tag), span.first_tag + tag
@@ -124,8 +131,7 @@ def add_observation(
 
 
 @inner
-def _add_pairs(pairs: Array, node: int, vectors: Array, weight: float) -> None:
+def add_pairs(pairs: Array, node: int, vectors: Array, weight: float) -> None:
+    """Add one row's part to `Sums.pairs`."""
     for i in range(vectors.shape[1]):
-        above = weight * vectors[OUTSIDE, i]
-        for j in range(vectors.shape[1]):
-            pairs[node, i, j] += above * vectors[LIKELIHOOD, j]
+        add_scaled(pairs[node, i], vectors[LIKELIHOOD], weight * vectors[OUTSIDE, i])

@@ -31,7 +31,9 @@ from knowtree.network.kernels.repeats import exam_attempt, is_retry, link, repla
 from knowtree.network.kernels.reweighing import add_closed
 from knowtree.network.kernels.rounds import round_of
 from knowtree.network.kernels.sittings import advance
+from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, routine
+from knowtree.numerics.levels import Levels, add_scaled, over_levels
 
 
 @routine
@@ -116,11 +118,7 @@ def _close_round(network: Network, state: State, r: int) -> None:
         lost = network.fade[side] * row.opposed[side] + network.ageing * news
         kept = math.exp(-lost)
         kept_now = kept if due == lost else _left_after(due)
-        for k in range(vectors.shape[2]):
-            latest = vectors[r, OPEN + side, k]
-            vectors[r, SHOWN + side, k] = left * (kept_now * vectors[r, source, k] + latest)
-            vectors[r, AGED + side, k] = left * (kept * vectors[r, AGED + side, k] + latest)
-            vectors[r, OPEN + side, k] = 0.0
+        _fold_open(vectors[r], side, source, kept_now, kept, left)
         if row.opposers[side]:
             row.shown[side] = row.aged[side] + due
         row.aged[side] += lost
@@ -132,6 +130,18 @@ def _close_round(network: Network, state: State, r: int) -> None:
         for side in range(2):
             tried.stamp[side], tried.lost[side] = row.aged[side], 0.0
         t = tried.previous
+
+
+@over_levels
+def _fold_open(
+    levels: Levels, sums: Array, side: int, source: int, kept_now: float, kept: float, left: float
+) -> None:
+    """Move one side of a row's open round into its closed sums, which keep these shares."""
+    for k in levels:
+        latest = sums[OPEN + side, k]
+        sums[SHOWN + side, k] = left * (kept_now * sums[source, k] + latest)
+        sums[AGED + side, k] = left * (kept * sums[AGED + side, k] + latest)
+        sums[OPEN + side, k] = 0.0
 
 
 @inner
@@ -192,7 +202,5 @@ def add_log_likelihood(network: Network, state: State, r: int) -> None:
     left = _left_after(state.student[0].decayed_now - state.rows[r].decayed)
     for side in range(2):
         source, due = _closed_sum(network, state, r, side)
-        kept = _left_after(due)
-        for k in range(vectors.shape[2]):
-            closed = kept * vectors[r, source, k]
-            vectors[r, LIKELIHOOD, k] += left * (closed + vectors[r, OPEN + side, k])
+        add_scaled(vectors[r, LIKELIHOOD], vectors[r, source], left * _left_after(due))
+        add_scaled(vectors[r, LIKELIHOOD], vectors[r, OPEN + side], left)

@@ -12,6 +12,7 @@ import math
 
 from knowtree.network.kernels.layout import RIGHT_SIDE, WHOLE, WRONG_SIDE, Network, State
 from knowtree.numerics.compiled import inner, routine
+from knowtree.numerics.levels import add_scaled
 
 
 @routine
@@ -34,15 +35,10 @@ def add_try(network: Network, state: State, t: int, into: int, wrong: float, rig
     index, r = entry.item - len(network.transition), entry.row
     if tried.pattern == WHOLE:
         wrong, right = wrong * (1 - tried.score), right * tried.score
-    if entry.parts > 1:
-        for k in range(network.mastery.shape[1]):
-            state.vectors[r, into, k] += wrong * state.messages[t, WRONG_SIDE, k]
-            state.vectors[r, into + 1, k] += right * state.messages[t, RIGHT_SIDE, k]
-        return
-    if tried.pattern == WHOLE:
-        for k in range(network.mastery.shape[1]):
-            state.vectors[r, into, k] += wrong * network.log_outcome[index, 0, k]
-            state.vectors[r, into + 1, k] += right * network.log_outcome[index, 1, k]
+    if entry.parts > 1 or tried.pattern == WHOLE:
+        logs = state.messages[t] if entry.parts > 1 else network.log_outcome[index]
+        add_scaled(state.vectors[r, into], logs[WRONG_SIDE], wrong)
+        add_scaled(state.vectors[r, into + 1], logs[RIGHT_SIDE], right)
         return
     cannot, can = pattern_likelihood(network, index, tried.pattern)
     side, weight = (into + 1, right) if can > cannot else (into, wrong)

@@ -26,11 +26,11 @@ from knowtree.network.kernels.layout import (
     LIKELIHOOD,
     MESSAGE,
     POSTERIOR,
-    PRODUCT,
 )
-from knowtree.network.kernels.messages import send_down, send_up
+from knowtree.network.kernels.messages import send_down
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine
+from knowtree.numerics.levels import Levels, dot, extremes, mixture, over_levels
 
 TREE, CAVITY, ABLE, _TRIAL, FITTED = range(JOINT_COPIES)
 """The tree as it is; without the answer; that given "can"; with step 1's messages; the results."""
@@ -41,38 +41,44 @@ _LOG_LEAST = math.log(LEAST)
 _NEGLIGIBLE = 1e-200
 
 
-@inner
-def copy_row(joint: Array, step: int, vectors: Array, r: int) -> None:
+@over_levels
+def copy_row(levels: Levels, joint: Array, step: int, vectors: Array, r: int) -> None:
     """Set a step from row r, whose message is current. With r = -1 it has no evidence beneath."""
-    for k in range(joint.shape[3]):
+    for k in levels:
         joint[TREE, step, LIKELIHOOD, k] = vectors[r, LIKELIHOOD, k] if r >= 0 else 1.0
         joint[TREE, step, MESSAGE, k] = vectors[r, MESSAGE, k] if r >= 0 else 1.0
 
 
-@routine
-def divide_out(joint: Array, step: int, logs: Array) -> None:
+@over_levels
+def divide_out(levels: Levels, joint: Array, step: int, logs: Array) -> None:
     """Leave a message out of the cavity. `logs` may be that step's FACTOR in the cavity."""
-    top = logs[0]
-    for k in range(1, len(logs)):
-        top = max(top, logs[k])
-    for k in range(len(logs)):
+    bottom, top = extremes(logs)
+    for k in levels:
         below_top = min(top - logs[k], -_LOG_LEAST)
-        joint[CAVITY, step, FACTOR, k] = math.exp(below_top) if below_top else 1.0
+        joint[CAVITY, step, FACTOR, k] = math.exp(below_top) if bottom < top else 1.0
 
 
 @routine
-def pass_up(transition: Array, steps: Array, tags: int, joint: Array, copy: int) -> float:
+def pass_up(upward: Array, steps: Array, tags: int, joint: Array, copy: int) -> float:
     """Return the mean, under the tree's belief, of the product of a copy's factors."""
-    work, topics = joint[copy], len(steps) - tags
+    _pass_up(upward, steps, tags, joint[TREE], joint[copy])
+    return float(joint[copy, 0, MESSAGE, 0] / joint[TREE, 0, MESSAGE, 0])
+
+
+@over_levels
+def _pass_up(
+    levels: Levels, upward: Array, steps: Array, tags: int, tree: Array, work: Array
+) -> None:
     for s in range(len(steps)):
-        for k in range(work.shape[2]):
-            work[s, PRODUCT, k] = 1.0 if s < topics else work[s, FACTOR, k]
+        for k in levels:
+            factor = work[s, FACTOR, k] if s >= len(steps) - tags else 1.0
+            work[s, LIKELIHOOD, k] = tree[s, LIKELIHOOD, k] * factor
     for s in range(len(steps) - 1, -1, -1):
-        for k in range(work.shape[2]):
-            work[s, LIKELIHOOD, k] = joint[TREE, s, LIKELIHOOD, k] * work[s, PRODUCT, k]
-            work[s, MESSAGE, k] = joint[TREE, s, MESSAGE, k]
-        send_up(transition, steps[s].node, work, s, steps[s].above)
-    return float(work[0, MESSAGE, 0] / joint[TREE, 0, MESSAGE, 0])
+        for i in levels:
+            message = mixture(levels, work[s, LIKELIHOOD], upward[steps[s].node], i)
+            work[s, MESSAGE, i] = message
+            if s > 0:
+                work[steps[s].above, LIKELIHOOD, i] *= message / tree[s, MESSAGE, i]
 
 
 @routine
@@ -80,43 +86,52 @@ def pass_down(transition: Array, steps: Array, joint: Array, copy: int) -> None:
     """After `pass_up`, set the posterior of each of the copy's steps."""
     work = joint[copy]
     for s in range(len(steps)):
-        send_down(transition, steps[s].node, work, s, steps[s].above)
+        send_down(transition, int64(steps[s].node), work, s, int64(steps[s].above))
 
 
 @routine
-def weigh(transition: Array, steps: Array, can: Array, joint: Array) -> tuple[float, float]:
+def weigh(upward: Array, steps: Array, can: Array, joint: Array) -> tuple[float, float]:
     """Pass CAVITY and ABLE up, for an item whose g is `can` [tags, K].
 
     Return P(can) in the cavity, and the mean of the cavity's factors.
     """
     for tag in range(len(can)):
-        s = len(steps) - len(can) + tag
-        for k in range(can.shape[1]):
-            joint[ABLE, s, FACTOR, k] = joint[CAVITY, s, FACTOR, k] * can[tag, k]
-    cavity = pass_up(transition, steps, len(can), joint, int64(CAVITY))
-    able = pass_up(transition, steps, len(can), joint, int64(ABLE))
+        _set_factor(joint, int64(ABLE), len(steps) - len(can) + tag, can[tag])
+    cavity = pass_up(upward, steps, len(can), joint, int64(CAVITY))
+    able = pass_up(upward, steps, len(can), joint, int64(ABLE))
     return min(able / cavity, 1.0), cavity
+
+
+@over_levels
+def _set_factor(levels: Levels, joint: Array, copy: int, s: int, likelihood: Array) -> None:
+    """Make a copy's step that of the cavity, times this likelihood."""
+    for k in levels:
+        joint[copy, s, FACTOR, k] = joint[CAVITY, s, FACTOR, k] * likelihood[k]
 
 
 @inner
 def chance_of_part(can: Array, tag: int, joint: Array, step: int) -> float:
     """E[g] of one tag, in a cavity that has been passed down."""
-    total = 0.0
-    for k in range(can.shape[1]):
-        total += joint[CAVITY, step, POSTERIOR, k] * can[tag, k]
-    return total
+    return dot(joint[CAVITY, step, POSTERIOR], can[tag])
 
 
 @routine
 def fit_messages(
-    transition: Array, steps: Array, can: Array, joint: Array, low: float, high: float, side: int
+    transition: Array,
+    upward: Array,
+    steps: Array,
+    can: Array,
+    joint: Array,
+    low: float,
+    high: float,
+    side: int,
 ) -> float:
     """Write FITTED for marks whose l0 and l1 are `low` and `high`. Return P(can | the marks).
 
     The TREE and the cavity's factors must be set. A message peaks at 1, and only rises or only
     falls with the level, as f does.
     """
-    chance, _ = weigh(transition, steps, can, joint)
+    chance, _ = weigh(upward, steps, can, joint)
     pass_down(transition, steps, joint, int64(CAVITY))
     pass_down(transition, steps, joint, int64(ABLE))
     low, high = max(low / max(low, high), LEAST**2), high / max(low, high)
@@ -127,19 +142,33 @@ def fit_messages(
     for tag in range(len(can)):
         s = topics + tag
         others = min(every_part / chance_of_part(can, tag, joint, s), 1.0)
-        peak = max(low + (high - low) * others * can[tag, -1], low)
-        for k in range(can.shape[1]):
-            able = chance * joint[ABLE, s, POSTERIOR, k]
-            unable = max(joint[CAVITY, s, POSTERIOR, k] - able, 0.0)
-            joint[FITTED, s, POSTERIOR, k] = (low * unable + high * able) / likelihood
-            message = max((low + (high - low) * others * can[tag, k]) / peak, LEAST)
-            joint[FITTED, s, side, k] = message
-            joint[_TRIAL, s, FACTOR, k] = joint[CAVITY, s, FACTOR, k] * message
-    pass_up(transition, steps, len(can), joint, int64(_TRIAL))
+        _set_marginal(joint, s, chance, low / likelihood, high / likelihood)
+        _set_first_message(joint[FITTED, s, side], can[tag], low, (high - low) * others)
+        _set_factor(joint, int64(_TRIAL), s, joint[FITTED, s, side])
+    pass_up(upward, steps, len(can), joint, int64(_TRIAL))
     pass_down(transition, steps, joint, int64(_TRIAL))
     for s in range(topics, len(steps)):
         _correct(joint, s, side, len(can), high > low)
     return high * chance / likelihood
+
+
+@over_levels
+def _set_marginal(
+    levels: Levels, joint: Array, s: int, chance: float, low: float, high: float
+) -> None:
+    """A tag's posterior under cavity * f. Here l0 and l1 are divided by P(the marks)."""
+    for k in levels:
+        able = chance * joint[ABLE, s, POSTERIOR, k]
+        unable = max(joint[CAVITY, s, POSTERIOR, k] - able, 0.0)
+        joint[FITTED, s, POSTERIOR, k] = low * unable + high * able
+
+
+@over_levels
+def _set_first_message(levels: Levels, message: Array, can: Array, low: float, rise: float) -> None:
+    """Step 1 for one tag."""
+    peak = max(low + rise * can[-1], low)
+    for k in levels:
+        message[k] = max((low + rise * can[k]) / peak, LEAST)
 
 
 @inner

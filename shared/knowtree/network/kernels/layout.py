@@ -19,6 +19,7 @@ from knowtree.numerics.arrays import Array
 class Network(NamedTuple):
     parent: Array  # [N], -1 for the root
     transition: Array  # [B, K, K], P(level = j | parent's level = i); the root's rows are alike
+    upward: Array  # [B, K, K], the same with j first, as a message to the parent reads it
     mastery: Array  # [N, K], P(mastered | level)
     first_element: Array  # [N - B + 1], where each item's rows of `element` begin
     element: Array  # [E, 2], P(right | cannot), P(right | can)

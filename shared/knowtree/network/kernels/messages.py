@@ -6,84 +6,60 @@
 Sums over answers stay in logs, and a product of children's messages moves into them before it can
 leave a float's range, so no history underflows. T is positive, so a message is never zero and a
 child's old message can be divided out of its parent.
-
-Each pass is compiled apart for the usual number of levels, so that its loops unroll.
 """
 
 import math
 
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, MESSAGE, OUTSIDE, POSTERIOR, PRODUCT
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import inner, routine
+from knowtree.numerics.levels import Levels, extremes, highest, lowest, mixture, over_levels
 
-_USUAL = 9
 _RANGE = 1e50
 
 
-@inner
-def exponentiate(vectors: Array, r: int) -> tuple[float, float]:
+@over_levels
+def exponentiate(levels: Levels, vectors: Array, r: int) -> tuple[float, float]:
     """Turn the logs in LIKELIHOOD into the likelihood, with a maximum of 1.
 
     What was divided out is exp(a) * b, and (a, b) is returned.
     """
-    top: float = vectors[r, LIKELIHOOD, 0]
-    for k in range(1, vectors.shape[2]):
-        top = max(top, vectors[r, LIKELIHOOD, k])
+    bottom, top = extremes(vectors[r, LIKELIHOOD])
     most = 0.0
-    for k in range(vectors.shape[2]):
-        below_top = vectors[r, LIKELIHOOD, k] - top
-        value = vectors[r, PRODUCT, k] * (math.exp(below_top) if below_top else 1.0)
-        vectors[r, LIKELIHOOD, k], most = value, max(most, value)
+    for k in levels:
+        value = vectors[r, PRODUCT, k]
+        if bottom < top:  # a topic's logs are usually all zero
+            value *= math.exp(vectors[r, LIKELIHOOD, k] - top)
+        vectors[r, LIKELIHOOD, k], most = value, max(most, highest(value))
     scale = 1 / most
-    for k in range(vectors.shape[2]):
+    for k in levels:
         vectors[r, LIKELIHOOD, k] *= scale
     return top, most
 
 
-@routine
-def send_up(transition: Array, node: int, vectors: Array, r: int, parent: int) -> None:
+@over_levels
+def send_up(levels: Levels, upward: Array, node: int, vectors: Array, r: int, parent: int) -> None:
     """Replace row r's message, in its own row and in its parent's product."""
-    if vectors.shape[2] == _USUAL:
-        _send_up(transition, node, vectors, r, parent, _USUAL)
-    else:
-        _send_up(transition, node, vectors, r, parent, vectors.shape[2])
-
-
-@inner
-def _send_up(
-    transition: Array, node: int, vectors: Array, r: int, parent: int, levels: int
-) -> None:
-    for i in range(levels):
-        message = 0.0
-        for j in range(levels):
-            message += transition[node, i, j] * vectors[r, LIKELIHOOD, j]
+    has_left_range = False
+    for i in levels:
+        message = mixture(levels, vectors[r, LIKELIHOOD], upward[node], i)
         if parent >= 0:
             product = vectors[parent, PRODUCT, i] * (message / vectors[r, MESSAGE, i])
-            if not 1 / _RANGE < product < _RANGE:
-                vectors[parent, BELOW, i] += math.log(product)
-                product = 1.0
             vectors[parent, PRODUCT, i] = product
+            has_left_range |= (lowest(product) <= 1 / _RANGE) | (highest(product) >= _RANGE)
         vectors[r, MESSAGE, i] = message
+    for i in range(vectors.shape[2] if has_left_range else 0):
+        vectors[parent, BELOW, i] += math.log(vectors[parent, PRODUCT, i])
+        vectors[parent, PRODUCT, i] = 1.0
 
 
-@routine
-def send_down(transition: Array, node: int, vectors: Array, r: int, parent: int) -> None:
-    """Set row r's posterior from its parent's."""
-    if vectors.shape[2] == _USUAL:
-        _send_down(transition, node, vectors, r, parent, _USUAL)
-    else:
-        _send_down(transition, node, vectors, r, parent, vectors.shape[2])
-
-
-@inner
-def _send_down(
-    transition: Array, node: int, vectors: Array, r: int, parent: int, levels: int
+@over_levels
+def send_down(
+    levels: Levels, transition: Array, node: int, vectors: Array, r: int, parent: int
 ) -> None:
-    for i in range(levels):
-        above = vectors[parent, POSTERIOR, i] if parent >= 0 else 1 / levels
+    """Set row r's posterior from its parent's."""
+    for i in levels:
+        above = vectors[parent, POSTERIOR, i] if parent >= 0 else 1 / vectors.shape[2]
         vectors[r, OUTSIDE, i] = above / vectors[r, MESSAGE, i]
-    for j in range(levels):
-        prior = 0.0
-        for i in range(levels):
-            prior += vectors[r, OUTSIDE, i] * transition[node, i, j]
+    for j in levels:
+        prior = mixture(levels, vectors[r, OUTSIDE], transition[node], j)
         vectors[r, POSTERIOR, j] = prior * vectors[r, LIKELIHOOD, j]

@@ -7,6 +7,7 @@ from knowtree.network.kernels.items import mixed
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, ROWS, Network, State
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.numerics.compiled import inner, kernel
+from knowtree.numerics.levels import copy
 
 
 @inner
@@ -29,8 +30,7 @@ def refresh_all(network: Network, state: State, decayed: float) -> None:
 def refresh(network: Network, state: State, r: int) -> None:
     """Send row r's message again, from its sums and its children's messages."""
     row, vectors = state.rows[r], state.vectors
-    for k in range(vectors.shape[2]):
-        vectors[r, LIKELIHOOD, k] = vectors[r, BELOW, k]
+    copy(vectors[r, LIKELIHOOD], vectors[r, BELOW])
     if row.last >= 0:
         add_log_likelihood(network, state, r)
     exponentiate(vectors, r)
@@ -38,7 +38,7 @@ def refresh(network: Network, state: State, r: int) -> None:
         ratio = math.exp(row.log_ratio)
         for k in range(vectors.shape[2]):
             vectors[r, LIKELIHOOD, k] *= mixed(network.mastery[row.node, k], ratio)
-    send_up(network.transition, row.node, vectors, r, row.parent)
+    send_up(network.upward, row.node, vectors, r, row.parent)
 
 
 @inner

@@ -16,7 +16,9 @@ from knowtree.network.kernels.layout import (
     State,
 )
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
+from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, kernel, routine
+from knowtree.numerics.levels import Levels, over_levels
 
 
 @inner
@@ -126,10 +128,15 @@ def _new_row(state: State, node: int, parent: int) -> int:
     for side in range(2):
         row.aged[side] = row.shown[side] = row.opposed[side] = 0.0
         row.opposers[side] = 0
-    for vector in range(VECTORS):
-        for k in range(state.vectors.shape[2]):
-            state.vectors[r, vector, k] = vector in (PRODUCT, LIKELIHOOD, MESSAGE)
+    _clear_vectors(state.vectors[r])
     return r
+
+
+@over_levels
+def _clear_vectors(levels: Levels, vectors: Array) -> None:
+    for vector in range(VECTORS):
+        for k in levels:
+            vectors[vector, k] = 1.0 if vector in (PRODUCT, LIKELIHOOD, MESSAGE) else 0.0
 
 
 @inner

@@ -14,6 +14,7 @@ from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine, spliced
+from knowtree.numerics.levels import Levels, copy, multiply, over_levels, summed
 
 
 @inner
@@ -37,10 +38,14 @@ def _find_traits(network: Network, state: State) -> None:
 
 @inner
 def _mastery(network: Network, node: int, posterior: Array, ratio: float) -> float:
+    return _mean_updated(posterior, network.mastery[node], ratio)
+
+
+@over_levels
+def _mean_updated(levels: Levels, posterior: Array, curve: Array, ratio: float) -> float:
     total = 0.0
-    for k in range(len(posterior)):
-        mastery = network.mastery[node, k]
-        total += posterior[k] * (mastery if ratio == 1 else updated(mastery, ratio))
+    for k in levels:
+        total += summed(posterior[k] * (curve[k] if ratio == 1 else updated(curve[k], ratio)))
     return total
 
 
@@ -175,13 +180,9 @@ def _read_levels(network: Network, state: State, levels: Array) -> None:
         r = lookup(state, node)
         if r >= 0:
             send_down(network.transition, node, state.vectors, r, state.rows[r].parent)
-        for j in range(levels.shape[1]):
-            if r >= 0:
-                levels[node, j] = state.vectors[r, POSTERIOR, j]
-                continue
-            levels[node, j] = 0.0
-            for i in range(levels.shape[1]):
-                levels[node, j] += levels[network.parent[node], i] * network.transition[node, i, j]
+            copy(levels[node], state.vectors[r, POSTERIOR])
+        else:
+            multiply(levels[node], levels[network.parent[node]], network.transition[node])
     if len(network.factors):
         fold_in(network, state)
     for node in range(len(network.factors)):

@@ -12,6 +12,7 @@ from knowtree.network.kernels.layout import RIGHT_SIDE, TRIES, WRONG_SIDE, Netwo
 from knowtree.network.kernels.places import slot_in_attempt, store
 from knowtree.network.kernels.sittings import SITTING_GAP
 from knowtree.numerics.compiled import inner
+from knowtree.numerics.levels import fill
 
 
 @inner
@@ -84,8 +85,8 @@ def link(network: Network, state: State, e: int, answer: Any, place: int) -> int
         tried.opposes[RIGHT_SIDE] *= state.tries[entry.last].score
     if entry.parts > 1:
         row.has_shared = True
-        for k in range(state.messages.shape[2]):
-            state.messages[t, WRONG_SIDE, k] = state.messages[t, RIGHT_SIDE, k] = 0.0
+        fill(state.messages[t, WRONG_SIDE], 0.0)
+        fill(state.messages[t, RIGHT_SIDE], 0.0)
     if row.last >= 0:
         state.tries[row.last].next = t
     entry.last = row.last = t

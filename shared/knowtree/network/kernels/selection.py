@@ -23,35 +23,34 @@ from knowtree.network.kernels.shared_items import copy_steps
 from knowtree.network.kernels.tags import is_shared, span_of, steps_in, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine
+from knowtree.numerics.levels import (
+    Levels,
+    dot,
+    fill,
+    mixture,
+    multiply,
+    one_by_one,
+    over_levels,
+    summed,
+)
 
-_USUAL = 9
 _STEP, _HALF, _REST = range(3)
+"""The matrices of `work`. A step is kept with the level that it leads to first."""
 
 
-@routine
-def _carry(work: Array, form: Array, out: Array) -> None:
-    """Add step form step' to `out`."""
-    if len(form) == _USUAL:
-        _product(work, form, out, _USUAL)
-    else:
-        _product(work, form, out, len(form))
-
-
-@inner
-def _product(work: Array, form: Array, out: Array, levels: int) -> None:
-    for i in range(levels):
-        for j in range(levels):
-            total = 0.0
-            for k in range(levels):
-                total += work[_STEP, i, k] * form[j, k]
-            work[_HALF, i, j] = total
-    for i in range(levels):
-        for j in range(i + 1):
-            total = 0.0
-            for k in range(levels):
-                total += work[_HALF, i, k] * work[_STEP, j, k]
-            out[i, j] += total
-            out[j, i] = out[i, j]
+@over_levels
+def _carry(levels: Levels, work: Array, form: Array, out: Array) -> None:
+    """Add step' form step to `out`."""
+    step, half = work[_STEP], work[_HALF]
+    for i in one_by_one(levels):
+        for j in levels:
+            half[i, j] = mixture(levels, form[i], step, j)
+    for i in one_by_one(levels):
+        for j in levels:
+            total = out[i, j]
+            for k in one_by_one(levels):
+                total += step[k, i] * half[k, j]
+            out[i, j] = total
 
 
 @kernel
@@ -63,45 +62,31 @@ def pass_forms(
     `forms` [2 or 3, B, K, K] starts at zero. A third gets the part of G from beneath each branch.
     `work` is [3, K, K].
     """
-    size, own, sent = levels.shape[1], forms[0], forms[1]
+    held, sent = forms[0], forms[1]
     gap = work[_REST, 0]
     for n in range(len(levels) - 1, -1, -1):
         r = lookup(state, n)
         ratio = math.exp(state.rows[r].log_ratio) if r >= 0 else 1.0
-        is_leaf = _is_zero(own[n])
+        is_leaf = _is_zero(held[n])
         if wanted[n]:
-            _set_gap(network, n, ratio, levels[n], gap)
-            _add_square(gap, own[n])
+            _set_gap(gap, network.mastery[n], ratio, levels[n])
+            _add_square(gap, held[n])
         if n == 0 or (is_leaf and not wanted[n]):
             continue
-        _set_step_up(network, state, n, r, work[_STEP])
+        _set_step_up(work[_STEP], network.upward[n], state.vectors, r)
         if is_leaf:  # its form is the square of one vector, which is far cheaper to carry
-            _multiply(work[_STEP], gap, work[_HALF, 0])
+            multiply(work[_HALF, 0], gap, work[_STEP])
             _add_square(work[_HALF, 0], sent[n])
         else:
-            _carry(work, own[n], sent[n])
-        for i in range(size):
-            for j in range(size):
-                own[network.parent[n], i, j] += sent[n, i, j]
+            _carry(work, held[n], sent[n])
+        _set_sum(held[network.parent[n]], held[network.parent[n]], sent[n], 1.0)
     for n in range(len(levels) if len(forms) > 2 else 0):
-        for i in range(size):
-            for j in range(size):
-                forms[2, n, i, j] = own[n, i, j]
+        _set_sum(forms[2, n], forms[2, n], held[n], 1.0)
     for n in range(1, len(levels)):
         r, parent = lookup(state, n), network.parent[n]
-        outside = work[_HALF, 0]
-        for i in range(size):
-            outside[i] = levels[parent, i] / (state.vectors[r, MESSAGE, i] if r >= 0 else 1.0)
-        for j in range(size):
-            total = 0.0
-            for i in range(size):
-                work[_STEP, j, i] = outside[i] * network.transition[n, i, j]
-                total += work[_STEP, j, i]
-            scale = 1 / total
-            for i in range(size):
-                work[_STEP, j, i] *= scale
-                work[_REST, j, i] = own[parent, j, i] - sent[n, j, i]
-        _carry(work, work[_REST], own[n])
+        _set_step_down(work, network.transition[n], levels[parent], state.vectors, r)
+        _set_sum(work[_REST], held[parent], sent[n], -1.0)
+        _carry(work, work[_REST], held[n])
 
 
 @inner
@@ -113,40 +98,51 @@ def _is_zero(form: Array) -> bool:
     return total == 0
 
 
-@inner
-def _set_gap(network: Network, n: int, ratio: float, level: Array, gap: Array) -> None:
-    """Write g for branch n, whose hints have this ratio and whose posterior is `level`."""
-    mean = 0.0
-    for k in range(len(gap)):
-        gap[k] = updated(network.mastery[n, k], ratio)
-        mean += level[k] * gap[k]
-    for k in range(len(gap)):
+@over_levels
+def _set_gap(levels: Levels, gap: Array, curve: Array, ratio: float, posterior: Array) -> None:
+    """Write g for a branch with this curve of mastery, whose hints have this ratio."""
+    for k in levels:
+        gap[k] = updated(curve[k], ratio)
+    mean = dot(posterior, gap)
+    for k in levels:
         gap[k] -= mean
 
 
-@inner
-def _set_step_up(network: Network, state: State, n: int, r: int, step: Array) -> None:
-    """Write P(branch n's level | its parent's, the evidence). `r` is its row, or -1."""
-    for i in range(len(step)):
-        scale = 1 / state.vectors[r, MESSAGE, i] if r >= 0 else 1.0
-        for j in range(len(step)):
-            likelihood = state.vectors[r, LIKELIHOOD, j] if r >= 0 else 1.0
-            step[i, j] = network.transition[n, i, j] * likelihood * scale
+@over_levels
+def _set_step_up(levels: Levels, step: Array, upward: Array, vectors: Array, r: int) -> None:
+    """Write P(a branch's level | its parent's, the evidence). `r` is its row, or -1."""
+    for i in levels:
+        scale = 1 / vectors[r, MESSAGE, i] if r >= 0 else 1.0
+        for j in one_by_one(levels):
+            likelihood = vectors[r, LIKELIHOOD, j] if r >= 0 else 1.0
+            step[j, i] = upward[j, i] * likelihood * scale
 
 
-@inner
-def _multiply(matrix: Array, vector: Array, out: Array) -> None:
-    for i in range(len(out)):
-        total = 0.0
-        for j in range(len(vector)):
-            total += matrix[i, j] * vector[j]
-        out[i] = total
+@over_levels
+def _set_step_down(
+    levels: Levels, work: Array, transition: Array, above: Array, vectors: Array, r: int
+) -> None:
+    """Write P(the parent's level | a branch's, the evidence). `above` is the parent's posterior."""
+    outside = work[_HALF, 0]
+    for i in levels:
+        outside[i] = above[i] / (vectors[r, MESSAGE, i] if r >= 0 else 1.0)
+    for j in levels:
+        scale = 1 / mixture(levels, outside, transition, j)
+        for i in one_by_one(levels):
+            work[_STEP, i, j] = outside[i] * transition[i, j] * scale
 
 
-@inner
-def _add_square(vector: Array, form: Array) -> None:
-    for i in range(len(vector)):
-        for j in range(len(vector)):
+@over_levels
+def _set_sum(levels: Levels, out: Array, form: Array, other: Array, sign: float) -> None:
+    for i in one_by_one(levels):
+        for j in levels:
+            out[i, j] = form[i, j] + sign * other[i, j]
+
+
+@over_levels
+def _add_square(levels: Levels, vector: Array, form: Array) -> None:
+    for i in one_by_one(levels):
+        for j in levels:
             form[i, j] += vector[i] * vector[j]
 
 
@@ -155,22 +151,26 @@ def rate_items(
     network: Network, state: State, levels: Array, forms: Array, indices: Array, out: Array
 ) -> None:
     """The information of the items with these `indices`, from the `forms` of `pass_forms`."""
-    v = state.traits[0, : levels.shape[1]]
+    v = state.traits[0][: levels.shape[1]]
     for place in range(len(indices)):
         index = indices[place]
         item = index + len(levels)
         if is_shared(network, item):
             can, total = _rate_shared(network, state, item, forms, v)
         else:
-            c, can = network.parent[item], 0.0
-            for k in range(len(v)):
-                can += levels[c, k] * network.mastery[item, k]
-            for k in range(len(v)):
-                v[k] = levels[c, k] * (network.mastery[item, k] - can)
-            total = _quadratic(forms, 0, c, v)
+            c = network.parent[item]
+            can = dot(levels[c], network.mastery[item])
+            _set_spread(v, levels[c], network.mastery[item], can)
+            total = _quadratic(v, forms[0, c])
         rise = network.whole[index, 1] - network.whole[index, 0]
         right = network.whole[index, 0] + can * rise
         out[place] = total * rise * rise / (right * (1 - right))
+
+
+@over_levels
+def _set_spread(levels: Levels, v: Array, posterior: Array, curve: Array, can: float) -> None:
+    for k in levels:
+        v[k] = posterior[k] * (curve[k] - can)
 
 
 @routine
@@ -182,28 +182,24 @@ def _rate_shared(
     steps = network.steps[steps_in(span)]
     copy_steps(network, state, span)
     for s in range(len(steps)):
-        for k in range(len(v)):
-            joint[CAVITY, s, FACTOR, k] = 1.0
-    can, _ = weigh(network.transition, steps, network.tag_can[tags_in(span)], joint)
+        fill(joint[CAVITY, s, FACTOR], 1.0)
+    can, _ = weigh(network.upward, steps, network.tag_can[tags_in(span)], joint)
     pass_down(network.transition, steps, joint, int64(CAVITY))
     pass_down(network.transition, steps, joint, int64(ABLE))
     for s in range(len(steps)):
         for k in range(len(v)):
             v[k] = can * (joint[ABLE, s, POSTERIOR, k] - joint[CAVITY, s, POSTERIOR, k])
-        total += _quadratic(forms, 2, steps[s].node, v)
+        total += _quadratic(v, forms[2, steps[s].node])
         for child in range(s + 1, len(steps)):
             if steps[child].above == s:
-                total -= _quadratic(forms, 1, steps[child].node, v)
+                total -= _quadratic(v, forms[1, steps[child].node])
     return can, max(total, 0.0)
 
 
-@inner
-def _quadratic(forms: Array, which: int, branch: int, v: Array) -> float:
-    """v' form v, for a symmetric form."""
+@over_levels
+def _quadratic(levels: Levels, v: Array, form: Array) -> float:
+    """v' form v."""
     total = 0.0
-    for i in range(len(v)):
-        half = forms[which, branch, i, i] * v[i] / 2
-        for j in range(i):
-            half += forms[which, branch, i, j] * v[j]
-        total += 2 * half * v[i]
+    for k in levels:
+        total += summed(mixture(levels, v, form, k) * v[k])
     return total

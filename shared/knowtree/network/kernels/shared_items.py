@@ -19,7 +19,9 @@ from knowtree.network.kernels.passes import refresh
 from knowtree.network.kernels.places import lookup
 from knowtree.network.kernels.reweighing import weigh_hints
 from knowtree.network.kernels.tags import competency_of, span_of, steps_in, tag_step, tags_in
+from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine, spliced
+from knowtree.numerics.levels import add_scaled, fill
 
 
 @routine
@@ -53,7 +55,7 @@ def can_do(network: Network, state: State, item: int, as_answered: bool) -> floa
         if takes_estimate(network, state, competency):
             tilt(network, state, competency, state.joint[CAVITY, tag_step(span, tag), FACTOR])
     chance, _ = weigh(
-        network.transition,
+        network.upward,
         network.steps[steps_in(span)],
         network.tag_can[tags_in(span)],
         state.joint,
@@ -67,22 +69,22 @@ def _set_cavity(network: Network, state: State, span: Any, e: int, without_try: 
     copy_steps(network, state, span)
     for tag in range(span.tags):
         logs = state.joint[CAVITY, tag_step(span, tag), FACTOR]
-        for k in range(len(logs)):
-            logs[k] = _log_message(state, e + tag, k, without_try) if e >= 0 else 0.0
+        fill(logs, 0.0)
+        if e >= 0:
+            _add_log_message(state, e + tag, without_try, logs)
         divide_out(state.joint, tag_step(span, tag), logs)
 
 
 @inner
-def _log_message(state: State, e: int, k: int, with_try: bool) -> float:
-    entry, total = state.entries[e], 0.0
+def _add_log_message(state: State, e: int, with_try: bool, logs: Array) -> None:
+    entry = state.entries[e]
     if entry.hint_message >= 0:
-        total += state.messages[entry.hint_message, 0, k]
+        add_scaled(logs, state.messages[entry.hint_message, 0], 1.0)
     if with_try:
         tried = state.tries[entry.last]
         wrong, right = (1 - tried.score, tried.score) if tried.pattern == WHOLE else (1.0, 1.0)
-        total += wrong * state.messages[entry.last, WRONG_SIDE, k]
-        total += right * state.messages[entry.last, RIGHT_SIDE, k]
-    return total
+        add_scaled(logs, state.messages[entry.last, WRONG_SIDE], wrong)
+        add_scaled(logs, state.messages[entry.last, RIGHT_SIDE], right)
 
 
 @kernel
@@ -108,8 +110,8 @@ def _fit_hint(network: Network, state: State, e: int, place: int) -> None:
     answer = answer_ratio(network, state, e)
     both = answer * math.exp(state.entries[e].log_ratio)
     _set_cavity(network, state, span, e, answer != 1)
-    fit_messages(network.transition, steps, can, joint, 1.0, answer, int64(0))
-    fit_messages(network.transition, steps, can, joint, 1.0, both, int64(1))
+    fit_messages(network.transition, network.upward, steps, can, joint, 1.0, answer, int64(0))
+    fit_messages(network.transition, network.upward, steps, can, joint, 1.0, both, int64(1))
     for tag in range(span.tags):
         fitted = joint[FITTED, tag_step(span, tag)]
         for k in range(fitted.shape[1]):

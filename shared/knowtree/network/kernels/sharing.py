@@ -21,6 +21,7 @@ from knowtree.network.kernels.shared_items import copy_steps, refresh_steps
 from knowtree.network.kernels.tags import span_of, steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine, spliced
+from knowtree.numerics.levels import add_scaled, copy, fill
 
 _RECENT_TRIES = 48
 _MOST_REFITS = 4  # for each competency of an answer
@@ -134,9 +135,8 @@ def _fit(network: Network, state: State, item: int, score: float, pattern: int, 
     steps, can = network.steps[steps_in(span)], network.tag_can[tags_in(span)]
     copy_steps(network, state, span)
     for s in range(len(steps) - len(can), len(steps)):
-        for k in range(joint.shape[3]):
-            joint[FITTED, s, WRONG_SIDE, k] = joint[FITTED, s, RIGHT_SIDE, k] = 0.0
-            joint[FITTED, s, _LEVEL, k] = 0.0
+        for vector in (WRONG_SIDE, RIGHT_SIDE, _LEVEL):
+            fill(joint[FITTED, s, vector], 0.0)
     for side in range(2):
         weight, low, high = _side(network, item, score, pattern, side)
         if weight == 0:
@@ -145,12 +145,11 @@ def _fit(network: Network, state: State, item: int, score: float, pattern: int, 
             s = tag_step(span, tag)
             logs = state.messages[old + tag, side] if old >= 0 else joint[FITTED, s, side]
             divide_out(joint, s, logs)
-        able = fit_messages(network.transition, steps, can, joint, low, high, side)
+        able = fit_messages(network.transition, network.upward, steps, can, joint, low, high, side)
         # A right answer credits every part, unless it may have been a guess.
         doubt += weight * (min(2 * (1 - able), 1.0) if side == RIGHT_SIDE else 1.0)
         for s in range(len(steps) - len(can), len(steps)):
-            for k in range(joint.shape[3]):
-                joint[FITTED, s, _LEVEL, k] += weight * joint[FITTED, s, POSTERIOR, k]
+            add_scaled(joint[FITTED, s, _LEVEL], joint[FITTED, s, POSTERIOR], weight)
     return doubt
 
 
@@ -175,14 +174,12 @@ def _keep_messages(network: Network, state: State, first: int, doubt: float) -> 
         tried, kept = state.tries[first + tag], state.messages[first + tag]
         fitted = state.joint[FITTED, tag_step(span, tag)]
         tried.level, tried.doubt = _mean_level(fitted[_LEVEL]), doubt
-        # The sums hold the old message, so they take the difference.
+        # The sums hold the old message, so they lose the old less the new.
         for side in range(2):
-            for k in range(kept.shape[1]):
-                kept[side, k] = fitted[side, k] - kept[side, k]
-        add_weighted(network, state, first + tag, network.repeats[tried.rank])
+            add_scaled(kept[side], fitted[side], -1.0)
+        add_weighted(network, state, first + tag, -network.repeats[tried.rank])
         for side in range(2):
-            for k in range(kept.shape[1]):
-                kept[side, k] = fitted[side, k]
+            copy(kept[side], fitted[side])
     refresh_steps(network, state, span)
 
 

@@ -1,0 +1,131 @@
+"""Loops over a branch's levels, which take one turn where there are the usual nine.
+
+    @over_levels
+    def scale(levels, vectors, r, by):
+        for k in levels:
+            vectors[r, k] *= by
+
+    scale(vectors, r, 0.5)
+
+The body is compiled twice. In one, `k` is each level in turn. In the other it is all nine at once,
+and what it indexes is a vector; see `lanes`. So inside the loop:
+
+- `k` may only be the last index of a C-ordered array of floats, and no other index may be negative;
+- there are `+ - * /`, `min` and `max` of two values, and `math.exp`, but no `if` on a value;
+- a result for all the levels needs `summed`, `highest` or `lowest`.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, Concatenate, cast
+
+from numba import types
+from numba.extending import overload
+
+from knowtree.numerics import lanes
+from knowtree.numerics.arrays import Array
+from knowtree.numerics.compiled import inner, routine
+
+Levels = Iterable[int]
+_all_at_once: Any = lanes.all_at_once
+
+
+def over_levels[**Arguments, Result](
+    body: Callable[Concatenate[Levels, Arguments], Result],
+) -> Callable[Arguments, Result]:
+    """As `inner`, but it supplies `levels`: those of the last axis of the next argument."""
+    usual: Any = inner(body)
+    general: Any = routine(body)
+
+    def either(*arguments: Any) -> Any:
+        count = arguments[0].shape[-1]
+        if count == lanes.LANES:
+            return usual(_all_at_once(), *arguments)
+        return general(range(count), *arguments)
+
+    # Machine code that was cached by different processes is told apart by these names.
+    either.__module__, either.__qualname__ = body.__module__, f"{body.__qualname__}.either"
+    return cast(Callable[Arguments, Result], inner(either))
+
+
+def one_by_one(levels: Levels) -> Iterable[int]:
+    """The same levels as numbers, for a loop that cannot take them all at once."""
+    return levels
+
+
+@overload(one_by_one, **lanes.INLINED)
+def _one_by_one(levels: Any) -> Any:
+    if isinstance(levels, types.BaseTuple):
+        return lambda levels: range(lanes.LANES)
+    return lambda levels: levels
+
+
+def summed(value: float) -> float:
+    """The sum over the levels of this turn of the loop."""
+    return value
+
+
+def highest(value: float) -> float:
+    """The highest among the levels of this turn of the loop."""
+    return value
+
+
+def lowest(value: float) -> float:
+    """The lowest among the levels of this turn of the loop."""
+    return value
+
+
+lanes.define_reduction(summed, operator.add)
+lanes.define_reduction(highest, max)
+lanes.define_reduction(lowest, min)
+
+
+@over_levels
+def fill(levels: Levels, target: Array, value: float) -> None:
+    for k in levels:
+        target[k] = value
+
+
+@over_levels
+def copy(levels: Levels, target: Array, source: Array) -> None:
+    for k in levels:
+        target[k] = source[k]
+
+
+@over_levels
+def add_scaled(levels: Levels, target: Array, source: Array, weight: float) -> None:
+    for k in levels:
+        target[k] += weight * source[k]
+
+
+@over_levels
+def dot(levels: Levels, first: Array, second: Array) -> float:
+    total = 0.0
+    for k in levels:
+        total += summed(first[k] * second[k])
+    return total
+
+
+@over_levels
+def extremes(levels: Levels, values: Array) -> tuple[float, float]:
+    """The lowest and the highest."""
+    low = high = values[0]
+    for k in levels:
+        low, high = min(low, lowest(values[k])), max(high, highest(values[k]))
+    return low, high
+
+
+@inner
+def mixture(levels: Levels, weights: Array, rows: Array, k: int) -> float:
+    """The sum over j of weights[j] * rows[j, k], inside a loop over `levels` whose turn is k."""
+    total = 0.0
+    for j in one_by_one(levels):
+        total += weights[j] * rows[j, k]
+    return total
+
+
+@over_levels
+def multiply(levels: Levels, target: Array, weights: Array, rows: Array) -> None:
+    """Set the target to a vector times a matrix."""
+    for k in levels:
+        target[k] = mixture(levels, weights, rows, k)

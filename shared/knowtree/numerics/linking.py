@@ -1,0 +1,51 @@
+"""Has numba optimise each kernel once, as a whole.
+
+By itself numba optimises every function and makes its machine code, and then does so again in
+each caller. That takes most of the time to compile, and a call passes every array of a `Network`
+and a `State` whether or not it is used. This overrides methods of numba's own, so it is tied to
+the version that pyproject.toml names.
+"""
+
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _PartLibrary(JITCodeLibrary):
+    """The code of a function that only kernels call. It is never run by itself."""
+
+    def _optimize_final_module(self) -> None:
+        """Left to the kernel."""
+
+    def _finalize_final_module(self) -> None:
+        """Keep a copy for callers to link, and make machine code for no function."""
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = Linkage.available_externally
+        super()._finalize_final_module()
+
+
+class _KernelLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # LLVM drops a function's unused arguments only if nothing outside can call it.
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class PartCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _PartLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
