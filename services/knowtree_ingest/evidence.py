@@ -9,7 +9,6 @@ from functools import partial
 from itertools import islice, repeat
 from typing import NamedTuple
 
-import msgspec
 from pydantic import ValidationError
 
 from knowtree import limits
@@ -152,16 +151,16 @@ class Ingest:
         # Answers and the like need only their course to be among these.
         courses = who.courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
         result, forbidden = _Checked([], {}), []
+        erasures, events = self.erasures, result.events
         for place, (document, came) in enumerate(
             zip(documents, times or repeat(None), strict=False)
         ):
             # One that has waited through a change of the catalog may rest on an earlier key.
-            is_current = came is None or came >= changed_at
-            text = _json_in(document) if kind is Answer and is_current else None
-            logged = None if text is None else known.read(text, latest)
+            may_be_known = kind is Answer and (came is None or came >= changed_at)
+            logged = known.read(document, latest) if may_be_known else None
             may_pass = logged is not None and (courses is None or logged.scope in courses)
-            if logged is not None and may_pass and logged.student not in self.erasures:
-                result.events.append(logged)
+            if logged is not None and may_pass and logged.student not in erasures:
+                events.append(logged)
                 continue
             try:
                 event = _event_in(document, kind)
@@ -174,8 +173,8 @@ class Ingest:
                 result.reasons[place] = str(error)
                 forbidden += [error] if isinstance(error, ForbiddenError) else []
             else:
-                if text is not None:
-                    known.learn(text, result.events[-1].entry)
+                if may_be_known:
+                    known.learn(document, result.events[-1].entry)
         if len(forbidden) == len(documents):
             raise forbidden[0]
         if kind is Answer and result.events:
@@ -204,13 +203,6 @@ def _not_ahead(event: Enrolment | Label, came: int | None) -> Event:
 
 def _latest_time() -> datetime:
     return datetime.now(UTC) + limits.CLOCK_SKEW
-
-
-def _json_in(document: object) -> bytes | msgspec.Raw | None:
-    """The document, if it is JSON text that is not too long to be an event."""
-    if type(document) is bytes or type(document) is msgspec.Raw:
-        return document if len(document) <= limits.EVENT_BYTES else None
-    return None
 
 
 def _event_in(document: object, kind: type[Event]) -> Event:

@@ -6,7 +6,7 @@ here only the fields that differ from one student to the next are checked.
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from pydantic_core import SchemaValidator, core_schema
@@ -46,6 +46,7 @@ class _PlainAnswer(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _decode = msgspec.json.Decoder(_PlainAnswer).decode
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_JSON_TEXTS = (bytes, msgspec.Raw)
 # msgspec would round a time to the microsecond, where `Answer` cuts it off.
 _read_time = SchemaValidator(core_schema.datetime_schema(tz_constraint="aware")).validate_python
 
@@ -57,32 +58,28 @@ class KnownOutcomes:
         self.position = position
         self._outcomes: dict[tuple[object, ...], bytes] = {}
 
-    def read(self, document: bytes | msgspec.Raw, latest: int) -> Logged | None:
-        """The answer in this JSON, or None if it needs the full check.
+    def read(self, document: Any, latest: int) -> Logged | None:
+        """The answer in a document, or None if it needs the full check.
 
         `latest` is the last time that an answer may have.
         """
+        if type(document) not in _JSON_TEXTS or len(document) > limits.EVENT_BYTES:
+            return None
         try:
             answer = _decode(document)
             outcome = self._outcomes.get(_said_in(answer))
-            if outcome is None:
-                return None
-            written = answer.answered_at
-            if isinstance(written, int) and written < _MOST_SECONDS:
-                time = written * 1_000_000
-            elif isinstance(written, str) and written[4:5] == "-":
-                time = (_read_time(written) - EPOCH) // MICROSECOND
-            else:
-                return None
+            time = _time_in(answer.answered_at)
         except _UNREADABLE:
             return None
-        if not _EARLIEST <= time <= latest:
+        if outcome is None or not _EARLIEST <= time <= latest:
             return None
         entry = Entry(0, answer.id, answer.revision, time, answer.attempt, answer.duration, outcome)
         return Logged(answer.course, answer.student, entry)
 
-    def learn(self, document: bytes | msgspec.Raw, checked: Entry) -> None:
+    def learn(self, document: Any, checked: Entry) -> None:
         """Remember the outcome of an answer that has passed the full check."""
+        if type(document) not in _JSON_TEXTS:
+            return
         if len(self._outcomes) >= _MOST_KNOWN:
             self._outcomes.clear()
         with suppress(*_UNREADABLE):
@@ -91,13 +88,20 @@ class KnownOutcomes:
                 self._outcomes[_said_in(answer)] = checked.outcome
 
 
+def _time_in(written: str | int) -> int:
+    """In microseconds. It is 0, or else raises, for a time that needs the full check."""
+    if isinstance(written, int):
+        return written * 1_000_000 if written < _MOST_SECONDS else 0
+    return int((_read_time(written) - EPOCH) // MICROSECOND) if written[4:5] == "-" else 0
+
+
 def _said_in(answer: _PlainAnswer) -> tuple[object, ...]:
     return (
         answer.course,
         answer.item,
         answer.correct,
         answer.score,
-        bytes(answer.response),
+        bytes(answer.response) if answer.response else b"",
         answer.mode,
         answer.manual,
         answer.omitted,

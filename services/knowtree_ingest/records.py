@@ -24,8 +24,15 @@ from knowtree_ingest.standards import Incoming, Standard, Standards
 _JSON = (b"application/json", b"text/plain")
 _PROTOBUF = (b"application/x-protobuf", b"application/protobuf")
 
-Record = tuple[bytes | None, bytes | None, int, bytes]
-"""A value, its content type, when the topic took it, and its trace."""
+
+class Records(NamedTuple):
+    """Some records of one topic, as columns. The last two are by place, for those that have one."""
+
+    values: Sequence[bytes | None]
+    times: Sequence[int]
+    """When the topic took each, in milliseconds."""
+    content_types: dict[int, bytes | None]
+    traces: dict[int, bytes]
 
 
 class Refused(NamedTuple):
@@ -38,22 +45,22 @@ class Intake(NamedTuple):
     ingest: Ingest
     standards: Standards
 
-    async def admit(self, topic: str, records: Sequence[Record]) -> dict[int, Refused]:
+    async def admit(self, topic: str, records: Records) -> dict[int, Refused]:
         """Log the good ones, and return the others by their places.
 
         An erased student's record is not among those, so that nothing keeps it.
         """
         kind = Grade if topic.endswith(".grades") else Answer
         reasons, others = {}, []
-        documents: dict[int, object] = {place: record[0] for place, record in enumerate(records)}
+        documents: dict[int, object] = dict(enumerate(records.values))
         # Both standards give each event an actor, and an answer has none.
-        unusual = [
-            place
-            for place, (value, content_type, _, _) in enumerate(records)
-            if not value or content_type is not None or value.find(b'"actor"') >= 0
-        ]
-        for place in unusual:
-            value, content_type, time, trace = records[place]
+        unusual = {
+            place for place, v in enumerate(records.values) if not v or v.find(b'"actor"') >= 0
+        }
+        unusual.update(place for place, media in records.content_types.items() if media is not None)
+        for place in sorted(unusual):
+            value, content_type = records.values[place], records.content_types.get(place)
+            time, trace = records.times[place], records.traces.get(place, b"")
             del documents[place]
             try:
                 read = value if value and content_type is None else _read(kind, value, content_type)
@@ -66,18 +73,17 @@ class Intake(NamedTuple):
             if not reported:
                 documents[place] = read
         places = sorted(documents)
-        times, traces = [records[n][2] for n in places], [records[n][3] for n in places]
+        in_order = list(map(documents.__getitem__, places))
+        times = list(map(records.times.__getitem__, places))
+        traces = [records.traces.get(place, b"") for place in places] if records.traces else []
         with acting_as(OWNER):
-            in_order = [documents[place] for place in places]
-            receipts = await self.ingest.submit(
-                kind, in_order, times, traces if any(traces) else ()
-            )
+            receipts = await self.ingest.submit(kind, in_order, times, traces)
             refused = await self._take_others(others)
         for place, receipt in zip(places, receipts, strict=True):
             if receipt["status"] == "rejected":
                 reasons[place] = receipt["reason"]
         for place, reason in reasons.items():
-            value = records[place][0] or b""
+            value = records.values[place] or b""
             if not is_of_erased(value, self.ingest.erasures):
                 refused[place] = Refused(reason, value)
         return refused

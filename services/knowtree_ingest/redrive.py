@@ -5,7 +5,7 @@ from itertools import groupby
 
 from knowtree.storage.kafka import rejected
 from knowtree.storage.kafka.cluster import Cluster
-from knowtree_ingest.records import Intake
+from knowtree_ingest.records import Intake, Records
 
 
 async def try_again(
@@ -20,10 +20,12 @@ async def try_again(
         chosen = [each for each in page if sources is None or each.source in sources]
         for topic, group in groupby(chosen, lambda each: each.source.partition("/")[0]):
             rejections = list(group)
-            incoming = [
-                (each.value, content_type or each.content_type, each.time, b"")
-                for each in rejections
-            ]
+            incoming = Records(
+                [each.value for each in rejections],
+                [each.time for each in rejections],
+                {n: content_type or each.content_type for n, each in enumerate(rejections)},
+                {},
+            )
             reasons = await intake.admit(topic, incoming)
             passed = [each.source for n, each in enumerate(rejections) if n not in reasons]
             await rejected.withdraw(cluster, passed)

@@ -10,7 +10,7 @@ from knowtree.storage.kafka import rejected
 from knowtree.storage.kafka.cluster import Cluster
 from knowtree.storage.kafka.topics import INTAKE
 from knowtree.telemetry import tracing
-from knowtree_ingest.records import Intake
+from knowtree_ingest.records import Intake, Records
 
 
 def subscription(cluster: Cluster, intake: Intake) -> Subscription:
@@ -21,12 +21,14 @@ async def _take(
     cluster: Cluster, intake: Intake, topic: str, records: Sequence[ConsumerRecord]
 ) -> None:
     """Return once each record is in `evidence` or in `rejected`."""
-    parents = [tracing.of_record(r.headers) if r.headers else b"" for r in records]
-    with tracing.consuming(f"process {topic}", parents) as traces:
-        incoming = [
-            (r.value, rejected.content_type(r) if r.headers else None, r.timestamp, traces[parent])
-            for r, parent in zip(records, parents, strict=True)
-        ]
+    incoming = Records([r.value for r in records], [r.timestamp for r in records], {}, {})
+    parents = {}
+    for place, record in enumerate(records):
+        if record.headers:
+            parents[place] = tracing.of_record(record.headers)
+            incoming.content_types[place] = rejected.content_type(record)
+    with tracing.consuming(f"process {topic}", parents.values()) as traces:
+        incoming.traces.update({at: traces[parent] for at, parent in parents.items() if parent})
         refused = await intake.admit(topic, incoming)
     if refused:
         rejections = (

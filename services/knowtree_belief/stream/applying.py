@@ -1,9 +1,12 @@
 """One step of the stream: evidence records into Redis, and the events that follow from them."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from math import inf
+from operator import attrgetter
 from time import thread_time
 from typing import NamedTuple
 
@@ -22,6 +25,9 @@ from knowtree.telemetry import tracing
 from knowtree_belief.loading import Loader
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.tracking import VerdictTracker
+
+_STUDENTS_AT_ONCE = 300
+"""So many students' objects stay in the processor's cache from one pass over them to the next."""
 
 
 class Batch(NamedTuple):
@@ -43,15 +49,19 @@ class Outcome:
     """The CPU time that the step took."""
 
 
-@dataclass
-class _Part:
-    """What one step has for one course."""
+@dataclass(slots=True)
+class _Arrival:
+    """What one step has for one student."""
 
-    tracker: VerdictTracker | None
-    """None where nothing is published: for grades, and in partitions that are refilling."""
-    students: list[Student] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
-    """Each beside its student. A partition's are in the log's order."""
+    batch: Batch
+    entries: list[Entry]
+    """In the log's order."""
+    trace: bytes = b""
+    """That of the last record which had one."""
+
+
+_Arrivals = dict[str, _Arrival]
+"""By student."""
 
 
 class Applier:
@@ -93,76 +103,103 @@ class Applier:
             raise
 
     def _apply(self, batches: Sequence[Batch]) -> Outcome:
-        outcome, students, start = Outcome(), set[Student](), thread_time()
+        outcome, start = Outcome(), thread_time()
         writes = {
             lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
             for lease, _, end in batches
         }
-        usual: dict[str, _Part] = {}
-        refilling: dict[str, _Part] = {}
-        for lease, records, _ in batches:
-            self._gather(records, lease, refilling if lease.refilling else usual, outcome)
-        for part in (*usual.values(), *refilling.values()):
-            self._prepare(part)
-            doubts = {lease.partition: _doubt(lease, part.tracker) for lease, _, _ in batches}
-            touched, complete = _add(part, writes, doubts)
-            events = part.tracker.report(touched, complete, self._cache) if part.tracker else ()
-            for student, event in events:
-                outcome.mastery[student.partition].append((student.key, event, NO_HEADERS))
-            students.update(part.students)
+        for is_refilling in (False, True):
+            alike = [batch for batch in batches if batch.lease.refilling == is_refilling]
+            for scope, arrivals in self._gather(alike, outcome).items():
+                is_silent = is_refilling or scope == TRANSCRIPT
+                for some in batched(arrivals.items(), _STUDENTS_AT_ONCE, strict=False):
+                    students = self._students_of(scope, some, outcome)
+                    tracker = None if is_silent or not students else self.tracker_of(scope)
+                    self._take(students, tracker, writes, outcome)
         self._redis.apply(writes, self.catalog.position)
-        self._cache.keep(students)
         outcome.seconds = thread_time() - start
         return outcome
 
-    def _gather(
-        self,
-        records: Sequence[ConsumerRecord],
-        lease: Lease,
-        parts: dict[str, _Part],
-        outcome: Outcome,
-    ) -> None:
-        """Add one partition's records to their courses' parts, or else to the outcome."""
-        erasures, student_of = self._erasures, self._cache.student
-        for record in records:
-            value = record.value
-            if value is None:
-                continue
-            logged = framing.read(record.key, value, erasures)
-            if logged is None:
-                outcome.foreign.append(record)
-                continue
-            scope, entry = logged.scope, logged.entry
-            student = student_of(scope, logged.student)
+    def _gather(self, batches: Sequence[Batch], outcome: Outcome) -> dict[str, _Arrivals]:
+        """The records by course and student. One that ingest did not write goes to the outcome."""
+        by_scope: dict[str, _Arrivals] = defaultdict(dict)
+        read, erasures = framing.read, self._erasures
+        for batch in batches:
+            for record in batch.records:
+                if record.value is None:
+                    continue
+                logged = read(record.key, record.value, erasures)
+                if logged is None:
+                    outcome.foreign.append(record)
+                    continue
+                arrivals, entry = by_scope[logged.scope], logged.entry
+                entry.position = record.offset + 1
+                arrival = arrivals.get(logged.student)
+                if arrival is None:
+                    arrival = arrivals[logged.student] = _Arrival(batch, [entry])
+                else:
+                    arrival.entries.append(entry)
+                if record.headers:
+                    arrival.trace = tracing.of_record(record.headers) or arrival.trace
+        return by_scope
+
+    def _students_of(
+        self, scope: str, arrivals: Sequence[tuple[str, _Arrival]], outcome: Outcome
+    ) -> dict[Student, _Arrival]:
+        """Each one's student in the cache. An erased student's records go to the outcome."""
+        students, student_of = {}, self._cache.student
+        for id_, arrival in arrivals:
+            student = student_of(scope, id_)
             if not student.key:
-                marker = erasures.marker(student.id)
-                student.key, student.partition = framing.ref_of(scope, marker), lease.partition
-                if marker in erasures.markers:
-                    outcome.erased.append((record, student.key))
+                marker = self._erasures.marker(id_)
+                student.key = framing.ref_of(scope, marker)
+                student.partition = arrival.batch.lease.partition
+                if marker in self._erasures.markers:
+                    outcome.erased += [(record, student.key) for record in _records_of(arrival)]
                     self._cache.discard(student)
                     continue
-            if record.headers and (trace := tracing.of_record(record.headers)):
-                outcome.traces[student.key] = trace
-            part = parts.get(scope)
-            if part is None:
-                is_silent = lease.refilling or scope == TRANSCRIPT
-                tracker = None if is_silent else self.tracker_of(scope)
-                part = parts[scope] = _Part(tracker)
-            entry.position = record.offset + 1
-            part.students.append(student)
-            part.entries.append(entry)
+            if arrival.trace:
+                outcome.traces[student.key] = arrival.trace
+            students[student] = arrival
+        return students
 
-    def _prepare(self, part: _Part) -> None:
+    def _take(
+        self,
+        students: dict[Student, _Arrival],
+        tracker: VerdictTracker | None,
+        writes: dict[int, Write],
+        outcome: Outcome,
+    ) -> None:
+        """Add the students' entries. With no tracker, nothing is published of them."""
+        self._prepare(students, tracker)
+        touched: dict[Student, list[int]] = {}
+        complete = set()
+        doubts: dict[int, float] = {}
+        for student, arrival in students.items():
+            partition = student.partition
+            if partition not in doubts:
+                doubts[partition] = _doubt(arrival.batch.lease, tracker)
+            nodes = _add(student, arrival.entries, writes[partition])
+            is_in_doubt = arrival.entries[0].position <= doubts[partition]
+            if is_in_doubt:
+                complete.add(student)
+            if nodes or is_in_doubt:
+                touched[student] = nodes
+        for student, event in tracker.report(touched, complete, self._cache) if tracker else ():
+            outcome.mastery[student.partition].append((student.key, event, NO_HEADERS))
+        self._cache.keep(students)
+
+    def _prepare(self, students: Collection[Student], tracker: VerdictTracker | None) -> None:
         """Make each student as they were before this step, with the verdicts that they had."""
-        model = part.tracker.model if part.tracker else None
-        unready = {s: None for s in part.students if not s.is_in_step or s.model is not model}
+        model = tracker.model if tracker else None
+        unready = [s for s in students if not s.is_in_step or s.model is not model]
         self._fetch([student for student in unready if not student.is_in_step], model)
         for student in unready:
             self._cache.put_under(student, model)
         # What was last published is a function of the entries, so it need not be stored.
-        unknown = {s: None for s in part.students if s.verdicts is None and s.count}
-        if part.tracker is not None and unknown:
-            part.tracker.recall(list(unknown), self._cache)
+        unknown = [s for s in students if s.verdicts is None and s.count]
+        if tracker is not None and unknown:
+            tracker.recall(unknown, self._cache)
 
     def _fetch(self, students: list[Student], model: Model | None) -> None:
         """Fill these students from Redis. From then on they are kept in step with it."""
@@ -181,33 +218,28 @@ def _doubt(lease: Lease, tracker: VerdictTracker | None) -> float:
     return inf if tracker and lease.progress.owes_sweep(tracker.change.position) else lease.doubt
 
 
-def _add(
-    part: _Part, writes: dict[int, Write], doubts: dict[int, float]
-) -> tuple[dict[Student, list[int]], set[Student]]:
-    """Put the entries that add something in their students, and in their partitions' writes.
+def _records_of(arrival: _Arrival) -> list[ConsumerRecord]:
+    records, offset_of = arrival.batch.records, attrgetter("offset")
+    offsets = (entry.position - 1 for entry in arrival.entries)
+    return [records[bisect_left(records, offset, key=offset_of)] for offset in offsets]
 
-    Return the nodes that each student's touch, and the students whose event must be complete.
-    """
-    touched: dict[Student, list[int]] = defaultdict(list)
-    complete = set()
-    for student, entry in zip(part.students, part.entries, strict=True):
-        write = writes[student.partition]
-        if entry.position <= doubts[student.partition]:
-            complete.add(student)
-            touched.setdefault(student, [])
+
+def _add(student: Student, entries: list[Entry], write: Write) -> list[int]:
+    """Put the entries that add something in the student and the write, and return their nodes."""
+    nodes, marks, was_new = [], student.marks, not student.count
+    for entry in entries:
         if entry.position <= write.start:  # Redis has it, and it is read only to be published
             continue
-        mark, packed = student.marks[entry.outcome], pack(entry)
-        if not student.append(entry, mark, packed) and not _add_unusual(student, entry, write):
-            continue
-        touched[student].append(mark.node)
-        write.entries.append(packed)
-        write.refs.append(student.key)
-        if student.count == 1:
-            write.joined.append(Member(student.key, student.id))
-        if student.count >= limits.STUDENT_ANSWERS:
-            write.full.add(Member(student.key, student.id))
-    return touched, complete
+        mark, packed = marks[entry.outcome], pack(entry)
+        if student.append(entry, mark, packed) or _add_unusual(student, entry, write):
+            nodes.append(mark.node)
+            write.entries.append(packed)
+            write.refs.append(student.key)
+    if nodes and was_new:
+        write.joined.append(Member(student.key, student.id))
+    if nodes and student.count >= limits.STUDENT_ANSWERS:
+        write.full.add(Member(student.key, student.id))
+    return nodes
 
 
 def _add_unusual(student: Student, entry: Entry, write: Write) -> bool:

@@ -1,7 +1,7 @@
 """Works out many students' verdicts under one model, and writes them as `mastery` events."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, batched, chain, compress, repeat
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, compress, repeat
 from typing import Any, cast
 
 import msgspec
@@ -13,7 +13,7 @@ from knowtree.contracts.mastery import LatestAnswer, Mastery
 from knowtree.engine.batch import joined, reach
 from knowtree.engine.cache import Cache
 from knowtree.engine.student import Student
-from knowtree.evidence.entries import Entry
+from knowtree.evidence.entries import unpack_entry
 from knowtree.network.inference import Reached
 from knowtree.network.kernels.changes import Lists, pick_each, write_each
 from knowtree.network.model import VERDICTS, Model
@@ -26,8 +26,6 @@ _CODE = np.dtype(np.int32)
 _BYTE = np.dtype(np.uint8)
 _VERDICTS = joined([b'"verdict":"%b","probability":' % name.encode() for name in VERDICTS], _BYTE)
 _MOST_FOR_A_VERDICT = int(np.diff(_VERDICTS.first).max()) + 1
-_CHUNK = 500
-"""So many students' objects stay in the processor's cache from one pass over them to the next."""
 _LARGEST = RECORD_BYTES // 4
 
 _encode = msgspec.json.Encoder().encode
@@ -50,7 +48,7 @@ class VerdictTracker:
 
     def recall(self, students: Sequence[Student], cache: Cache | None = None) -> None:
         """Set each student's `verdicts` from their entries, and report nothing."""
-        for group, reached in self._reach(students, cache):
+        for group, reached in reach(self.model, students, cache):
             self._set_verdicts(group, reached)
 
     def report(
@@ -64,7 +62,7 @@ class VerdictTracker:
         An event has the verdicts that changed, and the paths from the nodes that were touched.
         That of a student in `complete` has every verdict.
         """
-        for students, reached in self._reach(touched, cache):
+        for students, reached in reach(self.model, list(touched), cache):
             are_complete = [student in complete for student in students]
             told = [
                 b"" if is_complete else student.verdicts or b""
@@ -93,12 +91,6 @@ class VerdictTracker:
         same[self._kinds[same] != other._kinds] = -1
         first, codes = joined([student.verdicts or b"" for student in students], _CODE)
         return _split(Lists(first, same[codes >> 2] * 4 + (codes & 3)))
-
-    def _reach(
-        self, students: Iterable[Student], cache: Cache | None
-    ) -> Iterator[tuple[list[Student], Reached]]:
-        for chunk in batched(students, _CHUNK, strict=False):
-            yield from reach(self.model, chunk, cache)
 
     def _set_verdicts(self, students: list[Student], reached: Reached) -> Lists:
         verdicts = self.model.verdicts(reached.mastery, reached.support)
@@ -150,7 +142,8 @@ class VerdictTracker:
         return map(_encode, events)
 
 
-def _latest_answers(entries: list[Entry | None]) -> list[LatestAnswer | None]:
+def _latest_answers(packed: list[bytes]) -> list[LatestAnswer | None]:
+    entries = [unpack_entry(entry) if entry else None for entry in packed]
     times = np.array([entry.time if entry else 0 for entry in entries], "timedelta64[us]")
     return [
         LatestAnswer(entry.id, entry.attempt, EPOCH + time) if entry else None

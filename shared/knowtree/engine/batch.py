@@ -6,22 +6,20 @@ from itertools import accumulate
 import numpy as np
 
 from knowtree.engine.cache import Cache
+from knowtree.engine.states import KeptState
 from knowtree.engine.student import Student
 from knowtree.network import inference
 from knowtree.network.inference import Reached
-from knowtree.network.kernels import following
+from knowtree.network.kernels import advancing
 from knowtree.network.kernels.changes import Lists
 from knowtree.network.kernels.layout import (
     ANSWER,
     HINT,
     KEPT_ARRAYS,
-    LATEST,
     Histories,
     new_state,
 )
-from knowtree.network.loading import NO_OUTPUT
 from knowtree.network.model import Model
-from knowtree.numerics.arrays import Array
 
 Packed = bytes | bytearray
 
@@ -35,7 +33,7 @@ def reach(
     it. The others are loaded afresh, and are given a state if the `cache` finds that worth it.
     """
     for student in students:
-        if student.is_stale or student.ledger is not None:
+        if student.is_unsettled:
             student.settle()
     if cache is not None:
         cache.give_states(students, model)
@@ -49,29 +47,23 @@ def reach(
 
 
 def _reach_in_states(model: Model, students: list[Student]) -> Reached:
-    network, scratch = model.network, new_state(model.network, 1, 1)
-    new_answers, states = [], []
-    for student in students:
-        kept = student.kept or student.current_state(model)
-        rows = kept.take_new_answers(student)
-        if rows is None:
-            student.current_state(model).move_to(LATEST)
-        new_answers.append(rows or b"")
-        states.append(kept)
-    first, answers = joined(new_answers, ANSWER)
-    addresses = _addresses([kept.addresses for kept in states])
-    following.follow_each(network, scratch, addresses, answers, first, False, NO_OUTPUT, NO_OUTPUT)
-    for student, kept, rows_added in zip(students, states, new_answers, strict=True):
+    states = [student.kept or student.current_state(model) for student in students]
+    rows, held_back = zip(*map(KeptState.take_news, states, students, strict=True), strict=True)
+    addresses = np.frombuffer(bytearray().join([kept.addresses for kept in states]), np.int64)
+    news = advancing.News(
+        addresses.reshape(-1, KEPT_ARRAYS, 2), *joined(rows, ANSWER), np.array(held_back)
+    )
+    room = max([kept.room for kept in states]) if any(held_back) else 1
+    scratch = new_state(model.network, room * model.depth, room)
+    out = Reached.empty(len(states), sum([kept.most_nodes for kept in states]))
+    place = advancing.advance_each(model.network, scratch, news, 0, *out)
+    while place < len(states):
         # An answer that seals a state leaves it unlike one that was loaded afresh.
-        if rows_added and kept.is_sealed:
-            kept.load(student)
-    room = sum([len(kept.state.rows) + len(kept.state.entries) for kept in states])
-    addresses = _addresses([kept.addresses for kept in states])
-    return inference.reached_in(network, scratch, addresses, room)
-
-
-def _addresses(parts: list[bytes]) -> Array:
-    return np.frombuffer(bytearray().join(parts), np.int64).reshape(-1, KEPT_ARRAYS, 2)
+        states[place].load(students[place])
+        news.addresses[place].flat = np.frombuffer(states[place].addresses, np.int64)
+        news.first[place] = news.first[place + 1]
+        place = advancing.advance_each(model.network, scratch, news, place, *out)
+    return out.trimmed()
 
 
 def histories_of(answers: Sequence[Packed], hints: Sequence[Packed]) -> Histories:

@@ -166,7 +166,7 @@ class Belief:
         """The state for a query that may add so many `paths` of rows."""
         student, time = self._student, inference.moment(at)
         student.settle()
-        if student.latest is not None and time < student.latest.time:
+        if time < student.latest_time:
             answers, hints = student.answer_array(), student.hint_array()
             return inference.loaded(self.model.network, answers, hints, paths, time)
         kept = student.current_state(self.model, paths)

@@ -25,7 +25,7 @@ _IDLE_SECONDS = 300
 
 
 class Cache:
-    """The students who were used least recently leave first.
+    """Students leave in the order in which they came, but one who has been used gets another turn.
 
     A student's state is many times larger than their history. So states get at most half of the
     room, and one gives way to another only once it has been idle. Otherwise a cohort that is too
@@ -45,13 +45,12 @@ class Cache:
 
     def student(self, course: str, id_: str) -> Student:
         """The cached student, or else one with no entries. Call `keep` once they have been used."""
-        name = (course, id_)
-        student = self._students.get(name)
+        student = self._students.get((course, id_))
         if student is None:
             course = intern(course)
             student = self._students[course, id_] = Student(self._unmarked, course=course, id=id_)
         else:
-            self._students.move_to_end(name)
+            student.was_used = True
         return student
 
     def fill(self, student: Student, entries: Sequence[Entry], model: Model | None) -> None:
@@ -91,7 +90,12 @@ class Cache:
             if student.kept is not None:
                 self.keep_state(student)
         while self.held > self._capacity and self._students:
-            self._release(self._students.popitem(last=False)[1])
+            name, oldest = self._students.popitem(last=False)
+            if oldest.was_used:
+                oldest.was_used = False
+                self._students[name] = oldest
+            else:
+                self._release(oldest)
 
     def keep_state(self, student: Student) -> None:
         """Count the student's state, which has just been used; or drop one that is not worth it."""

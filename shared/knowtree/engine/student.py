@@ -25,6 +25,8 @@ class Student(History, eq=False, gc=False):
     """Whether the stream knows that it has added every entry that the store has."""
     classwork: Any = None
     """The student's part of a class view, with the `count` at which it was made."""
+    was_used: bool = False
+    """Whether the cache has been asked for the student since it last passed over them."""
     size: int = 0
     """The bytes that the cache last counted."""
 

@@ -1,23 +1,24 @@
 """One student's evidence in one course: the stored records, and the kernels' rows for them."""
 
 import struct
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from knowtree.contracts.replies import Status
-from knowtree.evidence.entries import Entry, pack, unpack_entries
+from knowtree.evidence.entries import Entry, pack, unpack_entries, unpack_entry
 from knowtree.evidence.ledger import Ledger
 from knowtree.evidence.marking import Mark, Marked, Marks, row_of, rows_of
 from knowtree.evidence.rules import enrolled
-from knowtree.network.kernels.layout import ANSWER, HINT
+from knowtree.network.kernels.layout import ANSWER, HINT, NEVER
 from knowtree.numerics.arrays import Array
 
 _MOST_FINGERPRINTS = 2000
 """Past so many, searching them costs more than a ledger does."""
-_FURTHEST_INSERTION = 1000 * ANSWER.itemsize
+_TIMES = slice(ANSWER.fields["time"][1] // 8, None, ANSWER.itemsize // 8)  # type: ignore[index]
+"""Picks the times from rows of ANSWER that are read as 8-byte integers."""
 _pack_fingerprint = struct.Struct("q").pack
 
 
@@ -41,10 +42,13 @@ class History(msgspec.Struct, eq=False, gc=False):
     hints: bytes = b""
     """Records of HINT."""
     attempts: dict[str, int] = msgspec.field(default_factory=dict)
-    latest: Entry | None = None
-    """The last answer that counts, by time and then by id."""
-    edition: int = 0
-    """It changes whenever `answers` does, other than by growing at its end."""
+    latest: bytes = b""
+    """The packed entry of the last answer that counts, by time and then by id."""
+    latest_time: int = NEVER
+    unchanged: int = 0
+    """So many bytes of `answers` are as they were when a kept state last set this."""
+    unsorted_from: int | None = None
+    """The earliest time among the rows that `settle` has yet to put in their places."""
     is_stale: bool = False
     """Whether `answers` waits for `settle` to make it afresh."""
     ledger: Ledger | None = None
@@ -52,20 +56,16 @@ class History(msgspec.Struct, eq=False, gc=False):
     """While there is no ledger, a hash of each entry's kind and id."""
 
     def append(self, entry: Entry, mark: Mark, packed: bytes) -> bool:
-        """Add an entry if it is the usual kind: a new answer, later than any other.
+        """Add an entry if it is the usual kind: an answer with a new id, in a history of such.
 
         Otherwise nothing changes, and `add` is needed. `packed` is the entry as it is stored.
         """
-        latest = self.latest
-        if not mark.counts or self.ledger is not None or self.is_stale:
-            return False
-        if (latest is not None and entry.time <= latest.time) or not self._is_new(entry, mark):
+        if not mark.counts or self.ledger is not None or not self._is_new(entry, mark):
             return False
         self.records += packed
         self.count += 1
         self.position = entry.position
-        self.answers += row_of(entry, mark, self.attempts)
-        self.latest = entry
+        self._add_row(entry, mark, packed)
         return True
 
     def add(self, entry: Entry, *, is_stored: bool = False) -> Status:
@@ -89,8 +89,8 @@ class History(msgspec.Struct, eq=False, gc=False):
         self.records += packed
         self.count += 1
         self.position = entry.position
-        if stands and mark.counts and not self.is_stale:
-            self._insert(entry, mark)
+        if stands and mark.counts:
+            self._add_row(entry, mark, packed)
         return status
 
     def restart(self, entries: Sequence[Entry], marks: Marks) -> None:
@@ -114,8 +114,15 @@ class History(msgspec.Struct, eq=False, gc=False):
             self.fingerprints = bytearray().join(map(_pack_fingerprint, fingerprints))
             self._write_answers(_in_order(marked))
 
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether `settle` may have something to do."""
+        return self.is_stale or self.unsorted_from is not None or self.ledger is not None
+
     def settle(self) -> None:
         """Bring `answers`, `hints` and `latest` up to date."""
+        if self.unsorted_from is not None and not self.is_stale:
+            self._sort_from(self.unsorted_from)
         if self.is_stale:
             self._write_answers(self.counted())
         if self.ledger is not None and self.ledger.has_new_hints:
@@ -169,36 +176,42 @@ class History(msgspec.Struct, eq=False, gc=False):
     def _write_answers(self, counted: list[Marked]) -> None:
         self.attempts = {}
         self.answers = bytearray(rows_of(counted, self.attempts))
-        self.latest = counted[-1][0] if counted else None
-        self.edition += 1
-        self.is_stale = False
+        self.latest = pack(counted[-1][0]) if counted else b""
+        self.latest_time = counted[-1][0].time if counted else NEVER
+        self.unchanged, self.unsorted_from, self.is_stale = 0, None, False
 
-    def _insert(self, entry: Entry, mark: Mark) -> None:
-        """Put an answer in its place, or leave it to `settle`."""
-        latest = self.latest
-        is_last = latest is None or entry.time > latest.time
-        place = len(self.answers) if is_last else _place_of(self.answers, entry.time, mark.node)
-        if place is None or len(self.answers) - place > _FURTHEST_INSERTION:
-            self.is_stale = True
+    def _add_row(self, entry: Entry, mark: Mark, packed: bytes) -> None:
+        """Put an answer at the end of `answers`. `settle` moves one that belongs earlier."""
+        self.answers += row_of(entry, mark, self.attempts)
+        time = entry.time
+        if time > self.latest_time:
+            self.latest, self.latest_time = packed, time
             return
-        self.edition += place < len(self.answers)
-        self.answers[place:place] = row_of(entry, mark, self.attempts)
-        if latest is None or (entry.time, entry.id) > (latest.time, latest.id):
-            self.latest = entry
+        if self.unsorted_from is None or time < self.unsorted_from:
+            self.unsorted_from = time
+        if time == self.latest_time and entry.id > unpack_entry(self.latest).id:
+            self.latest = packed
+
+    def _sort_from(self, time: int) -> None:
+        """Sort the rows of this time and later, which are all at the end.
+
+        Ids decide between two answers to one item at one instant. The rows have none, so the
+        history is then stale.
+        """
+        start = bisect_left(memoryview(self.answers).cast("q")[_TIMES], time) * ANSWER.itemsize
+        rows = self.answer_array(start)
+        order = rows["time"].argsort(kind="stable")
+        rows = rows.take(order)
+        self.answers[start:] = rows.tobytes()
+        self.unsorted_from = None
+        moved = np.flatnonzero(order != np.arange(len(order)))
+        if len(moved):
+            self.unchanged = min(self.unchanged, start + int(moved[0]) * ANSWER.itemsize)
+        times_and_items = set(zip(rows["time"].tolist(), rows["item"].tolist(), strict=True))
+        self.is_stale = len(times_and_items) < len(rows)
 
 
 def _in_order(marked: list[Marked]) -> list[Marked]:
     counted = [pair for pair in marked if pair[1].counts]
     counted.sort(key=lambda pair: (pair[0].time, pair[0].id))
     return counted
-
-
-def _place_of(answers: bytearray, time: int, item: int) -> int | None:
-    """The byte at which an answer goes.
-
-    None if the item has another answer at that instant, since only then do their ids decide.
-    """
-    rows = np.frombuffer(answers, ANSWER)
-    times = rows["time"]
-    start, end = bisect_left(times, time), bisect_right(times, time)
-    return None if item in rows["item"][start:end].tolist() else end * ANSWER.itemsize

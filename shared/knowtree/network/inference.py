@@ -11,11 +11,8 @@ from knowtree import limits
 from knowtree.contracts.events import When, microseconds
 from knowtree.network.kernels import batches, following, passes, queries, review
 from knowtree.network.kernels.layout import (
-    ANSWER,
     HINT,
-    KEPT_ARRAYS,
     LATEST,
-    NO_ADDRESSES,
     TERMS,
     Histories,
     Network,
@@ -150,9 +147,7 @@ def _follow(
             first_answer=histories.first_answer[span], first_hint=histories.first_hint[span]
         )
         state, starts = state_for(network, shard), shard.first_answer
-        following.follow_each(
-            network, state, NO_ADDRESSES, shard.answers, starts, strictly, chances, paths
-        )
+        following.follow_each(network, state, shard.answers, starts, strictly, chances, paths)
 
     with ThreadPoolExecutor(shards) as pool:
         list(pool.map(one, cuts[:-1], cuts[1:]))
@@ -189,16 +184,8 @@ def reached(network: Network, histories: Histories, depth: int) -> Reached:
     room = min(students * len(network.parent), students + facts * (depth + 1) * network.most_tags)
     histories = in_order(network, histories)
     state, out = state_for(network, histories), Reached.empty(students, room)
-    none_kept = np.zeros((students, KEPT_ARRAYS, 2), np.int64)
     for start, end in in_turn(network, state, histories, range(students)):
-        batches.reach_each(network, state, none_kept, histories, start, end, *out)
-    return out.trimmed()
-
-
-def reached_in(network: Network, scratch: State, addresses: Array, room: int) -> Reached:
-    """As `reached`, from the states at these addresses. They have at most `room` nodes in all."""
-    out, nobody = Reached.empty(len(addresses), room), alone(np.empty(0, ANSWER))
-    batches.reach_each(network, scratch, addresses, nobody, 0, len(addresses), *out)
+        batches.reach_each(network, state, histories, start, end, *out)
     return out.trimmed()
 
 

@@ -12,7 +12,6 @@ from knowtree.network.kernels import following, places, shared_items, updates
 from knowtree.network.kernels.layout import (
     LATEST,
     MASK,
-    NO_ADDRESSES,
     Histories,
     Network,
     State,
@@ -115,7 +114,7 @@ def _replay(
 
 def _add(network: Network, state: State, answers: Array) -> None:
     first = np.array([0, len(answers)])
-    following.follow_each(network, state, NO_ADDRESSES, answers, first, False, NO_OUTPUT, NO_OUTPUT)
+    following.follow_each(network, state, answers, first, False, NO_OUTPUT, NO_OUTPUT)
 
 
 def is_sealed(state: State) -> bool:

@@ -49,11 +49,6 @@ def inner[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _compile(**_AS_PART, forceinline=True)(function))
 
 
-def spliced[Function: Callable[..., Any]](function: Function) -> Function:
-    """As `inner`, but never compiled by itself, which spares a thin wrapper of much code."""
-    return cast(Function, _compile(**_AS_PART, inline="always")(function))
-
-
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call and Python cannot."""
     return cast(Function, _compile(**_AS_PART)(function))

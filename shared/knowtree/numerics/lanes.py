@@ -24,11 +24,12 @@ from numba.extending import (
 )
 
 LANES = 9
+_intrinsic: Any = intrinsic
 _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
 _PARTS = {0: ir.VectorType(_DOUBLE, 4), 4: ir.VectorType(_DOUBLE, 4), 8: ir.VectorType(_DOUBLE, 1)}
 """By first lane. LLVM would take a single vector of nine apart at every branch."""
 _VECTOR = ir.LiteralStructType(list(_PARTS.values()))
-INLINED = {"jit_options": {"_nrt": False, "forceinline": True}, "strict": False}
+INLINED: dict[str, Any] = {"jit_options": {"_nrt": False, "forceinline": True}, "strict": False}
 """Options for `overload`. A strict one would need annotations on its lambda too."""
 
 
@@ -57,7 +58,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-@intrinsic
+@_intrinsic
 def all_at_once(typing_context: Any) -> Any:
     """A tuple of just EVERY_LEVEL, to loop over in place of `range(LANES)`."""
     kind = types.UniTuple(EVERY_LEVEL, 1)
@@ -88,7 +89,7 @@ def _repeated(context: Any, builder: Any, kind: Any, _: Any, number: Any) -> Any
 
 def _names_vector(array: Any, index: Any) -> bool:
     """Whether these are the types of an array of floats and of an index of one of its vectors."""
-    parts = tuple(index) if isinstance(index, types.BaseTuple) else (index,)
+    parts = getattr(index, "types", (index,))
     if not (isinstance(array, types.Array) and parts and parts[-1] == EVERY_LEVEL):
         return False
     return (array.dtype, array.layout, array.ndim) == (types.float64, "C", len(parts))
@@ -110,7 +111,7 @@ def _addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> li
     ]
 
 
-@intrinsic
+@_intrinsic
 def _load(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         addresses = _addresses(context, builder, signature, arguments)
@@ -119,7 +120,7 @@ def _load(typing_context: Any, array: Any, index: Any) -> Any:
     return VECTOR(array, index), generate
 
 
-@intrinsic
+@_intrinsic
 def _store(typing_context: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.cast(builder, arguments[2], value, VECTOR)
@@ -210,7 +211,7 @@ def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
     return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
 
 
-_OPERATIONS = {
+_OPERATIONS: dict[Any, Callable[[Any, Any, Any], Any]] = {
     **dict.fromkeys((operator.add, operator.iadd), _arithmetic("fadd")),
     **dict.fromkeys((operator.sub, operator.isub), _arithmetic("fsub")),
     **dict.fromkeys((operator.mul, operator.imul), _arithmetic("fmul")),

@@ -27,7 +27,6 @@ from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, routine
 
 Levels = Iterable[int]
-_all_at_once: Any = lanes.all_at_once
 
 
 def over_levels[**Arguments, Result](
@@ -40,7 +39,7 @@ def over_levels[**Arguments, Result](
     def either(*arguments: Any) -> Any:
         count = arguments[0].shape[-1]
         if count == lanes.LANES:
-            return usual(_all_at_once(), *arguments)
+            return usual(lanes.all_at_once(), *arguments)
         return general(range(count), *arguments)
 
     # Machine code that was cached by different processes is told apart by these names.

@@ -6,9 +6,11 @@ Without reference counts, numba cannot take a list of states. So Python passes e
 
 from typing import Any
 
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-from knowtree.network.kernels.layout import State
+from knowtree.network.kernels.layout import ENTRIES, MASK, ROUNDS, ROWS, TRIES, State
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner
 
@@ -30,7 +32,19 @@ def _relocation(typing_context: Any, like: Any, address: Any, length: Any) -> An
     return like(like, address, length), generate
 
 
+def _copying(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
+    """The signature and code of `target[:count] = source[:count]`, which numba makes slow."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        into, array = (context.make_array(source)(context, builder, a) for a in arguments[:2])
+        row_bytes = builder.extract_value(array.strides, 0)
+        cgutils.raw_memcpy(builder, into.data, array.data, arguments[2], row_bytes)
+
+    return types.void(source, source, types.intp), generate
+
+
 _relocated: Any = intrinsic(_relocation)
+_copy_first: Any = intrinsic(_copying)
 
 
 @inner
@@ -55,3 +69,18 @@ def state_at(addresses: Array, scratch: State) -> State:
         scratch.traits,
         scratch.joint,
     )
+
+
+@inner
+def copy_state(target: State, source: State) -> None:
+    """For a source that is not sealed. The target must have at least as much room."""
+    used = source.used
+    _copy_first(target.used, used, len(used))
+    _copy_first(target.student, source.student, 1)
+    _copy_first(target.rows, source.rows, used[ROWS])
+    _copy_first(target.vectors, source.vectors, used[ROWS])
+    _copy_first(target.entries, source.entries, used[ENTRIES])
+    _copy_first(target.tries, source.tries, used[TRIES])
+    _copy_first(target.rounds, source.rounds, used[ROUNDS])
+    _copy_first(target.table, source.table, used[MASK] + 1)
+    _copy_first(target.messages, source.messages, min(used[TRIES], len(source.messages)))

@@ -1,19 +1,18 @@
 """Runs many students, one after another, through a single state."""
 
-from knowtree.network.kernels.addresses import state_at
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.queries import read_profile, read_reached
 from knowtree.network.kernels.updates import load
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import int64, kernel, spliced
+from knowtree.numerics.compiled import inner, int64, kernel
 
 
-@spliced
+@inner
 def load_student(network: Network, state: State, histories: Histories, s: int, more: int) -> None:
     """With room to read so many `more` nodes.
 
     In a course with shared items it does nothing. The caller loads each student and has the kernel
-    read just that one, so that `sharing`, which is slow to compile, is part of one kernel only.
+    read just that one, so that `sharing`, which is slow to compile, is part of few kernels.
     """
     if len(network.spans) == 0:
         answers = histories.answers[histories.first_answer[s] : histories.first_answer[s + 1]]
@@ -41,8 +40,7 @@ def profile_each(
 @kernel
 def reach_each(
     network: Network,
-    scratch: State,
-    kept: Array,
+    state: State,
     histories: Histories,
     start: int,
     end: int,
@@ -51,14 +49,8 @@ def reach_each(
     mastery: Array,
     support: Array,
 ) -> None:
-    """For students start..end, write the nodes that evidence reaches, from `first[student]` on.
-
-    A student with addresses in `kept` is read from that state, and one with zeros from `histories`.
-    """
+    """For students start..end, write the nodes that evidence reaches, from `first[student]` on."""
     for s in range(start, end):
-        is_kept = kept[s, 0, 0] != 0
-        state = state_at(kept[s], scratch) if is_kept else scratch
-        if not is_kept:
-            load_student(network, state, histories, s, int64(0))
+        load_student(network, state, histories, s, int64(0))
         at = first[s]
         first[s + 1] = at + read_reached(network, state, node[at:], mastery[at:], support[at:])

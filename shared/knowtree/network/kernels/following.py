@@ -1,19 +1,28 @@
 """Takes answers one at a time, and reads a prediction before each or a path after it."""
 
+from typing import Any
+
 from knowtree.network.kernels import sharing, updates
-from knowtree.network.kernels.addresses import state_at
 from knowtree.network.kernels.layout import Network, State
 from knowtree.network.kernels.places import reset
 from knowtree.network.kernels.queries import chance, read_path
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import int64, kernel
+from knowtree.numerics.compiled import int64, kernel, routine
+
+
+@routine
+def observe(network: Network, state: State, answer: Any, may_defer: bool) -> None:
+    """Add an answer that is no earlier than any other, in a course of either kind."""
+    if len(network.spans):
+        sharing.observe(network, state, answer, may_defer)
+    else:
+        updates.observe(network, state, answer)
 
 
 @kernel
 def follow_each(
     network: Network,
-    scratch: State,
-    kept: Array,
+    state: State,
     answers: Array,
     first: Array,
     strictly: bool,
@@ -27,11 +36,9 @@ def follow_each(
     `paths` gets the mastery from the answer's first competency up to the root.
 
     With neither, the answers are only added to the student who is in the state.
-    That state is the `scratch`, unless `kept` has each student's addresses.
     """
     only_adds = len(chances) == 0 and len(paths) == 0
     for student in range(len(first) - 1):
-        state = state_at(kept[student], scratch) if len(kept) else scratch
         seen, end = first[student], first[student + 1]
         if not only_adds:
             reset(state, end - seen)
@@ -40,10 +47,7 @@ def follow_each(
             while seen < a and not (
                 is_asked and strictly and answers[seen].time == answers[a].time
             ):
-                if len(network.spans):
-                    sharing.observe(network, state, answers[seen], only_adds)
-                else:
-                    updates.observe(network, state, answers[seen])
+                observe(network, state, answers[seen], only_adds)
                 if len(paths):
                     read_path(network, state, network.parent[answers[seen].item], paths[seen])
                 seen += 1

@@ -249,9 +249,6 @@ def addresses_of(state: State) -> Array:
     return np.array([(array.ctypes.data, len(array)) for array in state[:KEPT_ARRAYS]], np.int64)
 
 
-NO_ADDRESSES = np.empty((0, KEPT_ARRAYS, 2), np.int64)
-
-
 def new_joint(network: Network) -> Array:
     """Scratch for the steps of any one shared item."""
     return np.empty((JOINT_COPIES, network.most_steps, JOINT_VECTORS, network.mastery.shape[1]))

@@ -13,7 +13,7 @@ from knowtree.network.kernels.shared_items import can_do
 from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_of_row, tally
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine, spliced
+from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine
 from knowtree.numerics.levels import Levels, copy, multiply, over_levels, summed
 
 
@@ -86,7 +86,7 @@ def chance(network: Network, state: State, item: int) -> float:
     return updated(right, _ratio(shift))
 
 
-@spliced
+@inner
 def _can_do_shared(network: Network, state: State, item: int) -> float:
     """For a new try. Each competency adds to its context as far as it matters to the item."""
     span = span_of(network, item)
@@ -148,7 +148,7 @@ def read_profile(
         answers[node], support[node] = state.entries[e].tries, support_of_entry(network, state, e)
 
 
-@spliced
+@inner
 def read_reached(
     network: Network, state: State, node: Array, mastery: Array, support: Array
 ) -> int:

@@ -20,7 +20,7 @@ from knowtree.network.kernels.places import lookup
 from knowtree.network.kernels.reweighing import weigh_hints
 from knowtree.network.kernels.tags import competency_of, span_of, steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import inner, int64, kernel, routine, spliced
+from knowtree.numerics.compiled import inner, int64, kernel, routine
 from knowtree.numerics.levels import add_scaled, fill
 
 
@@ -102,7 +102,7 @@ def fit_hints(network: Network, state: State) -> None:
             state.student[0].is_sealed = True
 
 
-@spliced
+@inner
 def _fit_hint(network: Network, state: State, e: int, place: int) -> None:
     """A hint's message is that of the hint and the latest answer, less that of the answer."""
     span, joint = span_of(network, state.entries[e].item), state.joint

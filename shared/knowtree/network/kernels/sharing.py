@@ -20,7 +20,7 @@ from knowtree.network.kernels.reweighing import reweigh, weigh_hints
 from knowtree.network.kernels.shared_items import copy_steps, refresh_steps
 from knowtree.network.kernels.tags import span_of, steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import inner, int64, routine, spliced
+from knowtree.numerics.compiled import inner, int64, routine
 from knowtree.numerics.levels import add_scaled, copy, fill
 
 _RECENT_TRIES = 48
@@ -30,7 +30,7 @@ _FREE_REWEIGHING, _REWEIGHING_A_TRY = 2_000_000, 50
 _LEVEL = POSTERIOR - 1  # the vector of FITTED that holds the posterior, mixed over the sides
 
 
-@spliced
+@inner
 def observe(network: Network, state: State, answer: Any, may_defer: bool) -> None:
     """Add an answer that is no earlier than any other, and leave every upward message current.
 
@@ -81,7 +81,7 @@ def _add_try(
     reweigh(network, state, r)
 
 
-@spliced
+@inner
 def _add_shared(network: Network, state: State, e: int, answer: Any, may_defer: bool) -> None:
     """A wrong answer fades the right ones only in the competencies that are likeliest to blame.
 

@@ -12,10 +12,10 @@ from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
 from knowtree.network.kernels.sittings import decayed_at
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import inner, int64, kernel, routine, spliced
+from knowtree.numerics.compiled import inner, int64, kernel, routine
 
 
-@spliced
+@inner
 def observe(network: Network, state: State, answer: Any) -> None:
     """Add an answer that is no earlier than any other: O(depth).
 
