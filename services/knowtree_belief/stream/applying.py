@@ -234,10 +234,13 @@ def _add(student: Student, entries: list[Entry], write: Write) -> list[int]:
         if student.append(entry, mark, packed) or _add_unusual(student, entry, write):
             nodes.append(mark.node)
             write.entries.append(packed)
-            write.refs.append(student.key)
-    if nodes and was_new:
+    if not nodes:
+        return nodes
+    write.refs.append(student.key)
+    write.counts.append(len(nodes))
+    if was_new:
         write.joined.append(Member(student.key, student.id))
-    if nodes and student.count >= limits.STUDENT_ANSWERS:
+    if student.count >= limits.STUDENT_ANSWERS:
         write.full.add(Member(student.key, student.id))
     return nodes
 

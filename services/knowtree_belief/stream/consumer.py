@@ -5,7 +5,7 @@ import logging
 import random
 from time import monotonic, time_ns
 
-from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka import ConsumerRebalanceListener, TopicPartition
 
 from knowtree.errors import UnavailableError
 from knowtree.storage.kafka import framing, rejected
@@ -17,16 +17,12 @@ from knowtree_belief.stream.applying import Applier, Batch, Outcome
 from knowtree_belief.stream.erasing import Eraser
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.leases import Leases
+from knowtree_belief.stream.polling import FETCH_BYTES, Fetched, Poller
 from knowtree_belief.stream.sweeping import Sweeper
 from knowtree_belief.wiring import Engine
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
-_STEP_SECONDS = 0.5
-"""Under a backlog a step is sized to take about so long, since queries wait for it."""
-_FEWEST_RECORDS, _MOST_RECORDS = 100, 10_000
-_FETCH_BYTES = 2**20
-"""Enough to fill the largest step from one partition, where fewer students share it."""
 _FOREIGN = "only ingest may write to the evidence topic"
 
 
@@ -45,7 +41,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._cluster, self._topic, self._erasures = cluster, topic, topic.erasures
         self._loader, self._worker, self._arrivals, self._drift = engine
         self._catalog = self._loader.catalog
-        self._consumer = cluster.consumer(**cluster.group_options("belief", _FETCH_BYTES))
+        self._consumer = cluster.consumer(**cluster.group_options("belief", FETCH_BYTES))
+        self._poller = Poller(self._consumer)
         self._leases = Leases(cluster, self._consumer, redis, topic, address)
         self._applier = Applier(self._loader, redis)
         self._sweeper = Sweeper(self._applier, topic.erasures, redis)
@@ -54,7 +51,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         """The catalog has been read as far as a record with this head needs."""
         self._stepping = asyncio.Lock()
         self._rebalancing = True
-        self._records, self._ticked = _FEWEST_RECORDS, 0.0
+        self._ticked = 0.0
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, finish the step in progress, commit, and leave the group."""
@@ -83,11 +80,9 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _turn(self) -> None:
         """The poll is outside the lock, because it waits for a rebalance to end."""
         busy = any(map(self._owes_sweep, self._leases.held.values()))
+        held = list(map(self._leases.place, self._leases.held))
         try:
-            async with answered(3):
-                fetched = await self._consumer.getmany(
-                    timeout_ms=0 if busy else 50, max_records=self._records
-                )
+            fetched = await self._poller.poll(held, may_wait=not busy)
         except UnavailableError as error:
             await self._give_up(error)
         else:
@@ -109,7 +104,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._arrivals.announce({})
         await self._worker.run(self._loader.cache.clear)
 
-    async def _step(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+    async def _step(self, fetched: Fetched) -> None:
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
         if self._topic.changes(self._catalog.position):
             await self._worker.run(self._catalog.follow)
@@ -135,9 +130,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._erase(lease)
                 await self._eraser.nudge(lease)
 
-    async def _batches(
-        self, fetched: dict[TopicPartition, list[ConsumerRecord]], ticking: bool
-    ) -> list[Batch]:
+    async def _batches(self, fetched: Fetched, ticking: bool) -> list[Batch]:
         """Records of a partition that is no longer held are dropped, and a claim seeks back."""
         batches = []
         for lease in self._leases.held.values():
@@ -157,7 +150,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         start = time_ns()
         await self._read_catalog_for(batches)
         outcome = await self._worker.run(self._applier.apply, batches)
-        self._resize_steps(sum(len(batch.records) for batch in batches), outcome.seconds)
+        self._poller.note_step(sum(len(batch.records) for batch in batches), outcome.seconds)
         applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
         self._arrivals.announce(applied | {lease.partition: end for lease, _, end in batches})
         await self._publish(outcome, start)
@@ -174,13 +167,6 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 lease.refilling, lease.doubt = False, max(lease.doubt, lease.applied)
                 self._leases.seek(lease)
                 _log.info("partition %d is refilled", lease.partition)
-
-    def _resize_steps(self, records: int, seconds: float) -> None:
-        """In a larger step more of a student's answers share an event, so each costs less."""
-        is_full = 2 * records >= self._records
-        if records and (is_full or seconds > _STEP_SECONDS):
-            fitting = int(records * _STEP_SECONDS / max(seconds, 1e-6))
-            self._records = max(min(fitting, 2 * self._records, _MOST_RECORDS), _FEWEST_RECORDS)
 
     async def _read_catalog_for(self, batches: list[Batch]) -> None:
         """Return once the catalog has all that ingest had when it checked these records."""

@@ -1,7 +1,7 @@
 """Works out many students' verdicts under one model, and writes them as `mastery` events."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, compress, repeat
+from itertools import accumulate, chain, compress, pairwise, repeat
 from typing import Any, cast
 
 import msgspec
@@ -108,7 +108,7 @@ class VerdictTracker:
         pick_each(self.model.network, before, after, paths, self._flags, picked)
         return Lists(picked.first, picked.values[: picked.first[-1]])
 
-    def _nodes_as_json(self, picked: Lists, codes: Array, mastery: Array) -> list[bytes]:
+    def _nodes_as_json(self, picked: Lists, codes: Array, mastery: Array) -> list[memoryview]:
         """Each student's `nodes`. One that has lost all its evidence is untested, with a null."""
         places = picked.values
         lost, found = places < 0, np.maximum(places, 0)
@@ -119,10 +119,11 @@ class VerdictTracker:
         out = Lists(np.zeros_like(picked.first), np.empty(room, _BYTE))
         digits = np.frombuffer(numbers, _BYTE)
         write_each(Lists(picked.first, picked_codes), self._openings, _VERDICTS, digits, out)
-        return _split(out)
+        text, first = out.values.data, out.first.tolist()
+        return [text[start:end] for start, end in pairwise(first)]
 
     def _events(
-        self, students: list[Student], are_complete: list[bool], nodes: list[bytes]
+        self, students: list[Student], are_complete: list[bool], nodes: list[memoryview]
     ) -> Iterator[bytes]:
         """It maps over columns, which takes half the time of a loop."""
         course, course_version, _, parameter_version, *_ = self.change.pointer
@@ -164,4 +165,4 @@ def _in_parts(event: Mastery) -> Iterator[bytes]:
 
 def _split(lists: Lists) -> list[bytes]:
     packed, first = lists.values.tobytes(), (lists.first * lists.values.itemsize).tolist()
-    return list(map(packed.__getitem__, map(slice, first, first[1:], strict=False)))
+    return [packed[start:end] for start, end in pairwise(first)]

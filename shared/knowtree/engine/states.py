@@ -141,4 +141,4 @@ class KeptState:
 
 
 def _with_spare(facts: int) -> int:
-    return facts * 3 // 2 + _SPARE_FACTS
+    return 2 * facts + _SPARE_FACTS

@@ -74,11 +74,17 @@ def extend(network: Network, state: State, answers: Array, hints: Array) -> bool
 
 
 def grown(network: Network, state: State, rows: int, facts: int) -> State:
-    """A copy of a state that is not sealed, with more room, given as `new_state` takes it."""
+    """A state that is not sealed, with more room, given as `new_state` takes it.
+
+    The two may share arrays, so the old one must not be used again.
+    """
     larger = new_state(network, rows, facts)
     for name in ("student", "rows", "vectors", "entries", "tries", "rounds", "messages"):
         old = getattr(state, name)
-        getattr(larger, name)[: len(old)] = old
+        if len(old) == len(getattr(larger, name)):  # as for the rows, once each branch has one
+            larger = larger._replace(**{name: old})
+        else:
+            getattr(larger, name)[: len(old)] = old
     larger.used[:MASK] = state.used[:MASK]
     places.copy_table(state, larger)
     return larger

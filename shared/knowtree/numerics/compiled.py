@@ -11,7 +11,7 @@ import numba
 import platformdirs
 from numba.core.caching import UserProvidedCacheLocator
 
-from knowtree.numerics.linking import KernelCompiler, PartCompiler
+from knowtree.numerics.linking import KernelCompiler, PartCompiler, RareCompiler
 
 # Casts for arguments, since a function is compiled again for each literal and width of integer.
 int64 = cast(Callable[[Any], int], numba.int64)
@@ -41,17 +41,23 @@ class Locator(UserProvidedCacheLocator):
 # cost more than the arithmetic.
 _compile: Any = numba.njit
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS["forceinline"] = False  # or a function would take it from its first caller
 _AS_PART = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 
 
 def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function into each kernel that calls it. Python cannot call it."""
-    return cast(Function, _compile(**_AS_PART, forceinline=True)(function))
+    return cast(Function, _compile(**_AS_PART | {"forceinline": True})(function))
 
 
 def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call and Python cannot."""
     return cast(Function, _compile(**_AS_PART)(function))
+
+
+def rare[Function: Callable[..., Any]](function: Function) -> Function:
+    """As `routine`, for a function that few courses need. It is never inlined or unrolled."""
+    return cast(Function, _compile(**_AS_PART | {"pipeline_class": RareCompiler})(function))
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -29,6 +29,8 @@ _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
 _PARTS = {0: ir.VectorType(_DOUBLE, 4), 4: ir.VectorType(_DOUBLE, 4), 8: ir.VectorType(_DOUBLE, 1)}
 """By first lane. LLVM would take a single vector of nine apart at every branch."""
 _VECTOR = ir.LiteralStructType(list(_PARTS.values()))
+_LOG_2 = (0.6931471803691238, 1.9082149292705877e-10)
+"""In two pieces. The first has so few bits that its product with a whole number is exact."""
 INLINED: dict[str, Any] = {"jit_options": {"_nrt": False, "forceinline": True}, "strict": False}
 """Options for `overload`. A strict one would need annotations on its lambda too."""
 
@@ -198,12 +200,30 @@ def _chosen(comparison: str) -> Callable[[Any, Any, Any], Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, b, a), b, a)
 
 
-def _exponential(builder: Any, parts: list[Any]) -> Any:
-    def of_part(part: Any) -> Any:
-        kind, name = ir.FunctionType(part.type, [part.type]), f"llvm.exp.v{part.type.count}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [part])
+def _exponential(builder: Any, x: Any) -> Any:
+    """exp of one part, within two units of the last place. It is 0 below -700, and wrong above 700.
 
-    return _joined(builder, map(of_part, parts))
+    With n the whole number nearest x / log 2, exp(x) is 2**n times Taylor's series at x - n log 2.
+    LLVM's own would call the C library for each lane.
+    """
+    integers = ir.VectorType(ir.IntType(64), x.type.count)
+
+    def fused(a: Any, b: Any, plus: Any) -> Any:
+        return _OPERATIONS[operator.add](builder, _OPERATIONS[operator.mul](builder, a, b), plus)
+
+    # Adding this rounds a float to a whole number, and leaves that in its lowest bits.
+    rounder = x.type(1.5 * 2**52)
+    shifted = fused(x, x.type(1 / math.log(2)), rounder)
+    n, rest = builder.fsub(shifted, rounder), x
+    for piece in _LOG_2:
+        rest = fused(n, x.type(-piece), rest)
+    series = x.type(0.0)
+    for power in range(13, -1, -1):
+        series = fused(series, rest, x.type(1 / math.factorial(power)))
+    exponent = builder.add(builder.bitcast(shifted, integers), integers(1023))
+    two_to_n = builder.bitcast(builder.shl(exponent, integers(52)), x.type)
+    is_tiny = builder.fcmp_ordered("<", x, x.type(-700.0))
+    return builder.select(is_tiny, x.type(0.0), builder.fmul(series, two_to_n))
 
 
 def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
@@ -221,4 +241,8 @@ _OPERATIONS: dict[Any, Callable[[Any, Any, Any], Any]] = {
 }
 for _function, _emit in _OPERATIONS.items():
     _define_binary(_function, _emit)
-_define_unary(math.exp, VECTOR, _exponential)
+_define_unary(
+    math.exp,
+    VECTOR,
+    lambda builder, parts: _joined(builder, (_exponential(builder, part) for part in parts)),
+)

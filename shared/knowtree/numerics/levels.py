@@ -24,7 +24,7 @@ from numba.extending import overload
 
 from knowtree.numerics import lanes
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import inner, routine
+from knowtree.numerics.compiled import inner, rare
 
 Levels = Iterable[int]
 
@@ -34,7 +34,7 @@ def over_levels[**Arguments, Result](
 ) -> Callable[Arguments, Result]:
     """As `inner`, but it supplies `levels`: those of the last axis of the next argument."""
     usual: Any = inner(body)
-    general: Any = routine(body)
+    general: Any = rare(body)
 
     def either(*arguments: Any) -> Any:
         count = arguments[0].shape[-1]

@@ -38,10 +38,29 @@ class _KernelLibrary(JITCodeLibrary):
         super()._optimize_final_module()
 
 
+class _RareLibrary(_PartLibrary):
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optsize")
+        super().add_ir_module(ir_module)
+
+
 class PartCompiler(Compiler):
+    library_class = _PartLibrary
+
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _PartLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = self.library_class(
+            self.state.targetctx.codegen(), function.__qualname__
+        )
         return super().compile_extra(function)
+
+
+class RareCompiler(PartCompiler):
+    """For a part that should be small and quick to compile, even if it then runs slower."""
+
+    library_class = _RareLibrary
 
 
 class KernelCompiler(Compiler):

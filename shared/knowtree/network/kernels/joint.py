@@ -59,26 +59,28 @@ def divide_out(levels: Levels, joint: Array, step: int, logs: Array) -> None:
 
 
 @routine
-def pass_up(upward: Array, steps: Array, tags: int, joint: Array, copy: int) -> float:
-    """Return the mean, under the tree's belief, of the product of a copy's factors."""
-    _pass_up(upward, steps, tags, joint[TREE], joint[copy])
-    return float(joint[copy, 0, MESSAGE, 0] / joint[TREE, 0, MESSAGE, 0])
+def pass_up(upward: Array, steps: Array, tags: int, joint: Array, first: int, end: int) -> None:
+    """Pass up the copies from `first` and before `end`, which is faster than one at a time."""
+    _pass_up(upward, steps, tags, joint, first, end)
 
 
 @over_levels
 def _pass_up(
-    levels: Levels, upward: Array, steps: Array, tags: int, tree: Array, work: Array
+    levels: Levels, upward: Array, steps: Array, tags: int, joint: Array, first: int, end: int
 ) -> None:
-    for s in range(len(steps)):
-        for k in levels:
-            factor = work[s, FACTOR, k] if s >= len(steps) - tags else 1.0
-            work[s, LIKELIHOOD, k] = tree[s, LIKELIHOOD, k] * factor
+    for copy in range(first, end):
+        for s in range(len(steps)):
+            for k in levels:
+                factor = joint[copy, s, FACTOR, k] if s >= len(steps) - tags else 1.0
+                joint[copy, s, LIKELIHOOD, k] = joint[TREE, s, LIKELIHOOD, k] * factor
     for s in range(len(steps) - 1, -1, -1):
         for i in levels:
-            message = mixture(levels, work[s, LIKELIHOOD], upward[steps[s].node], i)
-            work[s, MESSAGE, i] = message
-            if s > 0:
-                work[steps[s].above, LIKELIHOOD, i] *= message / tree[s, MESSAGE, i]
+            scale = 1 / joint[TREE, s, MESSAGE, i]
+            for copy in range(first, end):
+                message = mixture(levels, joint[copy, s, LIKELIHOOD], upward[steps[s].node], i)
+                joint[copy, s, MESSAGE, i] = message
+                if s > 0:
+                    joint[copy, steps[s].above, LIKELIHOOD, i] *= message * scale
 
 
 @routine
@@ -97,9 +99,9 @@ def weigh(upward: Array, steps: Array, can: Array, joint: Array) -> tuple[float,
     """
     for tag in range(len(can)):
         _set_factor(joint, int64(ABLE), len(steps) - len(can) + tag, can[tag])
-    cavity = pass_up(upward, steps, len(can), joint, int64(CAVITY))
-    able = pass_up(upward, steps, len(can), joint, int64(ABLE))
-    return min(able / cavity, 1.0), cavity
+    pass_up(upward, steps, len(can), joint, int64(CAVITY), int64(ABLE + 1))
+    cavity, able = joint[CAVITY, 0, MESSAGE, 0], joint[ABLE, 0, MESSAGE, 0]
+    return min(able / cavity, 1.0), cavity / joint[TREE, 0, MESSAGE, 0]
 
 
 @over_levels
@@ -145,7 +147,7 @@ def fit_messages(
         _set_marginal(joint, s, chance, low / likelihood, high / likelihood)
         _set_first_message(joint[FITTED, s, side], can[tag], low, (high - low) * others)
         _set_factor(joint, int64(_TRIAL), s, joint[FITTED, s, side])
-    pass_up(upward, steps, len(can), joint, int64(_TRIAL))
+    pass_up(upward, steps, len(can), joint, int64(_TRIAL), int64(_TRIAL + 1))
     pass_down(transition, steps, joint, int64(_TRIAL))
     for s in range(topics, len(steps)):
         _correct(joint, s, side, len(can), high > low)

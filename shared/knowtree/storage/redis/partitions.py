@@ -64,6 +64,8 @@ class Write:
     start: int
     end: int
     refs: list[bytes] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    """How many of the `entries`, in turn, go to each of the `refs`."""
     entries: list[bytes] = field(default_factory=list)
     joined: list[Member] = field(default_factory=list)
     full: set[Member] = field(default_factory=set)
@@ -122,6 +124,7 @@ class Partitions:
                 [
                     w.owner,
                     *numbers,
+                    w.counts,
                     list(map(len, w.entries)),
                     *members,
                     w.has_grades,

@@ -40,11 +40,11 @@ return 1
 """
 
 APPLY = """
--- KEYS: the state, the roster, the full students, the groups, then a history for each entry.
+-- KEYS: the state, the roster, the full students, the groups, then the histories that get entries.
 -- ARGV: a MessagePack array, and the entries joined, since Lua's MessagePack has no binary type.
 -- Returns 0, and writes nothing, unless the owner and the position match.
-local owner, from, to, catalog, duplicates, conflicts, sizes, joined, full, graded, left, enrolled =
-  unpack(cmsgpack.unpack(ARGV[1]))
+local owner, from, to, catalog, duplicates, conflicts, counts, sizes, joined, full, graded, left,
+  enrolled = unpack(cmsgpack.unpack(ARGV[1]))
 local now = redis.call('HMGET', KEYS[1], 'owner', 'applied')
 if now[1] ~= owner or (now[2] or '0') ~= from then return 0 end
 -- A full Redis refuses a script's first write or none of them (Redis, "Scripting with Lua").
@@ -52,10 +52,13 @@ redis.call('HSET', KEYS[1], 'applied', to, 'catalog', catalog)
 redis.call('HINCRBY', KEYS[1], 'duplicates', duplicates)
 redis.call('HINCRBY', KEYS[1], 'conflicts', conflicts)
 if graded then redis.call('HSET', KEYS[1], 'graded', to) end
-local at = 0
-for n, size in ipairs(sizes) do
-  redis.call('RPUSH', KEYS[4 + n], string.sub(ARGV[2], at + 1, at + size))
-  at = at + size
+local at, entry = 0, 0
+for n, count in ipairs(counts) do
+  for _ = 1, count do
+    entry = entry + 1
+    redis.call('RPUSH', KEYS[4 + n], string.sub(ARGV[2], at + 1, at + sizes[entry]))
+    at = at + sizes[entry]
+  end
 end
 for _, member in ipairs(joined) do redis.call('ZADD', KEYS[2], 0, member) end
 for _, member in ipairs(full) do redis.call('SADD', KEYS[3], member) end
