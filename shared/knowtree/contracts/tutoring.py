@@ -37,7 +37,7 @@ class Step(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     answer: Answer
-    plan: Plan = Plan()
+    plan: Plan = Field(default_factory=Plan)
 
 
 class AdviceQuery(StudentQuery):

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -100,34 +100,31 @@ class _Guard(grpc.aio.ServerInterceptor):
 def _refusing(name: str, parent: str, error: errors.KnowtreeError) -> Any:
     """As a stream, so that the refusal does not wait for the request's body."""
 
-    async def refuse(_: object, context: Any) -> None:
-        async with _call(name, parent, Caller(()), context):
-            raise error
+    async def refuse(*_: object) -> None:
+        raise error
 
-    return grpc.stream_stream_rpc_method_handler(refuse)
+    return grpc.stream_stream_rpc_method_handler(partial(_call, refuse, name, parent, Caller(())))
 
 
 def _serving(handler: Any, name: str, parent: str, who: Caller) -> Any:
-    async def once(request: object, context: Context) -> object:
-        async with _call(name, parent, who, context):
-            return await handler.unary_unary(request, context)
+    if handler.unary_unary:
+        return handler._replace(unary_unary=partial(_call, handler.unary_unary, name, parent, who))
 
     async def streamed(requests: object, context: Context) -> None:
-        async with _call(name, parent, who, context):
-            async for reply in handler.stream_stream(requests, context):
-                await context.write(reply)
+        async for reply in handler.stream_stream(requests, context):
+            await context.write(reply)
 
-    if handler.unary_unary:
-        return handler._replace(unary_unary=once)
-    return handler._replace(stream_stream=streamed)
+    return handler._replace(stream_stream=partial(_call, streamed, name, parent, who))
 
 
-@asynccontextmanager
-async def _call(name: str, parent: str, who: Caller, context: Context) -> AsyncIterator[None]:
-    start, code, said = perf_counter(), StatusCode.OK, ""
+async def _call(
+    method: Handler, name: str, parent: str, who: Caller, request: object, context: Context
+) -> object:
+    """Run a method as this caller, count it, and turn any error into a status."""
+    start, code, said, reply = perf_counter(), StatusCode.OK, "", None
     with tracing.serving(name, parent) as span, acting_as(who):
         try:
-            yield
+            reply = await method(request, context)
         except errors.KnowtreeError as error:
             code, said = next(CODES[k] for k in CODES if isinstance(error, k)), str(error)
         except ValidationError as error:
@@ -141,3 +138,4 @@ async def _call(name: str, parent: str, who: Caller, context: Context) -> AsyncI
         metrics.count_call(name, code.name, perf_counter() - start)
     if code is not StatusCode.OK:
         await context.abort(code, said)
+    return reply

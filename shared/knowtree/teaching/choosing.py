@@ -49,17 +49,13 @@ def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> 
             item=None, stop=why, information=0.0, answered=len(asked), undecided=undecided
         )
 
-    allowed = _allowed(model, scope, student, plan, test.spent)
-    seen = np.zeros(len(allowed), np.bool_)
-    seen[[item - shape.branches for item in test.seen]] = True
-    pool, counts = np.empty(len(allowed), int), np.zeros(shape.branches, int)
-    pooling.find_uncovered(scope.tests, scope.part, asked, min(plan.cover, len(asked) + 1), counts)
-    size = pooling.gather_pool(scope.tests, counts > 0, allowed, seen, pool)
-    if not size:
-        if not undecided:
-            return stop("decided")
-        pooling.spread_down(shape.parent, is_undecided)
-        size = pooling.gather_pool(scope.tests, is_undecided, allowed, seen, pool)
+    standing, cover = _standing(model, scope, student, plan, test), min(plan.cover, len(asked) + 1)
+    pool, marks = np.empty(len(standing), int), np.zeros(shape.branches, int)
+    size, is_to_cover = pooling.gather_pool(
+        scope.tests, shape.parent, scope.part, asked, cover, is_undecided, standing, marks, pool
+    )
+    if not (undecided or is_to_cover):
+        return stop("decided")
     if plan.budget is not None and len(asked) >= plan.budget:
         return stop("budget")
     if not size:
@@ -120,26 +116,30 @@ def information(model: Model, state: State, levels: Array, wanted: Array, indice
         levels = inference.read(network._replace(factors=np.zeros((0, 0))), state)[1]
     copies = 3 if len(network.spans) else 2
     forms, gains = np.zeros((copies, len(levels), size, size)), np.empty(len(indices))
-    selection.pass_forms(network, state, levels, wanted, forms, np.empty((3, size, size)))
-    selection.rate_items(network, state, levels, forms, indices, gains)
+    work = np.empty((3, size, size))
+    selection.rate_items(network, state, levels, wanted, forms, work, indices, gains)
     return gains
 
 
-def _allowed(
-    model: Model, scope: _Scope, student: str, plan: Plan, spent: Collection[int]
-) -> Array:
-    """Over the items. Under an exposure cap, each student has a share of each competency's items,
-    which starts at a place that their id gives. So replicas need share no count."""
+def _standing(model: Model, scope: _Scope, student: str, plan: Plan, test: Test) -> Array:
+    """Whether each item is BARRED, FRESH or SEEN.
+
+    Under an exposure cap, each student has a share of each competency's items, which starts at a
+    place that their id gives. So replicas need share no count.
+    """
     course, shape = model.course, model.shape
-    allowed = scope.items.copy()
+    by_node = np.full(len(course.nodes), pooling.FRESH, np.uint8)
+    by_node.put(list(test.seen), pooling.SEEN)
+    by_node.put([*test.spent, *map(course.find_item, plan.exclude)], pooling.BARRED)
+    standing: Array = by_node[shape.branches :] * scope.items
     if plan.among is not None:
-        is_among = np.zeros_like(allowed)
+        is_among = np.zeros(len(standing), np.bool_)
         is_among[[course.find_item(item) - shape.branches for item in plan.among]] = True
-        allowed &= is_among
-    barred = (*spent, *map(course.find_item, plan.exclude))
-    allowed[[item - shape.branches for item in barred]] = False
+        standing[~is_among] = pooling.BARRED
     if plan.exposure < 1:
         drawn = hashlib.shake_128(student.encode()).digest(4 * shape.branches)
         start = np.frombuffer(drawn, "<u4") / 2**32
-        allowed &= (shape.place + start[shape.first_competency]) % 1 < plan.exposure
-    return allowed
+        standing[(shape.place + start[shape.first_competency]) % 1 >= plan.exposure] = (
+            pooling.BARRED
+        )
+    return standing

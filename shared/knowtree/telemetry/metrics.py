@@ -1,5 +1,7 @@
 """The Prometheus metrics. A label is a name from the code, a partition, or a published course."""
 
+from functools import cache
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -24,5 +26,12 @@ OBSERVED = Counter("knowtree_calibration_observed", "How many were.", ["course"]
 
 
 def count_call(call: str, status: object, seconds: float) -> None:
-    CALLS.labels(call, status).inc()
-    CALL_SECONDS.labels(call).observe(seconds)
+    counter, histogram = _series_of(call, status)
+    counter.inc()
+    histogram.observe(seconds)
+
+
+@cache
+def _series_of(call: str, status: object) -> tuple[Counter, Histogram]:
+    """Finding them costs more than counting does."""
+    return CALLS.labels(call, status), CALL_SECONDS.labels(call)

@@ -6,7 +6,7 @@ With no exporter there are no spans, and a caller's context is still passed on.
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from time import time_ns
 
 from opentelemetry import context, trace
@@ -16,6 +16,9 @@ HEADER = "traceparent"
 _SAMPLED = re.compile(rb"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f][13579bdf]")
 _W3C = TraceContextTextMapPropagator()
 _tracer = trace.get_tracer("knowtree")
+_NO_SPAN = nullcontext(trace.INVALID_SPAN)
+_providers: list[trace.TracerProvider] = []
+"""Empty unless spans are exported."""
 
 
 def start(service: str) -> None:
@@ -33,11 +36,16 @@ def start(service: str) -> None:
     provider = TracerProvider(resource=Resource.create({"service.name": name}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
+    _providers.append(provider)
+
+
+def serving(name: str, parent: str) -> AbstractContextManager[trace.Span]:
+    """A span around one call. An exception is not recorded, since it may name a student."""
+    return _span(name, parent) if parent or _providers else _NO_SPAN
 
 
 @contextmanager
-def serving(name: str, parent: str) -> Iterator[trace.Span]:
-    """An exception is not recorded, since its message may name a student."""
+def _span(name: str, parent: str) -> Iterator[trace.Span]:
     above = _W3C.extract({HEADER: parent}, context.Context())
     span = _tracer.start_span(name, above, trace.SpanKind.SERVER)
     token = context.attach(trace.set_span_in_context(span))

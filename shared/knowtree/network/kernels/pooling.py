@@ -8,6 +8,8 @@ from typing import NamedTuple
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, kernel
 
+BARRED, FRESH, SEEN = range(3)
+
 
 class Tests(NamedTuple):
     first: Array  # [items + 1], where each item's competencies begin
@@ -15,7 +17,34 @@ class Tests(NamedTuple):
 
 
 @kernel
-def find_uncovered(tests: Tests, part: Array, asked: Array, cover: int, counts: Array) -> None:
+def gather_pool(
+    tests: Tests,
+    parent: Array,
+    part: Array,
+    asked: Array,
+    cover: int,
+    is_undecided: Array,
+    standing: Array,
+    marks: Array,
+    pool: Array,
+) -> tuple[int, bool]:
+    """Write the items to choose among. Return their number, and whether they are to cover a part.
+
+    Those for a part that has had under `cover` of the `asked` items come first. With none, they are
+    the items beneath a branch that `is_undecided`. `standing` has BARRED, FRESH or SEEN for each
+    item, and seen ones are left out unless there are no others. `marks` [B] starts at zero.
+    """
+    _mark_uncovered(tests, part, asked, cover, marks)
+    size = _gather_best(tests, marks, standing, pool)
+    if size:
+        return size, True
+    for branch in range(len(marks)):
+        marks[branch] = is_undecided[branch] or (branch > 0 and marks[parent[branch]] > 0)
+    return _gather_best(tests, marks, standing, pool), False
+
+
+@inner
+def _mark_uncovered(tests: Tests, part: Array, asked: Array, cover: int, counts: Array) -> None:
     """Turn `counts` [B], which starts at zero, into whether each branch's part is short of items.
 
     `part` [B] is the branch that each is covered with, or -1. An item that has been `asked` counts
@@ -34,33 +63,23 @@ def find_uncovered(tests: Tests, part: Array, asked: Array, cover: int, counts: 
         counts[branch] = part[branch] >= 0 and counts[part[branch]] < cover
 
 
-@kernel
-def spread_down(parent: Array, is_marked: Array) -> None:
-    """Also mark each branch that is beneath a marked one."""
-    for branch in range(1, len(is_marked)):
-        is_marked[branch] |= is_marked[parent[branch]]
-
-
-@kernel
-def gather_pool(tests: Tests, is_marked: Array, allowed: Array, seen: Array, pool: Array) -> int:
-    """Write the allowed items that test a marked competency, and return how many they are.
-
-    Items that the student has `seen` [items] are left out, unless there are no others.
-    """
-    size = _gather(tests, is_marked, allowed, seen, False, pool)
-    return size or _gather(tests, is_marked, allowed, seen, True, pool)
+@inner
+def _gather_best(tests: Tests, marks: Array, standing: Array, pool: Array) -> int:
+    """Write the fresh items that test a marked competency, or else the seen ones."""
+    size = 0
+    for wanted in (FRESH, SEEN):
+        for item in range(len(standing)):
+            if standing[item] == wanted and _tests_marked(tests, marks, item):
+                pool[size] = item
+                size += 1
+        if size:
+            break
+    return size
 
 
 @inner
-def _gather(
-    tests: Tests, is_marked: Array, allowed: Array, seen: Array, was_seen: bool, pool: Array
-) -> int:
-    size = 0
-    for item in range(len(allowed)):
-        if allowed[item] and seen[item] == was_seen:
-            for tag in range(tests.first[item], tests.first[item + 1]):
-                if is_marked[tests.competency[tag]]:
-                    pool[size] = item
-                    size += 1
-                    break
-    return size
+def _tests_marked(tests: Tests, marks: Array, item: int) -> bool:
+    found = False
+    for tag in range(tests.first[item], tests.first[item + 1]):
+        found |= marks[tests.competency[tag]] > 0
+    return found

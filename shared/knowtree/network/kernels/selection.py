@@ -53,8 +53,8 @@ def _carry(levels: Levels, work: Array, form: Array, out: Array) -> None:
             out[i, j] = total
 
 
-@kernel
-def pass_forms(
+@routine
+def _pass_forms(
     network: Network, state: State, levels: Array, wanted: Array, forms: Array, work: Array
 ) -> None:
     """Write G to `forms[0]`, and what each branch sends up to `forms[1]`.
@@ -148,9 +148,20 @@ def _add_square(levels: Levels, vector: Array, form: Array) -> None:
 
 @kernel
 def rate_items(
-    network: Network, state: State, levels: Array, forms: Array, indices: Array, out: Array
+    network: Network,
+    state: State,
+    levels: Array,
+    wanted: Array,
+    forms: Array,
+    work: Array,
+    indices: Array,
+    out: Array,
 ) -> None:
-    """The information of the items with these `indices`, from the `forms` of `pass_forms`."""
+    """Write what the items with these `indices` would tell of the `wanted` branches.
+
+    `levels` is each branch's posterior. `forms` and `work` are as `_pass_forms` takes them.
+    """
+    _pass_forms(network, state, levels, wanted, forms, work)
     v = state.traits[0][: levels.shape[1]]
     for place in range(len(indices)):
         index = indices[place]
