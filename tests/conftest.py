@@ -35,10 +35,17 @@ gc.set_threshold(100_000)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests on Kafka spend much of their time waiting, so the others run beside them."""
+    """Each group has a worker. Those on Kafka spend much of their time waiting."""
     for item in items:
-        on_kafka = {"servers", "open_backend"} & {*item.fixturenames} or "on_kafka" in item.keywords
-        item.add_marker(pytest.mark.xdist_group("kafka" if on_kafka else "local"))
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+
+
+def _group_of(item):
+    """The faults have a Kafka of their own, and share a worker with most of the training."""
+    if item.path.stem in ("test_faults", "test_onnx", "test_difficulty", "test_demo"):
+        return "faults"
+    on_kafka = {"servers", "open_backend"} & {*item.fixturenames} or "on_kafka" in item.keywords
+    return "kafka" if on_kafka else "local"
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import httpx
 
-KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
+from tests.processes import KNOWTREE, start
+
 _LAUNCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
@@ -16,10 +19,18 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def knowtree(*arguments, check=True, **options):
-    done = subprocess.run(
-        [*KNOWTREE, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+def knowtree(*arguments, check=True, input="", timeout=None, **options):
+    """Run the command to its end. It must succeed if `check`, and must otherwise fail."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: Path(folder, name) for name in ("stdin", "stdout", "stderr")}
+        paths["stdin"].write_text(input)
+        process = start(arguments, **paths, **options)
+        try:
+            code = process.wait(timeout)
+        finally:
+            process.kill()
+        said = paths["stdout"].read_text(), paths["stderr"].read_text()
+    done = subprocess.CompletedProcess(arguments, code, *said)
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == check, done.stdout + done.stderr
     return done
@@ -39,10 +50,8 @@ class Server:
     def __enter__(self):
         address = self.data / "address.json"
         address.unlink(missing_ok=True)
-        command = [*KNOWTREE, "serve", "--data", self.data, "--port", "0", "--grpc-port", "0"]
-        self.process = subprocess.Popen(
-            [*command, *self._options], stdout=subprocess.DEVNULL, env=os.environ | self._variables
-        )
+        command = ["serve", "--data", self.data, "--port", "0", "--grpc-port", "0"]
+        self.process = start([*command, *self._options], os.environ | self._variables)
         deadline = time.monotonic() + 180
         while not address.exists():
             if self.process.poll() is not None or time.monotonic() > deadline:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tests.chaos.faults import FAULTS
-from tests.chaos.traffic import Traffic, verified
+from tests.chaos.traffic import Traffic, problems_in
 from tests.stack.deployment import Deployment
 from tests.stack.servers import running
 
@@ -37,6 +37,5 @@ with (
     print(f"{traffic.reads:,} profiles read during the faults lacked nothing shown before.")
     print(f"{traffic.steps:,} answers came back with a next item.")
     assert traffic.steps
-    done = verified(deployment)
-    print(done.stdout + done.stderr, end="")
-sys.exit(done.returncode)
+    found = problems_in(deployment)
+sys.exit("\n".join([f"{len(found):,} problems:", *found[:20]]) if found else 0)

@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +11,7 @@ from itertools import chain, islice
 import httpx
 from aiokafka.errors import KafkaError
 
-from tests.builders import ROOT
-from tests.chaos import workload
+from tests.chaos import verifier, workload
 from tests.stack.hosts import until
 
 _STEPS = 10
@@ -160,13 +157,7 @@ class Traffic:
                     time.sleep(0.02)
 
 
-def verified(deployment):
-    """Run the verifier, as a process of its own."""
+def problems_in(deployment):
+    """What the verifier finds wrong with a quiet deployment."""
     urls = " ".join(replica.url for replica in deployment.of("belief"))
-    return subprocess.run(
-        [sys.executable, "-m", "tests.chaos.verifier", deployment.folder],
-        env=deployment.variables(belief_urls=urls),
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
+    return list(verifier.problems(deployment.folder, deployment.variables(belief_urls=urls)))

@@ -1,13 +1,7 @@
-"""Checks a quiet system against an offline `knowtree diagnose`. It imports nothing of knowtree.
-
-python -m tests.chaos.verifier FOLDER, with the deployment's KNOWTREE_ variables set.
-"""
+"""Checks a quiet system against an offline `knowtree diagnose`. It imports nothing of knowtree."""
 
 import json
-import os
-import sys
 from itertools import cycle
-from pathlib import Path
 
 import httpx
 import polars as pl
@@ -75,8 +69,3 @@ def problems(folder, variables):
         yield f"{students} students were diagnosed, and mastery has {len(told)} others"
     print(f"Compared the profiles and folded verdicts of {students:,} simulated students.")
     platform.close()
-
-
-if __name__ == "__main__":
-    found = list(problems(Path(sys.argv[1]), os.environ))
-    sys.exit("\n".join([f"{len(found):,} problems:", *found[:20]]) if found else 0)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.builders import event
 from tests.chaos.faults import FAULTS
-from tests.chaos.traffic import Traffic, verified
+from tests.chaos.traffic import Traffic, problems_in
 from tests.stack.deployment import Deployment
 
 
@@ -29,8 +29,7 @@ def test_profiles_and_mastery_equal_an_offline_diagnosis_after(traffic, fault):
     reads = traffic.reads
     FAULTS[fault](traffic)
     traffic.deployment.settle()
-    done = verified(traffic.deployment)
-    assert done.returncode == 0, done.stderr
+    assert not problems_in(traffic.deployment)
     traffic.check()
     assert traffic.reads > reads and traffic.steps
 
@@ -68,7 +67,7 @@ def test_the_services_stop_cleanly_while_the_broker_is_away(traffic):
         finally:
             deployment.servers.kafka.start()
     deployment.settle()
-    assert (done := verified(deployment)).returncode == 0, done.stderr
+    assert not problems_in(deployment)
 
 
 def test_the_verifier_notices_a_lost_answer(traffic):
@@ -76,6 +75,6 @@ def test_the_verifier_notices_a_lost_answer(traffic):
     journal = traffic.deployment.folder / "acknowledged.jsonl"
     kept = journal.read_bytes()
     journal.write_bytes(kept + json.dumps(lost).encode())
-    done = verified(traffic.deployment)
+    found = problems_in(traffic.deployment)
     journal.write_bytes(kept)
-    assert done.returncode == 1 and "class0-student0: the profile has" in done.stderr
+    assert any(problem.startswith("class0-student0: the profile has") for problem in found)

@@ -1,10 +1,11 @@
 """Replicas of `knowtree run` on the servers, under a prefix of their own."""
 
+import asyncio
 import os
 import re
 import secrets
 import signal
-import subprocess
+import time
 from contextlib import suppress
 
 import httpx
@@ -18,7 +19,8 @@ from knowtree.storage.kafka.catalog import CatalogTopic
 from knowtree.storage.kafka.cluster import Cluster
 from knowtree.storage.settings import Settings
 from knowtree.storage.survey import survey
-from tests.server import KNOWTREE, knowtree
+from tests.processes import start
+from tests.server import knowtree
 from tests.stack.hosts import until
 from tests.stack.platform import Platform
 
@@ -28,9 +30,10 @@ class Replica:
         self.service, self.log, self.url = service, log, None
         self._token = variables["KNOWTREE_TOKEN"]
         self._trust = trusting(variables.get("KNOWTREE_TLS_CA"))
-        command = [*KNOWTREE, "run", service, "--grpc-port", "0"]
-        with log.open("wb") as out:
-            self.process = subprocess.Popen(command, env=variables, stdout=out, stderr=out)
+        log.write_bytes(b"")
+        self.process = start(
+            ["run", service, "--grpc-port", "0"], variables, stdout=log, stderr=log
+        )
 
     def ready(self):
         def addresses():
@@ -141,22 +144,29 @@ class Deployment:
         replica.end(signal.SIGKILL)
 
     def survey(self):
-        async def look():
-            async with opened(self.parsed()) as backends:
-                return await survey(backends.cluster, backends.topic, backends.redis)
+        return self.platform.wait(self._survey())
 
-        return self.platform.wait(look())
+    async def _survey(self):
+        async with opened(self.parsed()) as backends:
+            return await survey(backends.cluster, backends.topic, backends.redis)
 
     def settle(self, seconds=120):
         """Wait until every acknowledged event and change has reached `mastery`."""
-
-        def is_quiet():
-            for replica in self.replicas:
-                assert replica.process.poll() is None, replica.log.read_text()[-4000:]
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
             with suppress(UnavailableError):
-                found = self.survey()
+                return self.platform.wait(self._watch_until_quiet(deadline))
+            time.sleep(0.1)
+        raise TimeoutError(f"waited {seconds} seconds for the services to go quiet")
+
+    async def _watch_until_quiet(self, deadline):
+        """On one set of connections, since making them costs more than a survey does."""
+        async with opened(self.parsed()) as backends:
+            while time.monotonic() < deadline:
+                for replica in self.replicas:
+                    assert replica.process.poll() is None, replica.log.read_text()[-4000:]
+                found = await survey(backends.cluster, backends.topic, backends.redis)
                 if not found.unread and {each.state for each in found.partitions} == {"current"}:
                     return found
-            return None
-
-        return until(is_quiet, "the services to go quiet", seconds)
+                await asyncio.sleep(0.1)
+        raise UnavailableError("the services are still busy")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -170,3 +171,25 @@ def test_a_long_history_is_loaded_once_and_grows_in_place(course, monkeypatch):
     belief = believing(model, events)
     assert held(fold) == verdicts_of(belief)
     assert told.nodes[0].probability == pytest.approx(belief.profile()[0]["probability"], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "course", [bank(150), tagged(AB=100, A=100, C=100)], ids=["plain", "shared"]
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_that_come_a_little_late_seldom_reload_the_state(course, seed, monkeypatch):
+    model, fold, random = knowtree.load(course), Verdicts(), np.random.default_rng(seed)
+    items = random.permutation(sorted(model.course.items))[:160].tolist()
+    events = [answer(item, n, correct=random.random() < 0.6) for n, item in enumerate(items)]
+    events = [events[n] for n in np.argsort(np.arange(160) + random.uniform(0, 8, 160))]
+    stream, loads, load = Following(model, keeps_state=True), [], loading.load
+    for end in range(4, 161, 4):
+        with monkeypatch.context() as patch:
+            patch.setattr(loading, "load", lambda *arguments: loads.append(load(*arguments)))
+            told = fold.add(b"s", *stream.step(events[end - 4 : end]))
+        belief = believing(model, events[:end])
+        truth = {node["node"]: node["probability"] for node in belief.profile()}
+        assert held(fold) == verdicts_of(belief)
+        assert all(abs(node.probability - truth[node.node]) < 1e-9 for node in told.nodes)
+    # About three steps in four have an answer that belongs before one of the last step's.
+    assert 0 < len(loads) <= 8
