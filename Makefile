@@ -39,7 +39,7 @@ chaos: .venv/.programs
 	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS))
 
 test: .venv/.programs .venv/.training
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 .venv/.cluster: tests/deploy/programs.py .venv/.dev
 	$(BIN)/python -m tests.deploy.programs

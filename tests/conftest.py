@@ -3,13 +3,10 @@ import os
 
 import filelock
 import pytest
-import torch
 from hypothesis import HealthCheck, settings
 
 from knowtree import difficulty, points
 from knowtree.runtime.access import OWNER, acting_as
-from knowtree.training.candidates import Candidate
-from knowtree.training.difficulty import Study
 from tests.browser import chromium
 from tests.item_builders import TEXTBOOK, questions, save_tiny_encoder, smooth_rule
 from tests.peers import Issuer
@@ -29,23 +26,29 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("knowtree")
-torch.set_num_threads(1)
+# The workers keep every core busy, so more threads for torch would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
 gc.set_threshold(100_000)
+_TRAINING_FILES = ("test_difficulty", "test_onnx", "test_points")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each group has a worker. Those on Kafka spend much of their time waiting."""
+    """The three long groups start at once, and the other files go to whichever worker is free."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
+    items.sort(key=lambda item: _group_of(item) not in ("faults", "kafka", "torch"))
 
 
 def _group_of(item):
-    """The faults have a Kafka of their own, and share a worker with most of the training."""
-    if item.path.stem in ("test_faults", "test_onnx", "test_difficulty", "test_demo"):
+    """A worker takes long to start Kafka, and to export its first model from torch."""
+    needs = {*item.fixturenames, *item.keywords}
+    if item.path.stem == "test_faults":
         return "faults"
-    on_kafka = {"servers", "open_backend"} & {*item.fixturenames} or "on_kafka" in item.keywords
-    return "kafka" if on_kafka else "local"
+    if needs & {"servers", "open_backend", "on_kafka"}:
+        return "kafka"
+    trains = needs & {"tiny_encoder", "points_file"} or item.path.stem in _TRAINING_FILES
+    return "torch" if trains and "browser" not in needs else item.path.stem
 
 
 @pytest.fixture(scope="session")
@@ -88,29 +91,41 @@ def services(servers, tmp_path_factory):
         yield deployment.scale(ingest=2, belief=1)
 
 
+def _made_once(name, make, tmp_path_factory):
+    """Under xdist the workers' folders have one parent, and they share what the first one makes."""
+    folder = tmp_path_factory.getbasetemp()
+    path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / name
+    with filelock.FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            make(path)
+    return path
+
+
 @pytest.fixture(scope="session")
 def tiny_encoder(tmp_path_factory):
-    return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+    return str(_made_once("encoder", save_tiny_encoder, tmp_path_factory))
 
 
 @pytest.fixture(scope="session")
 def difficulty_file(tiny_encoder, tmp_path_factory):
     """With an encoder and a textbook, whether or not they help."""
-    # Under xdist, the workers' folders have one parent, and they share what the first one trains.
-    folder = tmp_path_factory.getbasetemp()
-    path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "difficulty.zip"
-    with filelock.FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            examples = difficulty.read_examples(questions(60))
-            materials = difficulty.prepare(examples, TEXTBOOK, encoder=tiny_encoder)
-            study = Study(examples, materials, "encoder")
-            study.candidates = [Candidate("encoder", textbook=True)]
-            difficulty.save(study.best(lambda _: None).model, path)
-    return path
+
+    def train(path):
+        from knowtree.training.candidates import Candidate
+        from knowtree.training.difficulty import Study
+
+        examples = difficulty.read_examples(questions(60))
+        materials = difficulty.prepare(examples, TEXTBOOK, encoder=tiny_encoder)
+        study = Study(examples, materials, "encoder")
+        study.candidates = [Candidate("encoder", textbook=True)]
+        difficulty.save(study.best(lambda _: None).model, path)
+
+    return _made_once("difficulty.zip", train, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def points_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("points") / "model.zip"
-    points.save(points.train(smooth_rule(800)).model, path)
-    return path
+    def train(path):
+        points.save(points.train(smooth_rule(800)).model, path)
+
+    return _made_once("points.zip", train, tmp_path_factory)

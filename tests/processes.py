@@ -18,16 +18,19 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
-def start(arguments, env=None, cwd=None, stdin=os.devnull, stdout=os.devnull, stderr=None):
-    """Return a Popen, or the like. The last three are paths, and `stderr` is by default ours."""
+def start(arguments, env=None, cwd=None, stdin=os.devnull, stdout=os.devnull, stderr=None, **more):
+    """Return a Popen, or the like. The three streams are paths, and `stderr` is by default ours.
+
+    With any `more` of Popen's options, the process is not forked.
+    """
     arguments = [str(argument) for argument in arguments]
     env, cwd = dict(os.environ if env is None else env), cwd or Path.cwd()
-    if "PYTEST_CURRENT_TEST" in os.environ:
+    if "PYTEST_CURRENT_TEST" in os.environ and not more:
         return _Forked(arguments, env, cwd, (stdin, stdout, stderr))
     streams = _opened(stdin, stdout, stderr)
     try:
         named = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
-        return subprocess.Popen([*KNOWTREE, *arguments], env=env, cwd=cwd, **named)
+        return subprocess.Popen([*KNOWTREE, *arguments], env=env, cwd=cwd, **named, **more)
     finally:
         for stream in filter(None, streams):
             os.close(stream)

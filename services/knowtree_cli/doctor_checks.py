@@ -155,14 +155,13 @@ def _redis(backends: Backends) -> str:
     from knowtree.storage.survey import survey
 
     backends.redis.connection.check()
-    unread, rows = backends.cluster.wait(survey(backends.cluster, backends.topic, backends.redis))
-    behind = [row.partition for row in rows if row.state == "catching up"]
+    found = backends.cluster.wait(survey(backends.cluster, backends.topic, backends.redis))
+    behind = [row.partition for row in found.partitions if row.state == "catching up"]
     if behind:
         raise KnowtreeError(
             f"it cannot yet serve partitions {listed(behind)}; start belief, or let it refill them"
         )
-    lag = sum(row.end - row.published for row in rows)
-    return f"records waiting: {unread:,} for ingest, {lag:,} for belief"
+    return f"records waiting: {found.unread:,} for ingest, {found.unpublished:,} for belief"
 
 
 def _artifacts(backends: Backends) -> str:

@@ -23,7 +23,7 @@ def test_under_a_backlog_partitions_take_turns_and_no_record_is_lost(servers, tm
                 if fetched:
                     taken.append({p.partition: [r.offset for r in fetched[p]] for p in fetched})
                     left -= sum(map(len, fetched.values()))
-                    poller.note_step(100, seconds=0.5)
+                    poller.note_step(100, 100, seconds=0.5)
             return taken
 
     with Deployment(servers, tmp_path, partitions=3) as deployment:

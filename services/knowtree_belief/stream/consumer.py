@@ -150,7 +150,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         start = time_ns()
         await self._read_catalog_for(batches)
         outcome = await self._worker.run(self._applier.apply, batches)
-        self._poller.note_step(sum(len(batch.records) for batch in batches), outcome.seconds)
+        records = sum(len(batch.records) for batch in batches)
+        self._poller.note_step(records, sum(map(len, outcome.mastery.values())), outcome.seconds)
         applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
         self._arrivals.announce(applied | {lease.partition: end for lease, _, end in batches})
         await self._publish(outcome, start)

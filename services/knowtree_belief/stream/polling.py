@@ -11,6 +11,8 @@ _STEP_SECONDS = 0.5
 _BEHIND_SECONDS = 0.15
 """A step that takes longer shows that there is a backlog."""
 _FEWEST_RECORDS, _MOST_RECORDS = 100, 20_000
+_MOST_EVENTS = 10_000
+"""A step's events are all in memory until it ends."""
 _WAIT_MILLISECONDS = 50
 
 Fetched = dict[TopicPartition, list[ConsumerRecord]]
@@ -39,12 +41,13 @@ class Poller:
                 timeout_ms=wait, max_records=self._records
             )
 
-    def note_step(self, records: int, seconds: float) -> None:
-        """Take how many records a step had, and the CPU time that it took."""
+    def note_step(self, records: int, events: int, seconds: float) -> None:
+        """Take how many records a step read, how many events it made, and its CPU time."""
         self._is_behind = seconds > _BEHIND_SECONDS
         is_full = 2 * records >= self._records
         if records and (is_full or seconds > _STEP_SECONDS):
-            fitting = int(records * _STEP_SECONDS / max(seconds, 1e-6))
+            load = max(seconds / _STEP_SECONDS, events / _MOST_EVENTS, 1e-6)
+            fitting = int(records / load)
             self._records = max(min(fitting, 2 * self._records, _MOST_RECORDS), _FEWEST_RECORDS)
 
     async def _from_one(self, held: list[TopicPartition]) -> Fetched:

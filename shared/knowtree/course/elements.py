@@ -104,6 +104,11 @@ def mark(elements: Sequence[Element], response: Response) -> int:
     return sum(e.is_right(response.get(e.id)) << bit for bit, e in enumerate(elements))
 
 
+def score_of(elements: Sequence[Element], pattern: int) -> float:
+    """The share of the elements that a mask from `mark` has right."""
+    return pattern.bit_count() / len(elements)
+
+
 def key_digest(elements: Sequence[Element]) -> str:
     """Changes exactly when the marking of some response would. Empty for an item with no key."""
     if not elements:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from knowtree.contracts.events import Answer, Enrolment, Event, Grade, Outcome, canonical
-from knowtree.course.elements import mark
+from knowtree.course.elements import mark, score_of
 from knowtree.course.tree import Course, Node
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.evidence.entries import (
@@ -26,8 +26,8 @@ _EMPTY_TEXT = 0xA0
 def marked(outcome: Outcome | StoredOutcome, item: Node) -> tuple[float, int]:
     """The score and the pattern of right elements. Raises if the response cannot be marked."""
     if item.elements and outcome.response is not None and not outcome.manual:
-        pattern, size = mark(item.elements, outcome.response), len(item.elements)
-        return pattern.bit_count() / size, pattern if size > 1 else WHOLE
+        pattern = mark(item.elements, outcome.response)
+        return score_of(item.elements, pattern), pattern if len(item.elements) > 1 else WHOLE
     if outcome.score is None and not outcome.omitted:
         raise KnowtreeError(f"item {quoted(item.id)} has no key to mark a response against")
     return outcome.score or 0.0, WHOLE

@@ -29,6 +29,11 @@ class Survey(NamedTuple):
     """Records of `answers` and `grades` past ingest's committed offsets."""
     partitions: list[PartitionReport]
 
+    @property
+    def unpublished(self) -> int:
+        """How many records of the log belief has yet to finish."""
+        return sum(max(row.end - row.published, 0) for row in self.partitions)
+
 
 async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> Survey:
     """Upstream is read first, so one that finds nothing left to do has missed nothing."""
@@ -60,13 +65,14 @@ async def keep_gauges(cluster: Cluster, catalog: CatalogTopic, redis: Partitions
     """Of every partition, so that a lag still shows when the service that has it is down."""
     while True:
         try:
-            unread, rows = await survey(cluster, catalog, redis)
+            found = await survey(cluster, catalog, redis)
         except UnavailableError:
             metrics.UP.labels(cluster.settings.prefix).set(0)
         else:
             metrics.UP.labels(cluster.settings.prefix).set(1)
-            metrics.LAG.labels("ingest").set(unread)
-            metrics.LAG.labels("belief").set(sum(max(r.end - r.published, 0) for r in rows))
+            metrics.LAG.labels("ingest").set(found.unread)
+            metrics.LAG.labels("belief").set(found.unpublished)
             for state in _STATES:
-                metrics.PARTITIONS.labels(state).set(sum(row.state == state for row in rows))
+                count = sum(row.state == state for row in found.partitions)
+                metrics.PARTITIONS.labels(state).set(count)
         await asyncio.sleep(_WATCH_SECONDS)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from knowtree.contracts.events import NOT_A_BARE_DATE
-from knowtree.course.elements import Element, Response, mark
+from knowtree.course.elements import Element, Response, mark, score_of
 from knowtree.course.tree import Node
 from knowtree.errors import KnowtreeError, quoted
 
@@ -83,7 +83,7 @@ def bears_out(report: Reported, item: Node) -> bool:
         pattern = mark(item.elements, _response(report.values, item.elements))
     except KnowtreeError:
         return False
-    return abs(pattern.bit_count() / len(item.elements) - report.score) < 0.005
+    return abs(score_of(item.elements, pattern) - report.score) < 0.005
 
 
 def outcome_of(report: Reported, item: Node, with_response: bool) -> dict[str, Any] | None:
