@@ -14,7 +14,7 @@ from faststream.kafka.security import parse_security
 from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLScram512
 
 from knowtree.errors import KnowtreeError, UnavailableError
-from knowtree.storage.kafka import header_names
+from knowtree.storage.kafka import closed_sockets, header_names
 from knowtree.storage.settings import Settings
 
 Outgoing = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
@@ -77,6 +77,7 @@ def security_of(settings: Settings) -> BaseSecurity:
 
 class Cluster:
     def __init__(self, settings: Settings) -> None:
+        closed_sockets.tolerate()
         header_names.tolerate()
         self.settings = settings
         self._options = {
