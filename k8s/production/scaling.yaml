@@ -16,7 +16,7 @@ metadata:
 spec:
   scaleTargetRef: {name: ingest}
   minReplicaCount: 2
-  maxReplicaCount: 24
+  maxReplicaCount: 32
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
