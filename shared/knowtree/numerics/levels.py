@@ -23,7 +23,6 @@ from numba import types
 from numba.extending import overload
 
 from knowtree.numerics import lanes
-from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, rare
 
 Levels = Iterable[int]
@@ -77,54 +76,3 @@ def lowest(value: float) -> float:
 lanes.define_reduction(summed, operator.add)
 lanes.define_reduction(highest, max)
 lanes.define_reduction(lowest, min)
-
-
-@over_levels
-def fill(levels: Levels, target: Array, value: float) -> None:
-    for k in levels:
-        target[k] = value
-
-
-@over_levels
-def copy(levels: Levels, target: Array, source: Array) -> None:
-    for k in levels:
-        target[k] = source[k]
-
-
-@over_levels
-def add_scaled(levels: Levels, target: Array, source: Array, weight: float) -> None:
-    for k in levels:
-        target[k] += weight * source[k]
-
-
-@over_levels
-def dot(levels: Levels, first: Array, second: Array) -> float:
-    total = 0.0
-    for k in levels:
-        total += summed(first[k] * second[k])
-    return total
-
-
-@over_levels
-def extremes(levels: Levels, values: Array) -> tuple[float, float]:
-    """The lowest and the highest."""
-    low = high = values[0]
-    for k in levels:
-        low, high = min(low, lowest(values[k])), max(high, highest(values[k]))
-    return low, high
-
-
-@inner
-def mixture(levels: Levels, weights: Array, rows: Array, k: int) -> float:
-    """The sum over j of weights[j] * rows[j, k], inside a loop over `levels` whose turn is k."""
-    total = 0.0
-    for j in one_by_one(levels):
-        total += weights[j] * rows[j, k]
-    return total
-
-
-@over_levels
-def multiply(levels: Levels, target: Array, weights: Array, rows: Array) -> None:
-    """Set the target to a vector times a matrix."""
-    for k in levels:
-        target[k] = mixture(levels, weights, rows, k)

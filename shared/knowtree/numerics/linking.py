@@ -30,6 +30,10 @@ class _PartLibrary(JITCodeLibrary):
 
 
 class _KernelLibrary(JITCodeLibrary):
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.enable_object_caching()
+
     def _optimize_final_module(self) -> None:
         # LLVM drops a function's unused arguments only if nothing outside can call it.
         for function in self._final_module.functions:
@@ -48,7 +52,7 @@ class _RareLibrary(_PartLibrary):
 
 
 class PartCompiler(Compiler):
-    library_class = _PartLibrary
+    library_class: type[JITCodeLibrary] = _PartLibrary
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library_class(
@@ -63,8 +67,5 @@ class RareCompiler(PartCompiler):
     library_class = _RareLibrary
 
 
-class KernelCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+class KernelCompiler(PartCompiler):
+    library_class = _KernelLibrary

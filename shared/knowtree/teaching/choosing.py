@@ -131,7 +131,8 @@ def _standing(model: Model, scope: _Scope, student: str, plan: Plan, test: Test)
     by_node = np.full(len(course.nodes), pooling.FRESH, np.uint8)
     by_node.put(list(test.seen), pooling.SEEN)
     by_node.put([*test.spent, *map(course.find_item, plan.exclude)], pooling.BARRED)
-    standing: Array = by_node[shape.branches :] * scope.items
+    standing = by_node[shape.branches :]
+    standing[~scope.items] = pooling.BARRED
     if plan.among is not None:
         is_among = np.zeros(len(standing), np.bool_)
         is_among[[course.find_item(item) - shape.branches for item in plan.among]] = True

@@ -17,12 +17,12 @@ _SAMPLED = re.compile(rb"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f][13579bdf]")
 _W3C = TraceContextTextMapPropagator()
 _tracer = trace.get_tracer("knowtree")
 _NO_SPAN = nullcontext(trace.INVALID_SPAN)
-_providers: list[trace.TracerProvider] = []
-"""Empty unless spans are exported."""
+_is_exporting = False
 
 
 def start(service: str) -> None:
     """The exporter and the sampler read the standard OTEL_ variables."""
+    global _is_exporting
     if not any(
         os.environ.get(f"OTEL_EXPORTER_OTLP{signal}_ENDPOINT") for signal in ("", "_TRACES")
     ):
@@ -36,12 +36,12 @@ def start(service: str) -> None:
     provider = TracerProvider(resource=Resource.create({"service.name": name}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
-    _providers.append(provider)
+    _is_exporting = True
 
 
 def serving(name: str, parent: str) -> AbstractContextManager[trace.Span]:
     """A span around one call. An exception is not recorded, since it may name a student."""
-    return _span(name, parent) if parent or _providers else _NO_SPAN
+    return _span(name, parent) if parent or _is_exporting else _NO_SPAN
 
 
 @contextmanager

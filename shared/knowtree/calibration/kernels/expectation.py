@@ -29,7 +29,7 @@ from knowtree.network.kernels.places import entry_of, reset, row_of
 from knowtree.network.kernels.tags import span_of
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine
-from knowtree.numerics.levels import add_scaled, copy, fill
+from knowtree.numerics.vectors import add_scaled, copy, fill
 
 # An observation's outcome is one of these, or else the pattern of an answer's elements.
 UNANSWERED, WRONG, RIGHT = -3, -2, -1

@@ -24,7 +24,7 @@ from knowtree.network.kernels.messages import exponentiate, send_up
 from knowtree.network.kernels.tags import steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine
-from knowtree.numerics.levels import add_scaled, copy
+from knowtree.numerics.vectors import add_scaled, copy
 
 
 class Room(NamedTuple):

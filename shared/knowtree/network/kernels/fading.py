@@ -33,7 +33,8 @@ from knowtree.network.kernels.rounds import round_of
 from knowtree.network.kernels.sittings import advance
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, routine
-from knowtree.numerics.levels import Levels, add_scaled, over_levels
+from knowtree.numerics.levels import Levels, over_levels
+from knowtree.numerics.vectors import add_scaled
 
 
 @routine

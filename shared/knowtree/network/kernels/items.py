@@ -12,7 +12,7 @@ import math
 
 from knowtree.network.kernels.layout import RIGHT_SIDE, WHOLE, WRONG_SIDE, Network, State
 from knowtree.numerics.compiled import inner, routine
-from knowtree.numerics.levels import add_scaled
+from knowtree.numerics.vectors import add_scaled
 
 
 @routine

@@ -30,7 +30,8 @@ from knowtree.network.kernels.layout import (
 from knowtree.network.kernels.messages import send_down
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine
-from knowtree.numerics.levels import Levels, dot, extremes, mixture, over_levels
+from knowtree.numerics.levels import Levels, over_levels
+from knowtree.numerics.vectors import dot, extremes, mixture
 
 TREE, CAVITY, ABLE, _TRIAL, FITTED = range(JOINT_COPIES)
 """The tree as it is; without the answer; that given "can"; with step 1's messages; the results."""
@@ -60,7 +61,10 @@ def divide_out(levels: Levels, joint: Array, step: int, logs: Array) -> None:
 
 @routine
 def pass_up(upward: Array, steps: Array, tags: int, joint: Array, first: int, end: int) -> None:
-    """Pass up the copies from `first` and before `end`, which is faster than one at a time."""
+    """Pass up the copies from `first` and before `end`, which is faster than one at a time.
+
+    Its body is apart so that it is compiled once, and not into each caller.
+    """
     _pass_up(upward, steps, tags, joint, first, end)
 
 

@@ -258,8 +258,9 @@ def new_state(network: Network, rows: int, facts: int) -> State:
     """Room for `facts` answers and hints, whose first competencies take up to `rows` branches."""
     levels = network.mastery.shape[1]
     rows = min(rows * network.most_tags, len(network.transition))
+    # A fact has a key for its item, and one for each competency within its attempt.
+    slots = 1 << (2 * (rows + (1 + network.most_tags) * facts)).bit_length()
     facts *= network.most_tags
-    slots = 1 << (2 * (rows + 2 * facts)).bit_length()
     return State(
         np.zeros(1, STUDENT),
         np.empty(rows, ROW),

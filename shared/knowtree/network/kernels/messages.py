@@ -12,7 +12,8 @@ import math
 
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, MESSAGE, OUTSIDE, POSTERIOR, PRODUCT
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.levels import Levels, extremes, highest, lowest, mixture, over_levels
+from knowtree.numerics.levels import Levels, highest, lowest, over_levels
+from knowtree.numerics.vectors import extremes, mixture
 
 _RANGE = 1e50
 

@@ -7,7 +7,7 @@ from knowtree.network.kernels.items import mixed
 from knowtree.network.kernels.layout import BELOW, LIKELIHOOD, ROWS, Network, State
 from knowtree.network.kernels.messages import exponentiate, send_down, send_up
 from knowtree.numerics.compiled import inner, kernel
-from knowtree.numerics.levels import copy
+from knowtree.numerics.vectors import copy
 
 
 @inner

@@ -38,9 +38,11 @@ def gather_pool(
     size = _gather_best(tests, marks, standing, pool)
     if size:
         return size, True
+    is_decided = True
     for branch in range(len(marks)):
         marks[branch] = is_undecided[branch] or (branch > 0 and marks[parent[branch]] > 0)
-    return _gather_best(tests, marks, standing, pool), False
+        is_decided &= not is_undecided[branch]
+    return 0 if is_decided else _gather_best(tests, marks, standing, pool), False
 
 
 @inner

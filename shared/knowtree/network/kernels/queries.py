@@ -14,7 +14,8 @@ from knowtree.network.kernels.support import ANSWERS, support_of_entry, support_
 from knowtree.network.kernels.tags import competency_of, is_shared, span_of
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine
-from knowtree.numerics.levels import Levels, copy, multiply, over_levels, summed
+from knowtree.numerics.levels import Levels, over_levels, summed
+from knowtree.numerics.vectors import copy, multiply
 
 
 @inner

@@ -12,7 +12,7 @@ from knowtree.network.kernels.layout import RIGHT_SIDE, TRIES, WRONG_SIDE, Netwo
 from knowtree.network.kernels.places import slot_in_attempt, store
 from knowtree.network.kernels.sittings import SITTING_GAP
 from knowtree.numerics.compiled import inner
-from knowtree.numerics.levels import fill
+from knowtree.numerics.vectors import fill
 
 
 @inner

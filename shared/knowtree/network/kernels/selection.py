@@ -23,16 +23,8 @@ from knowtree.network.kernels.shared_items import copy_steps
 from knowtree.network.kernels.tags import is_shared, span_of, steps_in, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine
-from knowtree.numerics.levels import (
-    Levels,
-    dot,
-    fill,
-    mixture,
-    multiply,
-    one_by_one,
-    over_levels,
-    summed,
-)
+from knowtree.numerics.levels import Levels, one_by_one, over_levels, summed
+from knowtree.numerics.vectors import dot, fill, mixture, multiply
 
 _STEP, _HALF, _REST = range(3)
 """The matrices of `work`. A step is kept with the level that it leads to first."""

@@ -21,7 +21,7 @@ from knowtree.network.kernels.reweighing import weigh_hints
 from knowtree.network.kernels.tags import competency_of, span_of, steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel, routine
-from knowtree.numerics.levels import add_scaled, fill
+from knowtree.numerics.vectors import add_scaled, fill
 
 
 @routine

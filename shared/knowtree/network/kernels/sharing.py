@@ -21,7 +21,7 @@ from knowtree.network.kernels.shared_items import copy_steps, refresh_steps
 from knowtree.network.kernels.tags import span_of, steps_in, tag_step, tags_in
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, routine
-from knowtree.numerics.levels import add_scaled, copy, fill
+from knowtree.numerics.vectors import add_scaled, copy, fill
 
 _RECENT_TRIES = 48
 _MOST_REFITS = 4  # for each competency of an answer
