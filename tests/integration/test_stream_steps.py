@@ -1,6 +1,7 @@
 """Belief's steps on a real Redis, in orders that a fault only sometimes brings about."""
 
 import secrets
+import time
 from contextlib import closing
 
 import pytest
@@ -20,8 +21,10 @@ from knowtree.storage.redis.partitions import Partitions, State
 from knowtree.storage.settings import Settings
 from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_belief.loading import Loader
+from knowtree_belief.stream import outbox
 from knowtree_belief.stream.applying import Applier, Batch
 from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.reporting import Reporter
 from knowtree_belief.stream.sweeping import Sweeper
 from tests.builders import answer, bank, believing, logged
 
@@ -31,25 +34,28 @@ FORGETFUL = Parameters(fade=(2.0, 2.0))
 class Steps:
     """One partition's worker, without Kafka."""
 
-    def __init__(self, log, catalog, redis):
+    def __init__(self, log, catalog, redis, cache_bytes):
         self.catalog, self.redis, self._erasures = catalog, redis, log.erasures
-        self.cache = Cache(2**24)
-        self.applier = Applier(Loader(catalog, log, log.erasures, self.cache), redis)
-        self.sweeper = Sweeper(self.applier, log.erasures, redis)
+        self.cache, self.log = Cache(cache_bytes), log
+        loader = Loader(catalog, log, log.erasures, self.cache)
+        reporter = Reporter(loader, redis)
+        self.applier = Applier(loader, reporter, redis)
+        self.sweeper = Sweeper(reporter, log.erasures, redis)
         state = redis.claim([0], "first")[0]
         self.lease = Lease.taken(0, state, Progress(bound=0, swept=catalog.position), 0)
         redis.set(0, "first", "floor", self.lease.floor)
         self.fold, self.events, self.published = Verdicts(), [], 0
 
-    def apply(self, events):
+    def apply(self, events, is_behind=False):
         records = []
         for offset, event in enumerate(events, self.lease.applied):
             body = entries.pack(logged(event))
             key, value = self._erasures.digest(body), framing.head(1) + body
             records.append(ConsumerRecord("", 0, offset, 0, 0, key, value, None, 0, 0, ()))
         end = self.lease.applied + len(events)
-        self._take(self.applier.apply([Batch(self.lease, records, end)]).mastery[0])
-        self.lease.applied = end
+        outcome = self.applier.apply([Batch(self.lease, records, end, is_behind)])
+        self._take(outcome.events.by_partition[0])
+        self.lease.applied, self.lease.progress.published = end, outcome.published[0]
         self.events += events
 
     def sweep(self):
@@ -70,12 +76,12 @@ class Steps:
 
 
 @pytest.fixture
-def steps(servers, tmp_path):
+def steps(request, servers, tmp_path):
     redis = Partitions(Settings(secret="s" * 32, redis=servers.redis.url), secrets.token_hex(4))
     with closing(SqliteBackend(tmp_path / "log")) as log, closing(redis.connection):
         catalog = Catalog(log, Artifacts(tmp_path))
         catalog.create(knowtree.load(bank(12)).course, None, 0)
-        yield Steps(log, catalog, redis)
+        yield Steps(log, catalog, redis, getattr(request, "param", 2**24))
 
 
 def late_bloomer(student):
@@ -101,6 +107,63 @@ def test_a_students_answers_in_one_batch_share_an_event_and_keep_their_order(ste
         assert positions == sorted(positions) and len(positions) == 12
 
 
+def test_in_a_backlog_answers_are_stored_at_once_and_share_one_later_event(steps):
+    steps.apply(late_bloomer("t"))
+    for event in late_bloomer("s"):
+        steps.apply([event], is_behind=True)
+    assert steps.redis.states([0])[0].applied == 24
+    assert (steps.published, steps.lease.progress.published) == (1, 12)
+    steps.apply([])
+    assert (steps.published, steps.lease.progress.published) == (2, 24)
+    assert steps.is_right("s")
+
+
+def test_no_event_waits_for_ever_on_a_backlog(steps, monkeypatch):
+    steps.apply(late_bloomer("s"), is_behind=True)
+    later = time.monotonic() + outbox.LONGEST_WAIT_SECONDS
+    monkeypatch.setattr(outbox, "monotonic", lambda: later)
+    steps.apply(late_bloomer("t"), is_behind=True)
+    assert (steps.published, steps.lease.progress.published) == (1, 12)
+    assert steps.is_right("s")
+
+
+@pytest.mark.parametrize("steps", [0, 100_000], indirect=True)
+def test_a_backlog_that_outgrows_the_cache_loses_no_change_of_verdict(steps):
+    students = [f"s{n}" for n in range(400)]
+    for turn in zip(*map(late_bloomer, students), strict=True):
+        steps.apply(list(turn[:30]), is_behind=True)
+        steps.apply(list(turn[30:]), is_behind=True)
+        assert not steps.cache.is_overfull
+    steps.apply([])
+    assert all(map(steps.is_right, students[::20]))
+
+
+def test_a_waiting_event_is_right_after_the_model_has_changed_and_changed_back(steps):
+    first, *rest = late_bloomer("s")
+    steps.apply([first])
+    steps.apply(rest, is_behind=True)
+    steps.catalog.change_parameters("course", FORGETFUL, 0)
+    assert steps.sweep() == 1
+    steps.catalog.change_parameters("course", Parameters(), 1)
+    steps.apply([])
+    assert steps.is_right("s")
+
+
+def test_a_student_who_is_erased_while_their_event_waits_gets_none(steps):
+    steps.apply(late_bloomer("s") + late_bloomer("t"), is_behind=True)
+    steps.log.erase("s")
+    steps.apply([])
+    assert list(steps.fold.standings()) == [("course", "t")]
+    assert steps.lease.progress.published == 24
+
+
+def test_a_worker_that_has_lost_its_partition_publishes_no_waiting_event(steps):
+    steps.apply(late_bloomer("s"), is_behind=True)
+    steps.redis.claim([0], "second")
+    with pytest.raises(UnavailableError):
+        steps.apply([])
+
+
 def test_a_sweep_resumes_from_its_cursor_and_outlasts_other_changes(steps):
     students = [f"s{n}" for n in range(700)]
     steps.apply([event for student in students for event in late_bloomer(student)])
@@ -121,7 +184,7 @@ def test_verdicts_from_an_earlier_releases_priors_are_published_again(steps):
     steps.apply([answer("B0", 20)])
     assert steps.is_right("s") and not steps.is_right("t")
     assert (steps.sweep(), steps.sweep()) == (2, 0) and steps.is_right("t")
-    assert not parse(24, steps.lease.progress.note()).owes_sweep(1)
+    assert not parse(25, steps.lease.progress.note()).owes_sweep(1)
 
 
 def test_resending_gives_a_new_consumer_every_student_once(steps):

@@ -6,7 +6,8 @@ import numba
 import numpy as np
 import pytest
 
-from knowtree.numerics.levels import dot, extremes, multiply, over_levels
+from knowtree.numerics.levels import over_levels
+from knowtree.numerics.vectors import dot, extremes, multiply
 
 
 @over_levels

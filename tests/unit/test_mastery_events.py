@@ -49,8 +49,10 @@ class Following:
             if status != "duplicate":
                 self.stored.append(entry)
                 touched.append(self.student.marks[entry.outcome].node)
-        told = self.tracker.report({self.student: touched}, [self.student] if complete else [])
-        return [text for _, text in told]
+        self.student.touched = touched
+        if complete:
+            self.student.verdicts = None
+        return [text for _, text in self.tracker.report([self.student])]
 
 
 def verdicts_of(belief):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import batched
 from math import inf
@@ -10,24 +10,26 @@ from operator import attrgetter
 from time import thread_time
 from typing import NamedTuple
 
+import msgspec
 from aiokafka import ConsumerRecord
 
 from knowtree import limits
 from knowtree.contracts.events import TRANSCRIPT
 from knowtree.engine.student import Student
-from knowtree.evidence.entries import Entry, course_ref, pack, unpack_entries
+from knowtree.evidence.entries import Entry, course_ref, pack
 from knowtree.evidence.rules import is_enrolment
-from knowtree.network.model import Model
 from knowtree.storage.kafka import framing
-from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
 from knowtree.storage.redis.partitions import Member, Partitions, Write, seat
 from knowtree.telemetry import tracing
 from knowtree_belief.loading import Loader
 from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.reporting import STUDENTS_AT_ONCE, Events, Reporter
 from knowtree_belief.stream.tracking import VerdictTracker
 
-_STUDENTS_AT_ONCE = 300
-"""So many students' objects stay in the processor's cache from one pass over them to the next."""
+STEP_SECONDS = 0.5
+"""Under a backlog a step takes about so long, since queries wait for it."""
+MOST_EVENTS = 10_000
+"""A step's events are all in memory until it ends."""
 
 
 class Batch(NamedTuple):
@@ -35,22 +37,25 @@ class Batch(NamedTuple):
     records: Sequence[ConsumerRecord]
     end: int
     """The position after them, which gaps in the log can put past the last record."""
+    is_behind: bool = False
+    """Whether Kafka is known to have more."""
 
 
 @dataclass
 class Outcome:
-    mastery: dict[int, list[Outgoing]] = field(default_factory=lambda: defaultdict(list))
+    events: Events = field(default_factory=Events)
+    published: dict[int, int] = field(default_factory=dict)
+    """How far each partition is published, once the events are."""
+    has_more_due: bool = False
+    """Whether events that are due were left for the next step."""
     erased: list[tuple[ConsumerRecord, bytes]] = field(default_factory=list)
     """Records of erased students, each with its student's ref."""
     foreign: list[ConsumerRecord] = field(default_factory=list)
-    traces: dict[bytes, bytes] = field(default_factory=dict)
-    """By a student's ref, the trace of their last record that had one."""
-    seconds: float = 0
-    """The CPU time that the step took."""
+    load: float = 0
+    """What the records took of a step's time or of its events, whichever is the greater share."""
 
 
-@dataclass(slots=True)
-class _Arrival:
+class _Arrival(msgspec.Struct, gc=False):
     """What one step has for one student."""
 
     batch: Batch
@@ -67,57 +72,49 @@ _Arrivals = dict[str, _Arrival]
 class Applier:
     """It is for the loader's thread."""
 
-    def __init__(self, loader: Loader, redis: Partitions) -> None:
-        self._loader, self._redis = loader, redis
-        self.catalog, self._cache, self._erasures = loader.catalog, loader.cache, loader.erasures
-        self._trackers: dict[str, VerdictTracker] = {}
-        self._tracked_at = 0
-
-    def tracker_of(self, course: str) -> VerdictTracker:
-        """For the course's live model."""
-        if self._tracked_at != self.catalog.position:
-            self._tracked_at = self.catalog.position
-            self._trackers = {
-                id_: tracker
-                for id_, tracker in self._trackers.items()
-                if tracker.change.position == self.catalog.models_of(id_)[-1].position
-            }
-        if course not in self._trackers:
-            change = self.catalog.models_of(course)[-1]
-            pointer, model = self.catalog.served(course)
-            self._trackers[course] = VerdictTracker(model, change._replace(pointer=pointer))
-        return self._trackers[course]
+    def __init__(self, loader: Loader, reporter: Reporter, redis: Partitions) -> None:
+        self._loader, self._reporter, self._redis = loader, reporter, redis
+        self._catalog, self._cache, self._erasures = loader.catalog, loader.cache, loader.erasures
 
     def apply(self, batches: Sequence[Batch]) -> Outcome:
         """Nothing of the outcome may be published unless this returns.
 
-        The log's catalog must have been read as far as the records' heads say.
+        The log's catalog must have been read as far as the records' heads say. Every partition
+        with students in the outbox needs a batch, so that Redis vouches for its lease.
         """
-        self.catalog.follow()
+        self._catalog.follow()
         self._loader.forget_erased()
         try:
             return self._apply(batches)
         except BaseException:
             # The cache may now have entries that Redis lacks, and no query may show those.
-            self._cache.clear()
+            self._reporter.forget()
             raise
 
     def _apply(self, batches: Sequence[Batch]) -> Outcome:
-        outcome, start = Outcome(), thread_time()
+        outcome, start, reporter = Outcome(), thread_time(), self._reporter
         writes = {
             lease.partition: Write(lease.owner, lease.applied, max(lease.applied, end))
-            for lease, _, end in batches
+            for lease, _, end, _ in batches
         }
+        behind = {batch.lease.partition for batch in batches if batch.is_behind}
         for is_refilling in (False, True):
             alike = [batch for batch in batches if batch.lease.refilling == is_refilling]
             for scope, arrivals in self._gather(alike, outcome).items():
                 is_silent = is_refilling or scope == TRANSCRIPT
-                for some in batched(arrivals.items(), _STUDENTS_AT_ONCE, strict=False):
+                for some in batched(arrivals.items(), STUDENTS_AT_ONCE, strict=False):
                     students = self._students_of(scope, some, outcome)
-                    tracker = None if is_silent or not students else self.tracker_of(scope)
-                    self._take(students, tracker, writes, outcome)
-        self._redis.apply(writes, self.catalog.position)
-        outcome.seconds = thread_time() - start
+                    tracker = None if is_silent or not students else reporter.tracker_of(scope)
+                    self._take(students, tracker, writes)
+                    reporter.report_some(behind, outcome.events)
+        outcome.load = _load(start, outcome.events)
+        outcome.has_more_due = reporter.report_some(behind, outcome.events)
+        while outcome.has_more_due and _load(start, outcome.events) < 1:
+            outcome.has_more_due = reporter.report_some(behind, outcome.events)
+        self._redis.apply(writes, self._catalog.position)
+        for batch in batches:
+            partition = batch.lease.partition
+            outcome.published[partition] = reporter.outbox.settled(partition, batch.end)
         return outcome
 
     def _gather(self, batches: Sequence[Batch], outcome: Outcome) -> dict[str, _Arrivals]:
@@ -159,7 +156,7 @@ class Applier:
                     self._cache.discard(student)
                     continue
             if arrival.trace:
-                outcome.traces[student.key] = arrival.trace
+                outcome.events.traces[student.key] = arrival.trace
             students[student] = arrival
         return students
 
@@ -168,54 +165,38 @@ class Applier:
         students: dict[Student, _Arrival],
         tracker: VerdictTracker | None,
         writes: dict[int, Write],
-        outcome: Outcome,
     ) -> None:
-        """Add the students' entries. With no tracker, nothing is published of them."""
-        self._prepare(students, tracker)
-        touched: dict[Student, list[int]] = {}
-        complete = set()
+        """Add the students' entries, and owe them events. With no tracker, none is owed."""
+        self._reporter.prepare(students, tracker)
         doubts: dict[int, float] = {}
         for student, arrival in students.items():
             partition = student.partition
+            nodes = _add(student, arrival.entries, writes[partition])
+            if tracker is None:
+                continue
             if partition not in doubts:
                 doubts[partition] = _doubt(arrival.batch.lease, tracker)
-            nodes = _add(student, arrival.entries, writes[partition])
-            is_in_doubt = arrival.entries[0].position <= doubts[partition]
-            if is_in_doubt:
-                complete.add(student)
-            if nodes or is_in_doubt:
-                touched[student] = nodes
-        for student, event in tracker.report(touched, complete, self._cache) if tracker else ():
-            outcome.mastery[student.partition].append((student.key, event, NO_HEADERS))
+            if arrival.entries[0].position <= doubts[partition]:
+                student.verdicts = None
+            elif not nodes:
+                continue
+            if student.touched is None:
+                student.touched = nodes
+                self._reporter.outbox.add(student, arrival.batch.records[0].offset)
+            else:
+                student.touched += nodes
+            if arrival.trace:
+                self._reporter.traces[student.key] = arrival.trace
         self._cache.keep(students)
 
-    def _prepare(self, students: Collection[Student], tracker: VerdictTracker | None) -> None:
-        """Make each student as they were before this step, with the verdicts that they had."""
-        model = tracker.model if tracker else None
-        unready = [s for s in students if not s.is_in_step or s.model is not model]
-        self._fetch([student for student in unready if not student.is_in_step], model)
-        for student in unready:
-            self._cache.put_under(student, model)
-        # What was last published is a function of the entries, so it need not be stored.
-        unknown = [s for s in students if s.verdicts is None and s.count]
-        if tracker is not None and unknown:
-            tracker.recall(unknown, self._cache)
 
-    def _fetch(self, students: list[Student], model: Model | None) -> None:
-        """Fill these students from Redis. From then on they are kept in step with it."""
-        by_partition: dict[int, list[Student]] = defaultdict(list)
-        for student in students:
-            by_partition[student.partition].append(student)
-        refs = {p: [student.key for student in some] for p, some in by_partition.items()}
-        for partition, (_, stored) in self._redis.read(refs).items() if refs else ():
-            for student, (count, packed) in zip(by_partition[partition], stored, strict=True):
-                self._cache.fill(student, unpack_entries(count, packed) if count else [], model)
-                student.is_in_step = True
+def _load(start: float, events: Events) -> float:
+    return max((thread_time() - start) / STEP_SECONDS, len(events) / MOST_EVENTS)
 
 
-def _doubt(lease: Lease, tracker: VerdictTracker | None) -> float:
+def _doubt(lease: Lease, tracker: VerdictTracker) -> float:
     """The position up to which `mastery` may hold other verdicts than the entries give."""
-    return inf if tracker and lease.progress.owes_sweep(tracker.change.position) else lease.doubt
+    return inf if lease.progress.owes_sweep(tracker.change.position) else lease.doubt
 
 
 def _records_of(arrival: _Arrival) -> list[ConsumerRecord]:

@@ -13,11 +13,12 @@ from knowtree.storage.kafka.catalog import CatalogTopic
 from knowtree.storage.kafka.cluster import Cluster, answered, stop
 from knowtree.storage.redis.partitions import Partitions
 from knowtree.telemetry import pulse, tracing
-from knowtree_belief.stream.applying import Applier, Batch, Outcome
+from knowtree_belief.stream.applying import Applier, Batch
 from knowtree_belief.stream.erasing import Eraser
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.leases import Leases
 from knowtree_belief.stream.polling import FETCH_BYTES, Fetched, Poller
+from knowtree_belief.stream.reporting import Events, Reporter
 from knowtree_belief.stream.sweeping import Sweeper
 from knowtree_belief.wiring import Engine
 
@@ -44,13 +45,15 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = cluster.consumer(**cluster.group_options("belief", FETCH_BYTES))
         self._poller = Poller(self._consumer)
         self._leases = Leases(cluster, self._consumer, redis, topic, address)
-        self._applier = Applier(self._loader, redis)
-        self._sweeper = Sweeper(self._applier, topic.erasures, redis)
+        self._reporter = Reporter(self._loader, redis)
+        self._applier = Applier(self._loader, self._reporter, redis)
+        self._sweeper = Sweeper(self._reporter, topic.erasures, redis)
         self._eraser = Eraser(cluster, topic, redis)
         self._heard = b""
         """The catalog has been read as far as a record with this head needs."""
         self._stepping = asyncio.Lock()
         self._rebalancing = True
+        self._has_events_due = False
         self._ticked = 0.0
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -79,10 +82,9 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _turn(self) -> None:
         """The poll is outside the lock, because it waits for a rebalance to end."""
-        busy = any(map(self._owes_sweep, self._leases.held.values()))
-        held = list(map(self._leases.place, self._leases.held))
+        busy = self._has_events_due or any(map(self._owes_sweep, self._leases.held.values()))
         try:
-            fetched = await self._poller.poll(held, may_wait=not busy)
+            fetched = await self._poller.poll(busy, owes_events=bool(self._reporter.outbox))
         except UnavailableError as error:
             await self._give_up(error)
         else:
@@ -102,7 +104,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _forget(self) -> None:
         """Another worker may now add to the cached students, and publish other verdicts."""
         self._arrivals.announce({})
-        await self._worker.run(self._loader.cache.clear)
+        self._has_events_due = False
+        await self._worker.run(self._reporter.forget)
 
     async def _step(self, fetched: Fetched) -> None:
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
@@ -135,14 +138,17 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         batches = []
         for lease in self._leases.held.values():
             place = self._leases.place(lease.partition)
-            records = fetched.get(place)
+            records = fetched.get(place, [])
             if records:
-                batches.append(Batch(lease, records, records[-1].offset + 1))
-            elif ticking:
+                end = records[-1].offset + 1
+            elif ticking or self._reporter.outbox:
                 async with answered():
-                    position = await self._consumer.position(place)
-                if position > lease.start:
-                    batches.append(Batch(lease, [], position))
+                    end = await self._consumer.position(place)
+            else:
+                continue
+            if records or end > lease.start:
+                is_behind = self._poller.is_behind(place, end, len(records))
+                batches.append(Batch(lease, records, end, is_behind))
         return batches
 
     async def _apply(self, batches: list[Batch]) -> None:
@@ -151,19 +157,20 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         await self._read_catalog_for(batches)
         outcome = await self._worker.run(self._applier.apply, batches)
         records = sum(len(batch.records) for batch in batches)
-        self._poller.note_step(records, sum(map(len, outcome.mastery.values())), outcome.seconds)
+        self._poller.note_step(records, outcome.load)
+        self._has_events_due = outcome.has_more_due
         applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
-        self._arrivals.announce(applied | {lease.partition: end for lease, _, end in batches})
-        await self._publish(outcome, start)
+        self._arrivals.announce(applied | {batch.lease.partition: batch.end for batch in batches})
+        await self._publish(outcome.events, start)
         self._offer(random.choice(batches))
         await self._eraser.bury(outcome.erased)
         if outcome.foreign:
             strays = (rejected.Rejection.of(record, _FOREIGN) for record in outcome.foreign)
             await rejected.put(self._cluster, strays)
-        for lease, _, end in batches:
+        for lease, _, end, _ in batches:
             lease.applied = max(lease.applied, end)
             if not lease.refilling:
-                lease.progress.published = end
+                lease.progress.published = outcome.published[lease.partition]
             elif lease.applied >= lease.floor:
                 lease.refilling, lease.doubt = False, max(lease.doubt, lease.applied)
                 self._leases.seek(lease)
@@ -177,15 +184,15 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._topic.refresh()
             self._heard = newest
 
-    async def _publish(self, outcome: Outcome, since: int) -> None:
-        name, parents = f"process {self._cluster.topic('evidence')}", outcome.traces
+    async def _publish(self, events: Events, since: int) -> None:
+        name, parents = f"process {self._cluster.topic('evidence')}", events.traces
         with tracing.consuming(name, parents.values(), since) as traces:
-            for events in outcome.mastery.values() if parents else ():
-                events[:] = [
+            for records in events.by_partition.values() if parents else ():
+                records[:] = [
                     (ref, event, tracing.headers(traces[parents.get(ref or b"", b"")]))
-                    for ref, event, _ in events
+                    for ref, event, _ in records
                 ]
-            await self._cluster.send("mastery", outcome.mastery)
+            await self._cluster.send("mastery", events.by_partition)
 
     def _offer(self, batch: Batch) -> None:
         record = random.choice(batch.records) if batch.records else None

@@ -16,23 +16,23 @@ from knowtree.storage.interfaces import Change
 from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
 from knowtree.storage.kafka.progress import Progress
 from knowtree.storage.redis.partitions import Member, Partitions
-from knowtree_belief.stream.applying import Applier
 from knowtree_belief.stream.lease import Lease
+from knowtree_belief.stream.reporting import Reporter
 from knowtree_belief.stream.tracking import VerdictTracker
 
 _MOST_COMPARED = 3
 
 
 class Sweeper:
-    """On the applier's thread.
+    """On the loader's thread.
 
     While a sweep is owed, the stream's own events are complete. So a student was last published
     under one of the models since the last whole sweep, and is passed over if all those agree.
     """
 
-    def __init__(self, applier: Applier, erasures: Erasures, redis: Partitions) -> None:
-        self._applier, self._erasures, self._redis = applier, erasures, redis
-        self._catalog = applier.catalog
+    def __init__(self, reporter: Reporter, erasures: Erasures, redis: Partitions) -> None:
+        self._reporter, self._erasures, self._redis = reporter, erasures, redis
+        self._catalog = reporter.catalog
         self._past = lru_cache(_MOST_COMPARED)(self._tracker_at)
 
     def step(self, lease: Lease) -> tuple[list[Outgoing], Progress]:
@@ -71,7 +71,7 @@ class Sweeper:
         self, lease: Lease, course: str, older: list[Change], members: list[Member]
     ) -> Iterator[Outgoing]:
         """The students pass the cache by, so that a sweep pushes no active one out of it."""
-        tracker = self._applier.tracker_of(course)
+        tracker = self._reporter.tracker_of(course)
         histories = {
             Student(Marks(None), course=course, id=id_, key=ref): unpack_entries(*stored)
             for (ref, id_), stored in zip(members, self._stored(lease, members), strict=True)
@@ -88,7 +88,7 @@ class Sweeper:
             past.recall(students)
             earlier_verdicts.append(tracker.renumbered(students, past))
         _put_under(tracker.model, histories)
-        events = list(tracker.report(dict.fromkeys(students, ()), histories))
+        events = list(tracker.report(students))
         unchanged = {
             student
             for student, *were in zip(students, *earlier_verdicts, strict=True)
@@ -112,3 +112,4 @@ def _put_under(model: Model, histories: dict[Student, list[Entry]]) -> None:
     marks = Marks(model.course)
     for student, entries in histories.items():
         student.restart(entries, marks)
+        student.verdicts = None

@@ -1,6 +1,6 @@
 """Works out many students' verdicts under one model, and writes them as `mastery` events."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, compress, pairwise, repeat
 from typing import Any, cast
 
@@ -52,28 +52,27 @@ class VerdictTracker:
             self._set_verdicts(group, reached)
 
     def report(
-        self,
-        touched: Mapping[Student, Sequence[int]],
-        complete: Container[Student],
-        cache: Cache | None = None,
+        self, students: Sequence[Student], cache: Cache | None = None
     ) -> Iterator[tuple[Student, bytes]]:
-        """Yield the event of each student in `touched`, and set their `verdicts`.
+        """Yield each student's event, set their `verdicts`, and clear what they have `touched`.
 
         An event has the verdicts that changed, and the paths from the nodes that were touched.
-        That of a student in `complete` has every verdict.
+        That of a student whose `verdicts` are not known is complete: it has every verdict.
         """
-        for students, reached in reach(self.model, list(touched), cache):
-            are_complete = [student in complete for student in students]
-            told = [
-                b"" if is_complete else student.verdicts or b""
-                for student, is_complete in zip(students, are_complete, strict=True)
-            ]
-            after = self._set_verdicts(students, reached)
-            picked = self._pick(joined(told, _CODE), after, [touched[s] for s in students])
+        for group, reached in reach(self.model, students, cache):
+            told: list[bytes] = []
+            touched: list[Sequence[int]] = []
+            are_complete = [student.verdicts is None for student in group]
+            for student in group:
+                told.append(student.verdicts or b"")
+                touched.append(student.touched or ())
+                student.touched = None
+            after = self._set_verdicts(group, reached)
+            picked = self._pick(joined(told, _CODE), after, touched)
             nodes = self._nodes_as_json(picked, after.values, reached.mastery)
-            events = self._events(students, are_complete, nodes)
+            events = self._events(group, are_complete, nodes)
             has_news = (np.diff(picked.first) > 0) | are_complete
-            for student, text in compress(zip(students, events, strict=True), has_news.tolist()):
+            for student, text in compress(zip(group, events, strict=True), has_news.tolist()):
                 if len(text) <= _LARGEST:
                     yield student, text
                 else:

@@ -12,4 +12,4 @@ def compile_stream() -> None:
     tracker = VerdictTracker(model, Change(0, Pointer("c", 0, "", 0, "", pinned=False)))
     students = [Student(Marks(model.course)) for _ in range(2)]
     students[0].current_state(model)
-    list(tracker.report(dict.fromkeys(students, ()), students))
+    list(tracker.report(students))

@@ -27,6 +27,8 @@ _IDLE_SECONDS = 300
 class Cache:
     """Students leave in the order in which they came, but one who has been used gets another turn.
 
+    None leaves while the stream owes them an event, so the cache can be overfull until it is made.
+
     A student's state is many times larger than their history. So states get at most half of the
     room, and one gives way to another only once it has been idle. Otherwise a cohort that is too
     large would build a state for every answer, and lose it before the next.
@@ -42,6 +44,10 @@ class Cache:
         self._states: OrderedDict[Student, tuple[float, int]] = OrderedDict()
         """When each kept state was last used, and its size."""
         self._held_by_states = 0
+
+    @property
+    def is_overfull(self) -> bool:
+        return self.held > self._capacity
 
     def student(self, course: str, id_: str) -> Student:
         """The cached student, or else one with no entries. Call `keep` once they have been used."""
@@ -94,8 +100,12 @@ class Cache:
             if oldest.was_used:
                 oldest.was_used = False
                 self._students[name] = oldest
-            else:
+            elif oldest.touched is None:
                 self._release(oldest)
+            else:
+                self._students[name] = oldest
+                self._students.move_to_end(name, last=False)
+                return
 
     def keep_state(self, student: Student) -> None:
         """Count the student's state, which has just been used; or drop one that is not worth it."""
@@ -139,6 +149,7 @@ class Cache:
 
     def _release(self, student: Student) -> None:
         self.held -= student.size
+        student.touched = None
         if student.kept is not None:
             self._drop_state(student)
 

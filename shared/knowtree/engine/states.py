@@ -9,7 +9,8 @@ from knowtree.network.kernels import updates
 from knowtree.network.kernels.layout import ANSWER, HINT, LATEST, State, addresses_of, new_state
 from knowtree.network.model import Model
 
-_SPARE_FACTS = 32
+_SPARE_FACTS = 100
+"""Room that is never written to costs no memory, and growing costs a copy."""
 _MOST_HELD_BACK = 24
 
 
@@ -76,14 +77,13 @@ class KeptState:
         """
         held_back = self._to_hold_back(history)
         is_usual = history.hints == self._hints and not self.is_sealed
-        if is_usual and self._make_room(history):
+        takes_rows = is_usual and self._make_room(history)
+        if takes_rows or (not held_back and self.catch_up(history)):
             self.move_to(LATEST)
-        elif held_back or not self.catch_up(history):
+        else:
             self.load(history, 0, held_back)
             if held_back and self.is_sealed:
                 self.load(history)
-        else:
-            self.move_to(LATEST)
         rows = history.answers[self._answer_bytes :]
         held_back = min(held_back, len(rows) // ANSWER.itemsize)
         self._note(history, len(history.answers) - held_back * ANSWER.itemsize)
@@ -141,4 +141,4 @@ class KeptState:
 
 
 def _with_spare(facts: int) -> int:
-    return 2 * facts + _SPARE_FACTS
+    return facts + max(facts, _SPARE_FACTS)

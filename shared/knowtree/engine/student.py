@@ -17,6 +17,8 @@ class Student(History, eq=False, gc=False):
     kept: KeptState | None = None
     verdicts: bytes | None = None
     """The codes that `mastery` has for the student, if they are known; see `kernels.changes`."""
+    touched: list[int] | None = None
+    """While the stream owes the student an event, the nodes of their entries since the last one."""
     key: bytes = b""
     """Of the student's records in Redis and on `mastery`. The stream sets it."""
     partition: int = 0
