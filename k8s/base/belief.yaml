@@ -32,6 +32,7 @@ spec:
   selector: {app.kubernetes.io/name: belief}
   ports:
     - {name: https, port: 8470}
+    - {name: grpc, port: 8471}
 ---
 apiVersion: v1
 kind: Service

@@ -27,6 +27,7 @@ spec:
   selector: {app.kubernetes.io/name: training}
   ports:
     - {name: https, port: 8470}
+    - {name: grpc, port: 8471}
 ---
 apiVersion: v1
 kind: Service

@@ -1,8 +1,8 @@
-"""One replica of the console. It calls the other services, and needs neither Kafka nor Redis."""
+"""One replica of the console. It calls the others over gRPC, and needs neither Kafka nor Redis."""
 
-from knowtree.client import Client
 from knowtree.errors import KnowtreeError
 from knowtree.runtime.options import Options
+from knowtree.runtime.rpc_client import RpcClient
 from knowtree.runtime.server import Server, run_loop
 from knowtree.telemetry import logs, tracing
 from knowtree_console.app import console
@@ -21,7 +21,7 @@ def main(options: Options, token: str) -> None:
     async def serve() -> None:
         server = Server(options, token)
         url, ca = str(options.urls["ingest"]), server.security.tls_ca
-        services = Client(url, token, urls=options.urls, proxies=False, ca=ca)
+        services = RpcClient(url, token, options.urls, ca)
         server.console = console(services, server.credentials, server.security)
         await server.serve()
 

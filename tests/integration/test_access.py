@@ -50,7 +50,14 @@ CALLS = [
     events("indirect", "SubmitIndirect", INDIRECT),
     events("grades", "SubmitGrades", GRADE),
     events("enrolments", "SubmitEnrolments", SEAT),
-    case("POST /v1/held", "", "submit teach", "", {}, {"kind": "grade", "students": ["s"]}),
+    case(
+        "POST /v1/held",
+        "Ingest.ListHeld",
+        "submit teach",
+        "",
+        {},
+        {"kind": "grade", "students": ["s"]},
+    ),
     case("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
     case(
         "PUT /v1/xapi/statements",

@@ -3,8 +3,9 @@
 import copy
 import ssl
 import time
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from itertools import batched
 from pathlib import Path
 from typing import Any, Self
@@ -69,6 +70,9 @@ class Session:
         for session in self._sessions.values():
             session.close()
 
+    def _session_of(self, service: str) -> httpx.Client:
+        return self._sessions.get(service, self._sessions["ingest"])
+
     def _call(
         self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
     ) -> Any:
@@ -84,12 +88,12 @@ class Session:
     def _fetch(
         self, service: str, method: str, path: str, body: bytes | None = None, /, **query: Any
     ) -> bytes:
-        session = self._sessions.get(service, self._sessions["ingest"])
+        session = self._session_of(service)
         given = {name: value for name, value in query.items() if value is not None}
         request = session.build_request(
             method, f"/v1/{path}", content=body, params=given, headers=self._headers
         )
-        return _fetch(session, request)
+        return with_retries(partial(send, session, request), session.base_url).content
 
 
 @cache
@@ -133,23 +137,28 @@ def _session(url: str, proxies: bool, ca: str | Path | ssl.SSLContext | None) ->
     )
 
 
-def _fetch(session: httpx.Client, request: httpx.Request) -> bytes:
-    for pause in (*_PAUSES, None):
-        try:
-            response = session.send(request)
-        except httpx.TransportError as error:
-            problem = str(error)
-        else:
-            if response.is_success:
-                return response.content
-            problem = _problem(response)
-            if response.status_code < 500:
-                raise STATUSES.get(response.status_code, KnowtreeError)(problem)
-        if pause:
-            time.sleep(pause)
-    raise UnavailableError(
-        f"no answer from {session.base_url} ({problem}); it is safe to try again"
-    )
+def with_retries[Reply](attempt: Callable[[], Reply], url: httpx.URL) -> Reply:
+    """Call `attempt`, and a few times more while it raises UnavailableError."""
+    for pause in _PAUSES:
+        with suppress(UnavailableError):
+            return attempt()
+        time.sleep(pause)
+    try:
+        return attempt()
+    except UnavailableError as error:
+        raise UnavailableError(f"no answer from {url} ({error}); it is safe to try again") from None
+
+
+def send(session: httpx.Client, request: httpx.Request) -> httpx.Response:
+    """Raises the server's refusal, or UnavailableError for an outage or a fault."""
+    try:
+        response = session.send(request)
+    except httpx.TransportError as error:
+        raise UnavailableError(str(error)) from error
+    if response.is_success:
+        return response
+    status = 503 if response.is_server_error else response.status_code
+    raise STATUSES.get(status, KnowtreeError)(_problem(response))
 
 
 def _problem(response: httpx.Response) -> str:

@@ -51,7 +51,7 @@ class Call:
     stream_rpc: str = ""
     """With "each", the method that takes a stream of batches."""
     scopes: tuple[Scope, ...] = ()
-    """A caller with none of these is refused before the body is read. The handler checks more."""
+    """A caller with none of these is refused, over HTTP before the body is read."""
     file_bytes: int = limits.MODEL_BYTES
     media_type: str = "application/octet-stream"
     """Of a reply that is bytes."""
@@ -127,7 +127,7 @@ STREAM_ANSWERS = Call(
 LIST_HELD = Call(
     "ingest",
     "POST /held",
-    "",
+    "Ingest.ListHeld",
     queries.HeldQuery,
     replies.Held,
     "The standing events of those of these students whom the sender may also read.",

@@ -23,6 +23,7 @@ from knowtree.telemetry import metrics, tracing
 
 _Endpoint = Callable[[Request], Awaitable[Response]]
 _HEALTH = "/healthz"
+GRPC_PORT_HEADER = "x-grpc-port"
 _OPEN = (_HEALTH, "/v1/xapi/about")
 _XAPI = re.compile(r"/v1/xapi/+(?:(exam|practice)/+)?(\w+)/?")
 
@@ -32,6 +33,7 @@ def application(
     credentials: Credentials,
     stalled: Callable[[], list[str]],
     about: Mapping[str, object],
+    grpc_port: str,
     console: ASGIApp | None = None,
     origins: Sequence[str] = (),
 ) -> ASGIApp:
@@ -44,7 +46,9 @@ def application(
         loops = stalled()
         if loops:
             raise UnavailableError(f"the loop that reads {loops[0]} has stalled")
-        return reply({"status": "ok"})
+        response = reply({"status": "ok"})
+        response.headers[GRPC_PORT_HEADER] = grpc_port
+        return response
 
     async def describe(_: Request) -> Response:
         document = openapi.document()

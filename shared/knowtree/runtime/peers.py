@@ -1,31 +1,21 @@
 """One service's gRPC calls to another."""
 
-import ssl
 import time
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import grpc
 
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.errors import UnavailableError
+from knowtree.runtime import channels
 from knowtree.runtime.access import Caller
 from knowtree.runtime.credentials import Credentials
-from knowtree.runtime.rpc import PACKAGE, messages_of
-from knowtree.runtime.rpc_server import CODES
+from knowtree.runtime.rpc import messages_of, path_of
 from knowtree.runtime.security import Security
 from knowtree.telemetry import tracing
 
 _WAIT_SECONDS = 15
 _TOKEN_SECONDS = 300
-_REFUSALS = {code: kind for kind, code in CODES.items()}
-_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    # The other service is in the same deployment, so no proxy is to see its calls.
-    ("grpc.enable_http_proxy", 0),
-]
 
 
 class Peer:
@@ -35,20 +25,19 @@ class Peer:
         """With a `name`, the call is over TLS, and the peer's certificate must be for that name."""
         self._passport = passport
         if name:
-            trust = grpc.ssl_channel_credentials(_roots(security.tls_ca))
-            options = [*_OPTIONS, ("grpc.ssl_target_name_override", name)]
+            trust = channels.trusting(security.tls_ca)
+            options = [*channels.OPTIONS, ("grpc.ssl_target_name_override", name)]
             self._channel = grpc.aio.secure_channel(address, trust, options)
         else:
-            self._channel = grpc.aio.insecure_channel(address, _OPTIONS)
+            self._channel = grpc.aio.insecure_channel(address, channels.OPTIONS)
         self._methods: dict[str, Any] = {}
 
     async def call(self, rpc: str, fields: Mapping[str, object]) -> Any:
         """The reply's message. A refusal is raised as the error that the peer had."""
         request, reply = messages_of(rpc)
         if rpc not in self._methods:
-            path = f"/{PACKAGE}.{rpc.replace('.', '/')}"
             self._methods[rpc] = self._channel.unary_unary(
-                path, request.SerializeToString, reply.FromString
+                path_of(rpc), request.SerializeToString, reply.FromString
             )
         trace = [(name, value.decode()) for name, value in tracing.headers(tracing.current())]
         metadata = [("authorization", f"Bearer {self._passport.token()}"), *trace]
@@ -57,7 +46,7 @@ class Peer:
                 request(**fields), timeout=_WAIT_SECONDS, metadata=metadata
             )
         except grpc.aio.AioRpcError as error:
-            kind: type[KnowtreeError] = _REFUSALS.get(error.code(), UnavailableError)
+            kind = channels.kind_of(error)
             if error.code() is grpc.StatusCode.UNAUTHENTICATED:  # no fault of our own caller's
                 kind = UnavailableError
             raise kind(f"{rpc} failed: {error.details()}") from None
@@ -78,12 +67,3 @@ class Passport:
             self._token = self._credentials.sign(self._caller, _TOKEN_SECONDS)
             self._renew_at = time.time() + _TOKEN_SECONDS / 5
         return self._token
-
-
-@cache
-def _roots(ca: Path | None) -> bytes | None:
-    """The system's authorities and these. None stands for gRPC's own list."""
-    if ca is None:
-        return None
-    system = ssl.get_default_verify_paths().cafile
-    return b"\n".join(Path(file).read_bytes() for file in (ca, system) if file)

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from knowtree import limits
 from knowtree.contracts.calls import Call
 from knowtree.contracts.events import EPOCH
+from knowtree.runtime.access import caller
 from knowtree.runtime.documents import validated
 from knowtree.runtime.http import Handler
 
@@ -37,11 +38,15 @@ def messages_of(rpc: str) -> tuple[Any, Any]:
     return class_of(method.input_type), class_of(method.output_type)
 
 
+def path_of(rpc: str) -> str:
+    return f"/{PACKAGE}.{rpc.replace('.', '/')}"
+
+
 def fields_of(message: Message) -> dict[str, Any]:
     """The fields that are set, as they would come in JSON."""
     fields = {}
     for field, value in message.ListFields():
-        read = _reader_of(field)
+        read = reader_of(field)
         try:
             fields[field.name] = value if read is None else read(value)
         except ValueError, OverflowError:
@@ -52,7 +57,7 @@ def fields_of(message: Message) -> dict[str, Any]:
 
 
 @cache
-def _reader_of(field: Any) -> Callable[[Any], object] | None:
+def reader_of(field: Any) -> Callable[[Any], object] | None:
     """What makes a field's value plain, unless it is so already."""
     kind = field.message_type
     if kind is None:
@@ -70,13 +75,18 @@ def methods_of(call: Call, handler: Handler) -> Iterator[tuple[str, Any]]:
     """Each gRPC method of a call, with what the server is to run for it."""
 
     async def once(request: Any, _: Context) -> Message:
+        if call.scopes:
+            caller().require(*call.scopes)
         return _filled(messages_of(call.rpc)[1], await handler(_request_of(call, request)))
 
     async def each(batch: Any, _: Context) -> Message:
-        messages = getattr(batch, batch.DESCRIPTOR.fields[0].name)
-        limits.check_events(len(messages))
+        messages, texts = (
+            getattr(batch, batch.DESCRIPTOR.fields[0].name),
+            getattr(batch, "json", ()),
+        )
+        limits.check_events(len(messages) + len(texts))
         limits.check_request(batch.ByteSize())
-        results = await handler([fields_of(message) for message in messages])
+        results = await handler([*map(fields_of, messages), *texts])
         return _filled(messages_of(call.rpc)[1], {"results": results})
 
     async def single(request: Message, _: Context) -> Message:

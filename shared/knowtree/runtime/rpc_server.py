@@ -23,7 +23,9 @@ from knowtree.runtime.rpc import PACKAGE, Context, methods_of
 from knowtree.telemetry import metrics, tracing
 
 _log = logging.getLogger("knowtree_rpc")
-CODES = {
+STATUS_HEADER = "x-http-status"
+"""With a refusal. It tells apart two that have the same code."""
+_CODES = {
     errors.UnauthenticatedError: StatusCode.UNAUTHENTICATED,
     errors.ForbiddenError: StatusCode.PERMISSION_DENIED,
     errors.NotFoundError: StatusCode.NOT_FOUND,
@@ -126,9 +128,11 @@ async def _call(
         try:
             reply = await method(request, context)
         except errors.KnowtreeError as error:
-            code, said = next(CODES[k] for k in CODES if isinstance(error, k)), str(error)
+            code, said = next(_CODES[k] for k in _CODES if isinstance(error, k)), str(error)
+            context.set_trailing_metadata([(STATUS_HEADER, str(errors.status_of(error)))])
         except ValidationError as error:
             code, said = StatusCode.INVALID_ARGUMENT, errors.explained(error)
+            context.set_trailing_metadata([(STATUS_HEADER, "422")])
         except Exception:
             # gRPC itself would log the message, which may quote evidence.
             if not context.cancelled():

@@ -138,8 +138,11 @@ class Server:
         services = {call.service for call in self._handlers}
         about = {"x-services": sorted(services | {"console"} if self.console else services)}
         certificate, origins = self._certificate, self.security.origins
+        grpc_port = self.address["grpc"].rpartition(":")[2]
         return uvicorn.Config(
-            application(self._handlers, self.credentials, stalled, about, self.console, origins),
+            application(
+                self._handlers, self.credentials, stalled, about, grpc_port, self.console, origins
+            ),
             lifespan="off",
             ws="none",
             access_log=False,  # query strings hold students' ids

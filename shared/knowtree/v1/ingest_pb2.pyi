@@ -290,16 +290,22 @@ class Enrolments(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENROLMENTS_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def enrolments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Enrolment]: ...
+    @_builtins.property
+    def json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """More of them, each as the JSON that HTTP takes. Their receipts come after the others."""
+
     def __init__(
         self,
         *,
         enrolments: _abc.Iterable[Global___Enrolment] | None = ...,
+        json: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolments", b"enrolments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolments", b"enrolments", "json", b"json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -310,16 +316,22 @@ class Grades(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     GRADES_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def grades(self) -> _containers.RepeatedCompositeFieldContainer[Global___Grade]: ...
+    @_builtins.property
+    def json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """More of them, each as the JSON that HTTP takes. Their receipts come after the others."""
+
     def __init__(
         self,
         *,
         grades: _abc.Iterable[Global___Grade] | None = ...,
+        json: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grades", b"grades"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grades", b"grades", "json", b"json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -330,16 +342,22 @@ class Answers(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ANSWERS_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Answer]: ...
+    @_builtins.property
+    def json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """More of them, each as the JSON that HTTP takes. Their receipts come after the others."""
+
     def __init__(
         self,
         *,
         answers: _abc.Iterable[Global___Answer] | None = ...,
+        json: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "json", b"json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -350,16 +368,22 @@ class Labels(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LABELS_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def labels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Label]: ...
+    @_builtins.property
+    def json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """More of them, each as the JSON that HTTP takes. Their receipts come after the others."""
+
     def __init__(
         self,
         *,
         labels: _abc.Iterable[Global___Label] | None = ...,
+        json: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["json", b"json", "labels", b"labels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -370,16 +394,22 @@ class IndirectBatch(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INDIRECT_FIELD_NUMBER: _builtins.int
+    JSON_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def indirect(self) -> _containers.RepeatedCompositeFieldContainer[Global___Indirect]: ...
+    @_builtins.property
+    def json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """More of them, each as the JSON that HTTP takes. Their receipts come after the others."""
+
     def __init__(
         self,
         *,
         indirect: _abc.Iterable[Global___Indirect] | None = ...,
+        json: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["indirect", b"indirect"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["indirect", b"indirect", "json", b"json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -606,3 +636,61 @@ class StepResults(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StepResults: _TypeAlias = StepResults  # noqa: Y015
+
+@_typing.final
+class HeldRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    COURSE_FIELD_NUMBER: _builtins.int
+    STUDENTS_FIELD_NUMBER: _builtins.int
+    UNDATED_FIELD_NUMBER: _builtins.int
+    BETWEEN_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """"answer", "label", "grade" or "enrolment"."""
+    course: _builtins.str
+    """Not for grades, which are of every course."""
+    undated: _builtins.bool
+    """Only events that came with no time."""
+    @_builtins.property
+    def students(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def between(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Empty, or a first and a last time in microseconds since 1970."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        course: _builtins.str = ...,
+        students: _abc.Iterable[_builtins.str] | None = ...,
+        undated: _builtins.bool = ...,
+        between: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["between", b"between", "course", b"course", "kind", b"kind", "students", b"students", "undated", b"undated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeldRequest: _TypeAlias = HeldRequest  # noqa: Y015
+
+@_typing.final
+class Held(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    file: _builtins.bytes
+    """The JSON that HTTP gives."""
+    def __init__(
+        self,
+        *,
+        file: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Held: _TypeAlias = Held  # noqa: Y015

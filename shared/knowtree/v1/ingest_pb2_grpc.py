@@ -71,6 +71,11 @@ class IngestStub:
                 request_serializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
                 _registered_method=True)
+        self.ListHeld = channel.unary_unary(
+                '/knowtree.v1.Ingest/ListHeld',
+                request_serializer=knowtree_dot_v1_dot_ingest__pb2.HeldRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_ingest__pb2.Held.FromString,
+                _registered_method=True)
         self.AnswerAndNext = channel.unary_unary(
                 '/knowtree.v1.Ingest/AnswerAndNext',
                 request_serializer=knowtree_dot_v1_dot_ingest__pb2.Step.SerializeToString,
@@ -136,6 +141,13 @@ class IngestServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListHeld(self, request, context):
+        """The standing events of those of these students whom the sender may also read.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AnswerAndNext(self, request, context):
         """Keep an answer, and choose the item after it. Sending a step again is safe too.
         """
@@ -193,6 +205,11 @@ def add_IngestServicer_to_server(servicer, server):
                     servicer.SubmitEnrolments,
                     request_deserializer=knowtree_dot_v1_dot_ingest__pb2.Enrolments.FromString,
                     response_serializer=knowtree_dot_v1_dot_ingest__pb2.Receipts.SerializeToString,
+            ),
+            'ListHeld': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHeld,
+                    request_deserializer=knowtree_dot_v1_dot_ingest__pb2.HeldRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_ingest__pb2.Held.SerializeToString,
             ),
             'AnswerAndNext': grpc.unary_unary_rpc_method_handler(
                     servicer.AnswerAndNext,
@@ -401,6 +418,33 @@ class Ingest:
             '/knowtree.v1.Ingest/SubmitEnrolments',
             knowtree_dot_v1_dot_ingest__pb2.Enrolments.SerializeToString,
             knowtree_dot_v1_dot_ingest__pb2.Receipts.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHeld(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Ingest/ListHeld',
+            knowtree_dot_v1_dot_ingest__pb2.HeldRequest.SerializeToString,
+            knowtree_dot_v1_dot_ingest__pb2.Held.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,8 @@ class IngestStub:
     SubmitIndirect: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]
     SubmitGrades: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]
     SubmitEnrolments: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]
+    ListHeld: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.HeldRequest, _ingest_pb2.Held]
+    """The standing events of those of these students whom the sender may also read."""
     AnswerAndNext: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Step, _ingest_pb2.StepResult]
     """Keep an answer, and choose the item after it. Sending a step again is safe too."""
     AnswerAndNextBatch: _grpc.UnaryUnaryMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]
@@ -64,6 +66,8 @@ class IngestAsyncStub(IngestStub):
     SubmitIndirect: _aio.UnaryUnaryMultiCallable[_ingest_pb2.IndirectBatch, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitGrades: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Grades, _ingest_pb2.Receipts]  # type: ignore[assignment]
     SubmitEnrolments: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Enrolments, _ingest_pb2.Receipts]  # type: ignore[assignment]
+    ListHeld: _aio.UnaryUnaryMultiCallable[_ingest_pb2.HeldRequest, _ingest_pb2.Held]  # type: ignore[assignment]
+    """The standing events of those of these students whom the sender may also read."""
     AnswerAndNext: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Step, _ingest_pb2.StepResult]  # type: ignore[assignment]
     """Keep an answer, and choose the item after it. Sending a step again is safe too."""
     AnswerAndNextBatch: _aio.UnaryUnaryMultiCallable[_ingest_pb2.Steps, _ingest_pb2.StepResults]  # type: ignore[assignment]
@@ -124,6 +128,14 @@ class IngestServicer(metaclass=_abc_1.ABCMeta):
         request: _ingest_pb2.Enrolments,
         context: _ServicerContext,
     ) -> _typing.Union[_ingest_pb2.Receipts, _abc.Awaitable[_ingest_pb2.Receipts]]: ...
+
+    @_abc_1.abstractmethod
+    def ListHeld(
+        self,
+        request: _ingest_pb2.HeldRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingest_pb2.Held, _abc.Awaitable[_ingest_pb2.Held]]:
+        """The standing events of those of these students whom the sender may also read."""
 
     @_abc_1.abstractmethod
     def AnswerAndNext(

@@ -89,6 +89,8 @@ class Job(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     REQUESTED_AT_FIELD_NUMBER: _builtins.int
     ENDED_AT_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     origin: _builtins.str
     """"request", "schedule" or "command"."""
@@ -101,6 +103,10 @@ class Job(_message.Message):
     """The version that it made, if any, and whether that went live."""
     live: _builtins.bool
     attempts: _builtins.int
+    worker: _builtins.str
+    """The replica that last ran it."""
+    step: _builtins.int
+    """How many states it has had before this one."""
     @_builtins.property
     def request(self) -> Global___JobRequest: ...
     @_builtins.property
@@ -121,10 +127,12 @@ class Job(_message.Message):
         attempts: _builtins.int = ...,
         requested_at: _timestamp_pb2.Timestamp | None = ...,
         ended_at: _timestamp_pb2.Timestamp | None = ...,
+        worker: _builtins.str = ...,
+        step: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ended_at", b"ended_at", "request", b"request", "requested_at", b"requested_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "ended_at", b"ended_at", "id", b"id", "live", b"live", "origin", b"origin", "outcome", b"outcome", "progress", b"progress", "request", b"request", "requested_at", b"requested_at", "state", b"state", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "ended_at", b"ended_at", "id", b"id", "live", b"live", "origin", b"origin", "outcome", b"outcome", "progress", b"progress", "request", b"request", "requested_at", b"requested_at", "state", b"state", "step", b"step", "version", b"version", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,11 +334,24 @@ class VersionRecord(_message.Message):
     MEASURES_FIELD_NUMBER: _builtins.int
     OBJECTION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    ARTIFACT_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    COMPARED_AT_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     trained_by: _builtins.str
     """The kind of that job."""
     objection: _builtins.str
     """Why those kept it from going live."""
+    artifact: _builtins.str
+    """The model's file, named by its SHA-256."""
+    fingerprint: _builtins.str
+    """Of the data."""
+    kind: _builtins.str
+    name: _builtins.str
+    compared_at: _builtins.int
+    """The number that was live when it was measured."""
     @_builtins.property
     def made_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -356,10 +377,15 @@ class VersionRecord(_message.Message):
         measures: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         objection: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        artifact: _builtins.str = ...,
+        fingerprint: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        compared_at: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "made_at", b"made_at", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "job", b"job", "made_at", b"made_at", "measures", b"measures", "notes", b"notes", "objection", b"objection", "settings", b"settings", "trained_by", b"trained_by"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifact", b"artifact", "compared_at", b"compared_at", "data", b"data", "fingerprint", b"fingerprint", "job", b"job", "kind", b"kind", "made_at", b"made_at", "measures", b"measures", "name", b"name", "notes", b"notes", "objection", b"objection", "settings", b"settings", "trained_by", b"trained_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
