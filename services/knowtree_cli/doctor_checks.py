@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from cryptography import x509
 
 from knowtree.client.session import is_loopback, trusting
 from knowtree.errors import KnowtreeError, listed
-from knowtree.runtime.provider import Provider
+from knowtree.runtime.provider import provider_of
 from knowtree.runtime.security import Security
 from knowtree.runtime.tls import Certificate
 from knowtree.storage.backups import DATABASE, ERASURES
@@ -37,8 +37,9 @@ def checks(
     yield "TLS", _tls
     yield "identity provider", _provider
     if {"KNOWTREE_SECRET", "KNOWTREE_KAFKA"} & os.environ.keys():
-        for name, look in (("Kafka", _kafka), ("Redis", _redis), ("artifacts", _artifacts)):
-            yield name, partial(_on_backends, look)
+        found = cache(_look_at_backends)
+        for name in _BACKEND_CHECKS:
+            yield name, partial(_outcome, found, name)
     elif not urls or data.exists():
         yield "data folder", partial(_folder, data)
     for service, url in urls.items():
@@ -74,9 +75,9 @@ def _tls() -> str:
 
 def _provider() -> str:
     security = Security.read()
-    if security.issuer is None:
+    provider = provider_of(security)
+    if provider is None:
         return "none is set, so only the server's own tokens work"
-    provider = Provider(security.issuer, security.jwks, security.tls_ca)
     keys = provider.keys()
     if not keys:
         raise KnowtreeError("its JWKS has no public key for signatures")
@@ -127,14 +128,32 @@ def _service(service: str, url: str, token: str | None) -> str:
     )
 
 
-def _on_backends(look: Callable[[Backends], str]) -> str:
+def _look_at_backends() -> dict[str, str | KnowtreeError]:
+    """What each check of the backends says or raises, from one set of connections."""
     from knowtree.runtime.backends import opened
 
-    async def run() -> str:
-        async with opened(Settings.read(), with_redis=False) as backends:
-            return await asyncio.to_thread(look, backends)
+    found: dict[str, str | KnowtreeError] = {}
 
-    return asyncio.run(run())
+    async def run() -> None:
+        async with opened(Settings.read(), with_redis=False) as backends:
+            for name, look in _BACKEND_CHECKS.items():
+                try:
+                    found[name] = await asyncio.to_thread(look, backends)
+                except KnowtreeError as error:
+                    found[name] = error
+
+    try:
+        asyncio.run(run())
+    except KnowtreeError as error:
+        return dict.fromkeys(_BACKEND_CHECKS, error)
+    return found
+
+
+def _outcome(found: Callable[[], dict[str, str | KnowtreeError]], name: str) -> str:
+    outcome = found()[name]
+    if isinstance(outcome, KnowtreeError):
+        raise outcome
+    return outcome
 
 
 def _kafka(backends: Backends) -> str:
@@ -171,3 +190,6 @@ def _artifacts(backends: Backends) -> str:
         for name in filter(None, (pointer.course_artifact, pointer.parameter_artifact)):
             registry.artifacts.get(name)
     return f"it can be written, and has every course whole; courses: {len(pointers):,}"
+
+
+_BACKEND_CHECKS = {"Kafka": _kafka, "Redis": _redis, "artifacts": _artifacts}

@@ -131,6 +131,7 @@ class Standards:
         answer = _answer(said, each.item, claim)
         if answer is None:
             return each.end("passed_over", "it has no score, and its item has no key to mark it by")
+        # Submitting checks it too, but by then its id would be claimed for good.
         self._ingest.check(answer)
         each.answer, each.claim = answer, claim if is_statement else None
         return None

@@ -153,11 +153,12 @@ class Deployment:
     def settle(self, seconds=120):
         """Wait until every acknowledged event and change has reached `mastery`."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+
+        def quiet():
             with suppress(UnavailableError):
                 return self.platform.wait(self._watch_until_quiet(deadline))
-            time.sleep(0.1)
-        raise TimeoutError(f"waited {seconds} seconds for the services to go quiet")
+
+        return until(quiet, "the services to go quiet", seconds)
 
     async def _watch_until_quiet(self, deadline):
         """On one set of connections, since making them costs more than a survey does."""

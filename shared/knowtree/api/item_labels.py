@@ -6,12 +6,14 @@ import polars as pl
 
 from knowtree.api import network as api
 from knowtree.api.network import ModelLike
+from knowtree.calibration.fitting import calibrate
 from knowtree.contracts.items import Question
 from knowtree.errors import KnowtreeError
+from knowtree.evidence.cohort import gather
 from knowtree.formats.files import answer_rows
 from knowtree.formats.files.item_tables import Label
 from knowtree.formats.files.matrix import holds_scores
-from knowtree.formats.tables.reader import TableLike, read_table, source_of
+from knowtree.formats.tables.reader import Table, TableLike, read_table, source_of
 from knowtree.formats.tables.source import Reading
 from knowtree.items import standing
 from knowtree.network.model import Model
@@ -24,13 +26,17 @@ def calibrated(
     reading: Reading | None,
 ) -> Iterator[Label | None]:
     """The score rate over all of the model's students, whichever items each was given."""
-    if course is None:
-        assert answers is not None
-        course = _one_competency(questions, answers, reading)
-    fitted = api.load(course, reading=reading)
+    log = None
     if answers is not None:
+        log = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
+    if course is None:
+        assert log is not None
+        course = _one_competency(questions, log)
+    fitted = api.load(course, reading=reading)
+    if log is not None:
+        cohort = gather(*api.answers_in(log, fitted.course), None, questions=False)
         # With no priors from text, or the labels would echo an earlier model.
-        fitted = api.fit(Model(fitted.course), answers, reading=reading).model
+        fitted = calibrate(Model(fitted.course), cohort).model
     elif not fitted.parameters.items:
         raise KnowtreeError("the course is not fitted, so the labels need its answers too")
     known = {estimate["item"]: estimate for estimate in standing.estimates(fitted)}
@@ -40,12 +46,9 @@ def calibrated(
         yield Label(found["p_correct"], found["answers"] or None) if found and is_known else None
 
 
-def _one_competency(
-    questions: list[Question], answers: TableLike, reading: Reading | None
-) -> Model:
+def _one_competency(questions: list[Question], log: Table) -> Model:
     """The log may hold other items too, which help to place its students. Its own marks stand,
     and only a log with none is marked against the keys."""
-    log = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
     columns, keys = set(log.rows.columns), {}
     if "item" in columns:
         others = log.rows["item"].drop_nulls().unique().to_list()

@@ -19,7 +19,7 @@ from knowtree.formats.files import labels as label_files
 from knowtree.formats.files.courses import Import, read_model
 from knowtree.formats.files.stored import dump_model
 from knowtree.formats.files.versions import settle
-from knowtree.formats.tables.reader import TableLike, read_table, source_of
+from knowtree.formats.tables.reader import Table, TableLike, read_table, source_of
 from knowtree.formats.tables.source import Reading, notes
 from knowtree.formats.tables.writer import replacing
 from knowtree.network import simulation
@@ -169,7 +169,11 @@ def simulate(
 
 
 def _answers(course: Course, answers: TableLike, reading: Reading | None) -> answer_files.Answers:
-    table = read_table(source_of(answers, reading), answer_rows.FIELDS, reading)
+    return answers_in(read_table(source_of(answers, reading), answer_rows.FIELDS, reading), course)
+
+
+def answers_in(table: Table, course: Course) -> answer_files.Answers:
+    """The students and the answers of a log. It raises for bad rows, and notes how it was read."""
     students, rows = answer_files.read_answers(table, course)
     table.raise_problems()
     if students.is_empty():

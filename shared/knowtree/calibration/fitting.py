@@ -109,7 +109,9 @@ class _Calibration:
         return point
 
 
-def calibrate(start: Model, cohort: Cohort, levels: int, progress: Callable[[str], None]) -> Fit:
+def calibrate(
+    start: Model, cohort: Cohort, levels: int = 9, progress: Callable[[str], None] = lambda _: None
+) -> Fit:
     """Of the starting model's parameters, only the priors from text are used."""
     course, priors = start.course, start.parameters.priors
     if not 2 <= levels <= limits.LEVELS:

@@ -11,6 +11,7 @@ import jwt
 
 from knowtree.client.session import is_loopback, trusting
 from knowtree.errors import KnowtreeError, UnavailableError, quoted
+from knowtree.runtime.security import Security
 
 _FRESH_SECONDS, _RETRY_SECONDS, _STALE_SECONDS = 300, 5, 86_400
 
@@ -94,6 +95,11 @@ class Provider:
         keys = self._keys if monotonic() - self._read < _STALE_SECONDS else []
         found = [key for key in keys if id_ in (key.key_id, None)]
         return found[0] if len(found) == 1 else None
+
+
+def provider_of(security: Security) -> Provider | None:
+    """None unless an issuer is set."""
+    return Provider(security.issuer, security.jwks, security.tls_ca) if security.issuer else None
 
 
 def _check(url: str) -> str:

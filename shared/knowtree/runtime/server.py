@@ -22,7 +22,7 @@ from knowtree.runtime.application import application
 from knowtree.runtime.credentials import Credentials
 from knowtree.runtime.http import Handler
 from knowtree.runtime.options import Options
-from knowtree.runtime.provider import Provider
+from knowtree.runtime.provider import provider_of
 from knowtree.runtime.security import Security
 from knowtree.runtime.tls import Certificate
 from knowtree.runtime.worker import first_refusal
@@ -61,9 +61,7 @@ class Server:
     def __init__(self, options: Options, token: str) -> None:
         self._options = options
         self.security = security = Security.read()
-        issuer = security.issuer
-        provider = Provider(issuer, security.jwks, security.tls_ca) if issuer else None
-        self.credentials = Credentials(token, provider, security.audience)
+        self.credentials = Credentials(token, provider_of(security), security.audience)
         chain, key = security.tls_certificate, security.tls_key
         self._certificate = Certificate(chain, key) if chain and key else None
         self._rpc: grpc.aio.Server = rpc_server.new_server(self.credentials)
