@@ -10,7 +10,7 @@ _QUIET = ["--disable-gpu", "--disable-quic"]
 
 @contextmanager
 def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         raise RuntimeError("chromium is not on the path; see docs/development.md")
     expect.set_options(timeout=30_000)

@@ -131,6 +131,8 @@ class Oracle:
         for event in events:
             if isinstance(event, knowtree.Indirect):
                 self._virtual([1, event.likelihood_ratio], event.node)
+        self.network.check_model()
+        self.network.check_model = lambda: True  # or each query would repeat it, twice
 
     def masteries(self, nodes=None):
         ids = nodes or [node.id for node in self.course.nodes]

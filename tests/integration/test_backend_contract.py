@@ -122,6 +122,7 @@ def test_every_kind_of_event_is_there_after_reopening(open_backend):
         assert {receipt["status"] for receipt in receipts} == {"accepted"}
     with open_backend() as (log, store):
         assert history(log, store) == spelled(kept)
+        assert history(log, store, "nobody") == []
         [stored, nobody] = entries_of(store, "course", ["s", "nobody"])
         assert [entry.position for entry in stored] == [r["position"] for r in receipts[:-2]]
         assert nobody == []

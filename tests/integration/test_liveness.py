@@ -22,7 +22,7 @@ from tests.stack.deployment import Deployment
 def test_health_fails_while_the_consume_loop_is_stuck(servers, tmp_path, monkeypatch):
     monkeypatch.setattr(pulse, "_beats", {})
     stalled, credentials = partial(pulse.stalled, 1), Credentials("t" * 32)
-    transport = httpx.ASGITransport(application({}, credentials, stalled, {}))
+    transport = httpx.ASGITransport(application({}, credentials, stalled, {}, "8471"))
 
     async def statuses(address):
         async with (

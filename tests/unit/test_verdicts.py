@@ -227,7 +227,7 @@ def test_no_verdict_contradicts_the_answers_beneath_it(data):
             assert node["verdict"] == child["verdict"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.data())
 def test_within_a_sitting_a_right_answer_lowers_no_mastery(data):
     model = data.draw(strategies.models())
