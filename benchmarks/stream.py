@@ -17,6 +17,7 @@ import polars as pl
 import knowtree
 from benchmarks import trial
 from knowtree.formats.files.stored import dump_model
+from knowtree.storage.kafka.cluster import Cluster
 from knowtree_cli.display import say, show_table
 from tests.stack.deployment import Deployment
 from tests.stack.load import Cost, cost_of, pour
@@ -97,6 +98,11 @@ def worked_off(deployment: Deployment, values: list[bytes], earlier: int = 0) ->
     return cost
 
 
+async def _events_on_mastery(deployment: Deployment) -> int:
+    async with Cluster(deployment.parsed()) as cluster:
+        return sum((await cluster.ends("mastery", range(deployment.plan.partitions))).values())
+
+
 def measure(servers: Servers, folder: Path, model: knowtree.Model, run: Run) -> dict[str, str]:
     """The answers come in a few parts, and the plain subscriber runs after each."""
     model = trial.tagged(model, run.others)
@@ -108,6 +114,7 @@ def measure(servers: Servers, folder: Path, model: knowtree.Model, run: Run) -> 
             costs.append(worked_off(deployment, values[start : start + part], start))
             plain.append(plain_rate(deployment))
         held = servers.redis.client.info()["used_memory"] - empty
+        events = deployment.platform.wait(_events_on_mastery(deployment))
         refill = cost_of(deployment, servers.redis.client.flushall)
     rates = [part / (cost.cpu["ingest"] + cost.cpu["belief"]) for cost in costs]
     ratios = [ours / theirs for ours, theirs in zip(rates, plain, strict=True)]
@@ -116,6 +123,7 @@ def measure(servers: Servers, folder: Path, model: knowtree.Model, run: Run) -> 
         "the plain subscriber's": f"{median(plain):,.0f}",
         "ratio": f"{median(ratios):.2f}",
         "least and most": f"{min(ratios):.2f}, {max(ratios):.2f}",
+        "answers an event": f"{len(values) / events:.1f}",
         "answers a second": f"{median(part / cost.seconds for cost in costs):,.0f}",
     }
     for who in costs[0].cpu:
