@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Container
 from dataclasses import dataclass, field
+from time import monotonic
 
 from knowtree.engine.student import Student
 from knowtree.evidence.entries import unpack_entries
@@ -15,6 +16,8 @@ from knowtree_belief.stream.tracking import VerdictTracker
 
 STUDENTS_AT_ONCE = 300
 """So many students' objects stay in the processor's cache from one pass over them to the next."""
+_CRAMPED_SECONDS = 30
+"""For so long after those who wait have filled the cache, nobody waits: it would gain little."""
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Reporter:
         """As in `Events`, for students in the outbox."""
         self._trackers: dict[str, VerdictTracker] = {}
         self._tracked_at = 0
+        self._cramped_until = 0.0
 
     def tracker_of(self, course: str) -> VerdictTracker:
         """For the course's live model."""
@@ -70,7 +74,11 @@ class Reporter:
 
         Students of the partitions that are `behind` wait, unless the cache needs their room.
         """
-        due = self.outbox.take(STUDENTS_AT_ONCE, () if self._cache.is_overfull else behind)
+        if self._cache.is_overfull:
+            self._cramped_until = monotonic() + _CRAMPED_SECONDS
+        due = self.outbox.take(
+            STUDENTS_AT_ONCE, () if monotonic() < self._cramped_until else behind
+        )
         by_course = defaultdict(list)
         for student in due:
             if self.traces and student.key in self.traces:
@@ -119,5 +127,7 @@ class Reporter:
         refs = {p: [student.key for student in some] for p, some in by_partition.items()}
         for partition, (_, stored) in self._redis.read(refs).items() if refs else ():
             for student, (count, packed) in zip(by_partition[partition], stored, strict=True):
-                self._cache.fill(student, unpack_entries(count, packed) if count else [], model)
+                self._cache.fill(
+                    student, unpack_entries(count, packed) if count else [], model, packed
+                )
                 student.is_in_step = True

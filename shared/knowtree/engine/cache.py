@@ -59,9 +59,11 @@ class Cache:
             student.was_used = True
         return student
 
-    def fill(self, student: Student, entries: Sequence[Entry], model: Model | None) -> None:
-        """Make the student hold just these entries, under this model."""
-        student.restart(entries, self._marks_under(model))
+    def fill(
+        self, student: Student, entries: Sequence[Entry], model: Model | None, packed: bytes = b""
+    ) -> None:
+        """Make the student hold just these entries, under this model. See `History.restart`."""
+        student.restart(entries, self._marks_under(model), packed)
         student.model, student.verdicts, student.classwork = model, None, None
         if student.kept is not None:
             self._drop_state(student)

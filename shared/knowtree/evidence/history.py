@@ -1,6 +1,7 @@
 """One student's evidence in one course: the stored records, and the kernels' rows for them."""
 
 import struct
+from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 
@@ -93,26 +94,33 @@ class History(msgspec.Struct, eq=False, gc=False):
             self._add_row(entry, mark, packed)
         return status
 
-    def restart(self, entries: Sequence[Entry], marks: Marks) -> None:
-        """Hold just these entries, which a store has kept, under these marks."""
+    def restart(self, entries: Sequence[Entry], marks: Marks, packed: bytes = b"") -> None:
+        """Hold just these entries, which a store has kept, under these marks.
+
+        A caller that has them `packed` already saves that work.
+        """
         self.marks, self.ledger, self.hints = marks, None, b""
         if not (entries or self.count):  # a new student
             return
-        self.records = bytearray().join(map(pack, entries))
+        self.records = bytearray(packed or b"".join(map(pack, entries)))
         self.count = len(entries)
         self.position = entries[-1].position if entries else 0
-        marked = [(entry, marks[entry.outcome]) for entry in entries]
-        fingerprints = {
-            hash(entry.id) ^ mark.salt
-            for entry, mark in marked
-            if not (mark.is_hint or mark.is_set_aside)
-        }
+        counted, fingerprints, latest_time, is_in_order = [], set(), NEVER, True
+        for entry in entries:
+            mark = marks[entry.outcome]
+            if mark.counts:
+                counted.append((entry, mark))
+                is_in_order &= entry.time > latest_time
+                latest_time = entry.time
+            elif mark.is_hint or mark.is_set_aside:
+                continue
+            fingerprints.add(hash(entry.id) ^ mark.salt)
         if len(fingerprints) < len(entries):
             self.ledger, self.fingerprints = Ledger(marks, entries), bytearray()
             self._write_answers(self.counted())
         else:
-            self.fingerprints = bytearray().join(map(_pack_fingerprint, fingerprints))
-            self._write_answers(_in_order(marked))
+            self.fingerprints = bytearray(array("q", fingerprints))
+            self._write_answers(counted if is_in_order else _in_order(counted))
 
     @property
     def is_unsettled(self) -> bool:
