@@ -46,12 +46,12 @@ class Steps:
         redis.set(0, "first", "floor", self.lease.floor)
         self.fold, self.events, self.published = Verdicts(), [], 0
 
-    def apply(self, events, is_behind=False):
-        records = []
+    def apply(self, events, is_behind=False, age=0):
+        records, logged_at = [], int(1000 * (time.time() - age))
         for offset, event in enumerate(events, self.lease.applied):
             body = entries.pack(logged(event))
             key, value = self._erasures.digest(body), framing.head(1) + body
-            records.append(ConsumerRecord("", 0, offset, 0, 0, key, value, None, 0, 0, ()))
+            records.append(ConsumerRecord("", 0, offset, logged_at, 0, key, value, None, 0, 0, ()))
         end = self.lease.applied + len(events)
         outcome = self.applier.apply([Batch(self.lease, records, end, is_behind)])
         self._take(outcome.events.by_partition[0])
@@ -118,11 +118,16 @@ def test_in_a_backlog_answers_are_stored_at_once_and_share_one_later_event(steps
     assert steps.is_right("s")
 
 
-def test_no_event_waits_for_ever_on_a_backlog(steps, monkeypatch):
-    steps.apply(late_bloomer("s"), is_behind=True)
-    later = time.monotonic() + outbox.LONGEST_WAIT_SECONDS
-    monkeypatch.setattr(outbox, "monotonic", lambda: later)
+@pytest.mark.parametrize(("age", "wait"), [(-60, 5), (0, 5), (12, 12), (3600, 30)])
+def test_an_event_waits_as_long_as_its_answer_did_within_limits(steps, monkeypatch, age, wait):
+    now = time.monotonic()
+    monkeypatch.setattr(outbox, "monotonic", lambda: now)
+    steps.apply(late_bloomer("s"), is_behind=True, age=age)
+    now += wait - 1
     steps.apply(late_bloomer("t"), is_behind=True)
+    assert steps.published == 0
+    now += 2
+    steps.apply([], is_behind=True)
     assert (steps.published, steps.lease.progress.published) == (1, 12)
     assert steps.is_right("s")
 

@@ -182,7 +182,7 @@ class Applier:
                 continue
             if student.touched is None:
                 student.touched = nodes
-                self._reporter.outbox.add(student, arrival.batch.records[0].offset)
+                self._reporter.outbox.add(student, arrival.batch.records[0])
             else:
                 student.touched += nodes
             if arrival.trace:

@@ -3,11 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, time
+
+from aiokafka import ConsumerRecord
 
 from knowtree.engine.student import Student
 
-LONGEST_WAIT_SECONDS = 5
+SHORTEST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 5, 30
+"""Between these, a student waits for as long again as their record has waited in the log."""
 
 
 @dataclass
@@ -37,13 +40,14 @@ class Outbox:
             for group in queue:
                 yield from group.students
 
-    def add(self, student: Student, start: int) -> None:
-        """`start` is the position of the student's partition before this step."""
+    def add(self, student: Student, first: ConsumerRecord) -> None:
+        """`first` is this step's first record of the student's partition."""
         queue = self._queues[student.partition]
-        if queue and queue[-1].start == start:
-            queue[-1].students.append(student)
-        else:
-            queue.append(_Group(start, monotonic() + LONGEST_WAIT_SECONDS, [student]))
+        if not queue or queue[-1].start != first.offset:
+            age = time() - first.timestamp / 1000
+            wait = min(max(age, SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
+            queue.append(_Group(first.offset, monotonic() + wait, []))
+        queue[-1].students.append(student)
 
     def take(self, most: int, behind: Container[int]) -> list[Student]:
         """Remove and return those who are due, longest waiting first.

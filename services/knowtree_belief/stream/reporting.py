@@ -14,8 +14,8 @@ from knowtree_belief.loading import Loader
 from knowtree_belief.stream.outbox import Outbox
 from knowtree_belief.stream.tracking import VerdictTracker
 
-STUDENTS_AT_ONCE = 300
-"""So many students' objects stay in the processor's cache from one pass over them to the next."""
+STUDENTS_AT_ONCE = 1500
+"""Fewer would cost more round trips, and more would miss the processor's cache."""
 _CRAMPED_SECONDS = 30
 """For so long after those who wait have filled the cache, nobody waits: it would gain little."""
 
