@@ -167,6 +167,8 @@ def rebuild_from_a_compacted_log(traffic):
         traffic.flow(15)
 
     def has_gaps():
+        with traffic.flowing():  # a partition may have no duplicate yet, or no closed segment
+            pass
         offsets = {}
         platform.read("evidence", lambda r: offsets.setdefault(r.partition, []).append(r.offset))
         return all(len(own) <= own[-1] for own in offsets.values())

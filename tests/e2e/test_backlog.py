@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import threading
 from contextlib import closing
 
@@ -43,6 +44,45 @@ def test_memory_is_flat_under_a_backlog_of_ten_times_the_cache(servers, tmp_path
         }
     for service, sizes in later.items():
         assert max(sizes) < max(full[service]) + 1.5 * CACHE_MB * 2**20, service
+    servers.redis.client.flushall()
+
+
+def test_events_that_wait_on_a_backlog_are_published_after_a_crash(servers, tmp_path):
+    rng, items = random.Random(0), list(knowtree.load(EXAMPLE).course.items)
+    students = [f"s{n}" for n in range(2000)]
+    answers = [
+        json.dumps(event(item, student=student, correct=rng.random() < 0.6)).encode()
+        for item in items[:30]
+        for student in students
+    ]
+    with Deployment(servers, tmp_path, session_seconds=2) as deployment:
+        with deployment.scale(ingest=1, belief=1).client() as client:
+            client.publish_course("course", EXAMPLE.read_bytes())
+        deployment.settle()
+        deployment.scale(belief=0)
+        pour(deployment, answers)
+        until(lambda: not deployment.survey().unread, "ingest")
+
+        def applied():
+            keys = servers.redis.client.keys(f"{deployment.settings['prefix']}:*:state")
+            return sum(int(servers.redis.client.hget(key, "applied") or 0) for key in keys)
+
+        [belief] = deployment.scale(belief=1).of("belief")
+        until(lambda: applied() > 5000, "the first steps")
+        deployment.kill(belief)
+        published = sum(row.published for row in deployment.survey().partitions)
+        assert published < applied()
+        deployment.scale(belief=1).settle()
+        fold = knowtree.Verdicts()
+        deployment.platform.read("mastery", lambda record: fold.add(record.key, record.value))
+        standings = fold.standings()
+        with deployment.client() as client:
+            for student, found in zip(
+                students[::10], client.profiles("course", students[::10]), strict=True
+            ):
+                tested = [node for node in found["profile"]["nodes"] if node["answers"]]
+                verdicts = {(node["kind"], node["node"]): node["verdict"] for node in tested}
+                assert standings["course", student].verdicts == verdicts
     servers.redis.client.flushall()
 
 
