@@ -6,19 +6,19 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from itertools import cycle
 
 from tests.stack import programs
+
+# No port comes twice in a row of calls, since a caller may take several before it binds any.
+_PORTS = cycle(random.SystemRandom().sample(range(15000, 22000), 7000))
 
 
 def free_port():
     """Below the ephemeral range, so that no client takes it while its server restarts."""
     while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", _port())) as listener:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as listener:
             return listener.getsockname()[1]
-
-
-def _port():
-    return random.SystemRandom().randrange(15000, 22000)
 
 
 def until(condition, what, seconds=120):

@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     end: int
     """The position after them, which gaps in the log can put past the last record."""
     is_behind: bool = False
-    """Whether Kafka is known to have more."""
+    """Whether more records are likely to follow at once."""
 
 
 @dataclass
