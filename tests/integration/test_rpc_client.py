@@ -72,7 +72,7 @@ def over_http(serving):
 
 
 @pytest.fixture(scope="module")
-def over_grpc(serving, tmp_path_factory):
+def over_grpc(serving):
     """All that the server holds is sent through it."""
     with RpcClient(serving.address["http"], serving.token, {}, None) as client:
         client.publish_course("c", EXAMPLE.read_bytes())

@@ -8,7 +8,6 @@ from typing import Any
 
 import grpc
 import httpx
-import msgspec
 from google.protobuf.json_format import ParseDict, ParseError
 from pydantic_core import from_json
 
@@ -18,6 +17,7 @@ from knowtree.contracts.calls import EVERY_CALL, Call
 from knowtree.errors import KnowtreeError, NotFoundError, UnavailableError
 from knowtree.runtime import channels
 from knowtree.runtime.application import GRPC_PORT_HEADER
+from knowtree.runtime.documents import one_or_many
 from knowtree.runtime.rpc import messages_of, path_of
 from knowtree.runtime.rpc_replies import value_of
 
@@ -104,7 +104,7 @@ def _request_of(call: Call, body: bytes, query: dict[str, Any]) -> Any:
     """The message for what HTTP would have in a request's body and query string."""
     kind, _ = messages_of(call.rpc)
     if call.body == "each":
-        return kind(json=map(bytes, msgspec.json.decode(body, type=list[msgspec.Raw])))
+        return kind(json=map(bytes, one_or_many(body)))
     fields = from_json(body) if call.body == "json" else query
     if call.body == "items":
         fields = query | {"items": from_json(body)}

@@ -21,9 +21,9 @@ def value_of(kind: Any, message: Any) -> dict[str, Any]:
 
     Protobuf leaves out a field that is zero, and so the contract says which of those to fill in.
     """
-    given = {field.name: value for field, value in message.ListFields()}
+    given = {field.name for field, _ in message.ListFields()}
     shapes = _shapes_of(kind, message.DESCRIPTOR)
-    fields = next((shape for shape in shapes if given.keys() <= shape.keys()), shapes[0])
+    fields = next((shape for shape in shapes if given <= shape.keys()), shapes[0])
     found: dict[str, Any] = {}
     for name, (read, is_required, has_presence) in fields.items():
         if name in given or (is_required and not has_presence):
