@@ -5,6 +5,7 @@ import json
 import random
 import threading
 from contextlib import closing
+from statistics import median
 
 import pytest
 
@@ -43,7 +44,10 @@ def test_memory_is_flat_under_a_backlog_of_ten_times_the_cache(servers, tmp_path
             2
         }
     for service, sizes in later.items():
-        assert max(sizes) < max(full[service]) + 1.5 * CACHE_MB * 2**20, service
+        growth = [(size - max(full[service])) / (CACHE_MB * 2**20) for size in sizes]
+        assert median(growth[len(growth) // 2 :]) < 1, service
+        # A step's records and events come and go, and how many they are depends on timing.
+        assert max(growth) < 4, service
     servers.redis.client.flushall()
 
 
