@@ -4,7 +4,7 @@ PIP_INSTALL ?= $(BIN)/python -m pip install --disable-pip-version-check
 # Tests start hundreds of processes, and each would compile the project and torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy proto chaos check-deploy stack stack-down
+.PHONY: install demo demo-items test lint bench accuracy item-accuracy grade-accuracy teaching-accuracy exam-accuracy proto chaos check-deploy stack stack-down
 
 install: .venv/.server
 
@@ -64,6 +64,11 @@ accuracy: .venv/.server .venv/.bench
 item-accuracy: .venv/.training
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make item-accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.item_accuracy "$(DATA)"
+	$(BIN)/python -m benchmarks.bank_accuracy "$(DATA)"
+
+exam-accuracy: .venv/.server
+	$(if $(DATA),,$(error Name the folder of data sets, as in: make exam-accuracy DATA=DIR))
+	$(BIN)/python -m benchmarks.exam_accuracy "$(DATA)"
 
 grade-accuracy: .venv/.server
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make grade-accuracy DATA=DIR))

@@ -22,6 +22,7 @@ PARTS = (
     "keys",
     "next_item",
     "views",
+    "exams",
     "everything",
 )
 

@@ -31,6 +31,10 @@ def files(folder: Path, items: int, students: int, batch: int) -> None:
     knowtree.save(model, folder / "model.json")
     answers = knowtree.simulate(model, students, answers=100, seed=7).answers
     answers.write_csv(folder / "answers.csv")
+    week = pl.int_range(pl.len()).over("student") // 10
+    dated = answers.with_columns(answered_at=pl.lit(START) + pl.duration(weeks=week), attempt=week)
+    dated.write_csv(folder / "dated.csv")
+    (folder / "blueprint.yaml").write_text("length: 60\ntopics: {section 0: 10%}\n")
     answers.select(pl.col("student").unique(), group=pl.lit("A")).write_csv(folder / "roster.csv")
     marks = grade_builders.marks(10 * students, 12, 0.2)
     marks.write_csv(folder / "marks.csv")
@@ -62,13 +66,20 @@ def commands(student: str) -> list[str]:
         "fit model.json answers.csv --out fitted.json",
         "diagnose model.json answers.csv --no-items --out out.csv",
         "predict model.json answers.csv --out out.csv",
+        "paper assemble model.json blueprint.yaml --out paper.csv",
+        "paper predict model.json answers.csv paper.csv --out out.csv",
+        "paper mark model.json answers.csv paper.csv --out out.csv",
+        f"scores students model.json answers.csv --student {student} --out out.csv",
+        "scores progress model.json dated.csv --out out.csv",
+        "scores group model.json dated.csv --every week --out out.csv",
+        "scores cohort model.json answers.csv --name all --out out.json",
         "grades fit marks.csv --out out.json",
         "grades forecast grades.json marks.csv --out out.csv",
         "grades draw grades.json --out out.svg",
         "difficulty predict difficulty.zip questions.csv --out out.csv",
         "points predict points.zip rated.csv --out out.csv",
         "publish model.json",
-        "send answers.csv",
+        "send dated.csv",
         "send roster.csv --roster",
         "send marks.csv --grades",
         *(f"models add {own}" for own in ("forecast grades.json", "points points.zip")),
@@ -110,8 +121,8 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
     def over(version: str) -> dict:
         return course | {"replaces": client.courses()["course"][version]}
 
-    def asked(name: str, *columns: str) -> list[dict]:
-        return pl.read_csv(folder / name).select(columns).head(batch).to_dicts()
+    def asked(name: str, *columns: str, most: int = batch) -> list[dict]:
+        return pl.read_csv(folder / name).select(columns).head(most).to_dicts()
 
     for path, rpc, more in (
         ("profile", "GetProfile", {}),
@@ -120,12 +131,23 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
         ("recommendations", "Recommend", {}),
     ):
         yield fixed(f"GET /v1/{path}", f"Belief.{rpc}", who | more)
+    yield fixed("GET /v1/result", "Results.GetResult", who | {"attempt": "3"})
+    yield fixed("GET /v1/progress", "Results.GetProgress", who)
+    paper = {"paper": asked("paper.csv", "item", most=60), "cut": 30}
+    yield fixed("POST /v1/paper-prediction", "Papers.PredictPaper", {}, who | paper)
+    yield fixed("POST /v1/class-prediction", "Papers.PredictClass", {}, course | paper)
+    yield fixed("POST /v1/paper-marks", "Papers.MarkPaper", {}, who | {"paper": paper["paper"]})
+    blueprint = {"blueprint": {"length": 60, "topics": {"section 0": 0.1}}}
+    yield fixed("POST /v1/papers", "Scoring.AssemblePapers", {}, course | blueprint)
     yield fixed("POST /v1/next-item", "Belief.ChooseNextItem", {}, who)
     for path, rpc, more in (
         ("groups", "Classes.ListGroups", {}),
         ("class", "Classes.GetClass", {"group": "A"}),
         ("judging", "Classes.ListJudging", {"group": "A"}),
         ("analysis", "Classes.AnalyseItems", {"group": "A"}),
+        ("summary", "Results.GetSummary", {"group": "A"}),
+        ("group-progress", "Results.GetGroupProgress", {"group": "A"}),
+        ("cohort", "Results.MeasureCohort", {"group": "A"}),
         ("regraded", "Classes.ListRegraded", {"item": "item-1", "since": 1}),
         ("set-aside", "Catalog.ListSetAside", {"item": "item-1"}),
         ("model", "Catalog.GetModel", {}),
@@ -164,6 +186,13 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
     yield fixed("PUT /v1/pin", "Catalog.Pin", course | {"pinned": False})
     yield lambda: Call("PUT /v1/course", "Catalog.PublishCourse", over("course_version"), bare)
     yield lambda: Call("PUT /v1/model", "Catalog.PublishModel", over("parameter_version"), model)
+    norms = {"topics": [{"node": "(course)", "scaled": list(range(300, 700, 4))}]}
+    yield lambda: Call(
+        "PUT /v1/cohort",
+        "Catalog.PutCohort",
+        {},
+        over("parameter_version") | norms | {"name": f"n{next(_FRESH)}"},
+    )
     yield lambda: Call("POST /v1/reset-mastery", "Catalog.ResetMastery", over("parameter_version"))
     yield lambda: Call(
         "POST /v1/answers", "Ingest.SubmitAnswer", {}, event("item-1", student=f"n{next(_FRESH)}")

@@ -29,7 +29,7 @@ settings.load_profile("knowtree")
 # The workers keep every core busy, so more threads for torch would only spin.
 os.environ["OMP_NUM_THREADS"] = "1"
 gc.set_threshold(100_000)
-_TRAINING_FILES = ("test_difficulty", "test_onnx", "test_points")
+_TRAINING_FILES = ("test_bank_facts", "test_difficulty", "test_onnx", "test_points")
 
 
 @pytest.hookimpl(tryfirst=True)

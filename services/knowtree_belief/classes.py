@@ -20,9 +20,16 @@ from knowtree.contracts.classes import (
     RegradingQuery,
     Scope,
 )
+from knowtree.contracts.papers import (
+    ClassForecast,
+    ClassPaperPrediction,
+    ClassPaperQuery,
+    StudentForecast,
+)
 from knowtree.engine.classwork import StudentWork, classwork_of, work_of
 from knowtree.errors import LimitError, quoted
 from knowtree.evidence.marking import Marks
+from knowtree.exams.predicting import PaperModel
 from knowtree.network.inference import moment
 from knowtree.network.model import Model
 from knowtree.runtime.access import caller
@@ -50,7 +57,7 @@ class Classes:
     async def groups(self, query: GroupsQuery) -> Groups:
         """Those that the caller may read."""
         caller().require_course(query.course, "read")
-        await self._served(query.course)
+        await self.served(query.course)
         found = await self._reader.run_when_ready(self._groups, query)
         return {
             "groups": [{"group": name, "students": size} for name, size in found[: query.limit]],
@@ -88,9 +95,25 @@ class Classes:
         scope, findings = await self._of(query, analyse)
         return {**scope, **findings}
 
+    async def predict_paper(self, query: ClassPaperQuery) -> ClassPaperPrediction:
+        caller().require_group(query.course, query.group, "read")
+
+        def forecast_of(model: Model, work: Classwork) -> ClassForecast:
+            predictor = PaperModel(model, query)
+            forecasts = predictor.forecasts(work.histories._replace(at=moment(query.at))).rows()
+            rows = [
+                StudentForecast(student=person.student, name=person.name or person.student, **row)
+                for person, row in zip(work.people, forecasts, strict=True)
+            ]
+            rows.sort(key=lambda row: row["student"])
+            return ClassForecast(out_of=predictor.scheme.out_of, rows=rows)
+
+        scope, forecast = await self._of(query, forecast_of)
+        return {**scope, **forecast}
+
     async def regraded(self, query: RegradingQuery) -> Regrading:
         caller().require_group(query.course, None, "teach")
-        now = (await self._served(query.course))[1].course
+        now = (await self.served(query.course))[1].course
         then = (await self._worker.run(self._catalog.model_at, now.id, query.since, 0)).course
         for course in (now, then):
             course.find_item(query.item)
@@ -105,7 +128,7 @@ class Classes:
         student: str | None = None,
     ) -> tuple[Scope, Result]:
         async with self._turn:
-            pointer, model = await self._served(query.course)
+            pointer, model = await self.served(query.course)
             students = (
                 [student]
                 if student
@@ -141,7 +164,7 @@ class Classes:
         if group and len(read) < len(students):
             raise LimitError(
                 f"group {quoted(group)} has over {limits.CLASS_STUDENTS:,} students or "
-                f"{limits.CLASS_ANSWERS:,} answers; split it"
+                f"{limits.CLASS_ANSWERS:,} answers; split it, or ask for its summary"
             )
         return read
 
@@ -158,7 +181,7 @@ class Classes:
         firsts = (self._store.groups(query.course, name, 1) for name in names)
         return sorted({first[0] for first in firsts if first and first[0][0] in allowed})
 
-    async def _served(self, course: str) -> tuple[Pointer, Model]:
+    async def served(self, course: str) -> tuple[Pointer, Model]:
         """With every change that has been acknowledged to anyone."""
         await self._log.refreshed()
         await self._worker.run(self._catalog.follow)

@@ -6,8 +6,10 @@ from typing import Any
 
 from knowtree import limits
 from knowtree.contracts.items import Difficulties, Question
+from knowtree.contracts.papers import MarkingQuery, PaperMarks, PaperPrediction, PaperQuery
 from knowtree.contracts.queries import PredictionQuery, ProfileQuery, StudentQuery
 from knowtree.contracts.replies import Basis, Prediction, Profile
+from knowtree.contracts.results import Progress, ProgressQuery, Result, ResultQuery
 from knowtree.contracts.tutoring import (
     AdviceQuery,
     Explanation,
@@ -64,6 +66,18 @@ class Students:
                 found = await self._look_up([question for _, question in asked])
                 add_passages(asked, found["results"])
         return reply
+
+    async def result(self, query: ResultQuery) -> Result:
+        return await self._one(query, _result)
+
+    async def progress(self, query: ProgressQuery) -> Progress:
+        return await self._one(query, _progress)
+
+    async def predict_paper(self, query: PaperQuery) -> PaperPrediction:
+        return await self._one(query, _paper_prediction)
+
+    async def mark_paper(self, query: MarkingQuery) -> PaperMarks:
+        return await self._one(query, _paper_marks)
 
     async def _one[Query: StudentQuery, Reply](
         self, query: Query, read: Callable[[Query, Basis, Belief], Reply]
@@ -125,3 +139,23 @@ def _recommendations(
 ) -> tuple[Recommendations, Course]:
     advice = belief.recommend(query.node, limit=query.limit, at=query.at)
     return {**basis, **advice}, belief.model.course
+
+
+def _result(query: ResultQuery, basis: Basis, belief: Belief) -> Result:
+    report = belief.result(query.attempt, node=query.node, cohort=query.cohort, at=query.at)
+    return {**basis, **report}
+
+
+def _progress(query: ProgressQuery, basis: Basis, belief: Belief) -> Progress:
+    return {**basis, **belief.progress(query.node, cohort=query.cohort, at=query.at)}
+
+
+def _paper_prediction(query: PaperQuery, basis: Basis, belief: Belief) -> PaperPrediction:
+    forecast = belief.predict_paper(
+        query.paper, cut=query.cut, skipping=query.skipping, at=query.at
+    )
+    return {**basis, **forecast}
+
+
+def _paper_marks(query: MarkingQuery, basis: Basis, belief: Belief) -> PaperMarks:
+    return {**basis, **belief.mark_paper(query.paper, query.attempt, at=query.at)}

@@ -13,6 +13,7 @@ from knowtree_belief.asking import Asker
 from knowtree_belief.classes import Classes
 from knowtree_belief.drift import Drift
 from knowtree_belief.loading import Loader
+from knowtree_belief.rollups import Rollups
 from knowtree_belief.students import LookUp, Students
 
 
@@ -43,6 +44,7 @@ def add_calls(
     """Reads of the store that pass the cache by are on `reader`."""
     students = Students(Asker(engine.loader, log, engine.worker, engine.arrivals), look_up)
     classes = Classes(engine.loader, log, engine.worker, reader)
+    rollups = Rollups(classes.served, engine.loader.store, reader)
     server.add(
         {
             calls.GET_PROFILE: students.profile,
@@ -58,6 +60,14 @@ def add_calls(
             calls.LIST_JUDGING: classes.judging,
             calls.ANALYSE_ITEMS: classes.analysis,
             calls.LIST_REGRADED: classes.regraded,
+            calls.GET_RESULT: students.result,
+            calls.GET_PROGRESS: students.progress,
+            calls.GET_SUMMARY: rollups.summary,
+            calls.GET_GROUP_PROGRESS: rollups.progress,
+            calls.MEASURE_COHORT: rollups.cohort,
+            calls.PREDICT_PAPER: students.predict_paper,
+            calls.PREDICT_CLASS_PAPER: classes.predict_paper,
+            calls.MARK_PAPER: students.mark_paper,
         }
     )
     return students

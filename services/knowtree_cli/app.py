@@ -21,8 +21,10 @@ from knowtree_cli import (
     models,
     offline,
     online,
+    papers,
     points,
     privacy,
+    reporting,
     servers,
 )
 
@@ -36,6 +38,8 @@ app.command(rich_help_panel="To begin")(demo.demo)
 for command in (offline.fit, offline.diagnose, offline.predict, offline.report, offline.simulate):
     app.command(rich_help_panel="From files")(command)
 app.command("import", rich_help_panel="From files")(importing.import_)
+for name, group in (("scores", reporting.scores), ("paper", papers.paper)):
+    app.add_typer(group, name=name, rich_help_panel="Exams")
 for name, group in (("difficulty", difficulty.difficulty), ("points", points.points)):
     app.add_typer(group, name=name, rich_help_panel="New items")
 app.command(rich_help_panel="New items")(items.items)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from knowtree.errors import listed
 from knowtree_cli.options import Explain, Out, check_output, needs
 from knowtree_cli.reading import ANY_TABLE, ENCODING, reads
 
@@ -62,9 +63,20 @@ def train(
     display.show_table(
         ["Model", "RMSE", "r", "R2"], [(name, *measures) for name, measures in rows.items()]
     )
+    facts = [fact.name for fact in trained.model.vocabulary.facts]
+    if facts:
+        display.say(
+            f"It also reads {listed(facts, 20)}. Leave out with --ignore any column that a new "
+            "item would not have."
+        )
     if trained.text_helps is False:
         rival = "the subject and grade alone" if "groups" in rows else "the mean"
+        rival = "the bank's columns alone" if "groups + bank" in rows else rival
         display.say(f"The text predicts nothing here: any gain over {rival} could be chance.")
+    display.say(
+        f"In calibrating a new item, its prior saves about {max(trained.answers_saved, 0):.1f} "
+        "answers, against starting from the bank's mean."
+    )
     display.say(f"Wrote the model {trained.model.name}, fitted to all items, to {out}")
 
 

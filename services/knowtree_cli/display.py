@@ -87,8 +87,13 @@ def show_tree(student: str, nodes: Iterable[NodeBelief]) -> None:
             depths[node["node"]] = depth
         name = text("  " * depth + node["name"], "bold" if node["kind"] == "topic" else "")
         verdict = text(node["verdict"].replace("_", " "), _STYLES[node["verdict"]])
-        rows.append((name, verdict, node["probability"], node["answers"]))
-    show_table([f"Student {student}", "Verdict", "Mastery", "Answers"], rows, texts=2)
+        score = (
+            f"{node['score']:.0%} ({node['low']:.0%} to {node['high']:.0%})"
+            if node["score"]
+            else ""
+        )
+        rows.append((name, verdict, node["probability"], node["answers"], score))
+    show_table([f"Student {student}", "Verdict", "Mastery", "Answers", "Score"], rows, texts=2)
 
 
 def show_fit(fit: Fit, out: Path) -> None:

@@ -9,10 +9,13 @@ from knowtree_cli.options import (
     AnswersFile,
     At,
     DifficultyFile,
+    Edited,
     Items,
     Labels,
     ModelFile,
+    OneStudent,
     Out,
+    Roster,
     check_output,
 )
 from knowtree_cli.reading import (
@@ -24,8 +27,6 @@ from knowtree_cli.reading import (
 
 if TYPE_CHECKING:
     from knowtree.formats.tables.source import Reading
-
-Edited = Annotated[Path | None, Option(help="Use the model's parameters with this edited course.")]
 
 
 @reads(*ANSWERS)
@@ -70,14 +71,14 @@ def diagnose(
     answers: AnswersFile,
     out: Out = None,
     labels: Labels = None,
-    student: Annotated[str | None, Option(help="Only this student.")] = None,
+    student: OneStudent = None,
     items: Items = True,
     at: At = None,
     course: Edited = None,
     *,
     reading: Reading,
 ) -> None:
-    """Give each student a probability and a verdict on every topic, competency and item."""
+    """Give each student a verdict on every topic, competency and item, and expected scores."""
     from knowtree.api import network as api
     from knowtree_cli import display, results
 
@@ -118,7 +119,7 @@ def report(
     answers: AnswersFile,
     out: Annotated[Path, Option(help="Write the HTML file here.")],
     labels: Labels = None,
-    roster: Annotated[Path | None, Option(help="A table student,group, and perhaps name.")] = None,
+    roster: Roster = None,
     group: Annotated[str | None, Option(help="Only this group of the roster.")] = None,
     at: At = None,
     course: Edited = None,

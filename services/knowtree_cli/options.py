@@ -25,6 +25,10 @@ At = Annotated[
         "latest answer.",
     ),
 ]
+Attempt = Annotated[str | None, Option(help="From this attempt's answers alone.")]
+OneStudent = Annotated[str | None, Option(help="Only this student.")]
+Roster = Annotated[Path | None, Option(help="A table student,group, and perhaps name.")]
+Edited = Annotated[Path | None, Option(help="Use the model's parameters with this edited course.")]
 Explain = Annotated[bool, Option("--explain", help="Add columns for what each result rests on.")]
 DifficultyFile = Annotated[
     Path | None, Option(help="A difficulty model, which gives items that have text their priors.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from knowtree.formats.tables.source import Reading
 
 Command = Callable[..., None]
-Subject = Literal["answers", "questions", "attributes", "grades", "anything"]
+Subject = Literal["answers", "questions", "attributes", "grades", "papers", "anything"]
 
 
 def _option(kind: Any, name: str, metavar: str | None, help_: str) -> inspect.Parameter:
@@ -125,6 +125,10 @@ def _fields(subject: Subject) -> list[str]:
     fields = [*answer_rows.FIELDS, *of_courses, *labels.FIELDS, *rosters.FIELDS]
     if subject == "answers":
         return fields
+    if subject == "papers":
+        from knowtree.formats.files import papers
+
+        return [*fields, *papers.FIELDS]
     from knowtree.formats.files.item_tables import POINTS_FIELDS, QUESTION_FIELDS
 
     return [*QUESTION_FIELDS, *fields] if subject == "questions" else POINTS_FIELDS

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -93,18 +93,10 @@ def put_diagnosis(course: Course, parts: Iterator[pl.DataFrame], out: Path | Non
 
 
 def _nodes(course: Course, rows: pl.DataFrame) -> Iterator[NodeBelief]:
-    for _, id_, kind, probability, verdict, answers in rows.rows():
-        node = course.nodes[course.branches[id_]]
+    for row in rows.drop("student").iter_rows(named=True):
+        node = course.nodes[course.branches[row["node"]]]
         parent = course.nodes[node.parent].id if node.parent >= 0 else None
-        yield NodeBelief(
-            node=id_,
-            name=node.name,
-            kind=kind,
-            parent=parent,
-            probability=probability,
-            verdict=verdict,
-            answers=answers,
-        )
+        yield cast(NodeBelief, row | {"name": node.name, "parent": parent})
 
 
 def _write(parts: Iterable[pl.DataFrame], out: Path | None, what: str) -> None:

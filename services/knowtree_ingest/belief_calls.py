@@ -26,6 +26,7 @@ from knowtree.storage.redis.addresses import verified
 
 _FRESH_SECONDS = 1
 _READER = Caller((Grant(scopes=frozenset(["read"]), courses="*", groups="*"),))
+_OPTIONAL = ("item", "stop", "reason", "standard_error")
 _Fields = dict[str, Any]
 
 
@@ -102,4 +103,5 @@ def _result_of(result: Any) -> _Fields:
     if not result.HasField("next"):
         return {"error": result.error, "code": result.code}
     fields = {name: getattr(result.next, name) for name in NextItem.__annotations__}
-    return {"next": fields | {name: fields[name] or None for name in ("item", "stop")}}
+    absent = {name: None for name in _OPTIONAL if not result.next.HasField(name)}
+    return {"next": fields | absent}

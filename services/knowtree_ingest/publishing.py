@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from knowtree import limits
+from knowtree.calibration.equating import on_scale_of
 from knowtree.contracts.replies import Courses, Preview, Publication, SetAsideAnswers
 from knowtree.contracts.requests import COURSE_FORMATS
+from knowtree.contracts.results import CohortChange
 from knowtree.course import changes
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
@@ -19,6 +21,7 @@ from knowtree.formats.files import stored
 from knowtree.formats.files.courses import read_model
 from knowtree.formats.tables.source import Source, collected_notes
 from knowtree.network.model import Model
+from knowtree.network.scale import with_cohort
 from knowtree.runtime.access import ANY_SCOPE, caller
 from knowtree.runtime.worker import Worker
 from knowtree.storage.catalog import Catalog
@@ -94,6 +97,19 @@ class Publishing:
 
         return await self._run(reset)
 
+    async def put_cohort(self, change: CohortChange) -> Publication:
+        caller().require_course(change.course, "author")
+
+        def put() -> Publication:
+            model = with_cohort(self._catalog.model(change.course), change.name, change.topics)
+            origin = self._catalog.origins(change.course)[-1]
+            self._catalog.change_parameters(
+                change.course, model.parameters, change.replaces, origin
+            )
+            return self._publication(change.course, [])
+
+        return await self._run(put)
+
     async def resend_mastery(self, course: str) -> Publication:
         """Returns once it is asked for. Belief then sends the events beside its usual work."""
         caller().require_course(course, "admin")
@@ -162,7 +178,12 @@ class Publishing:
             self._catalog.create(model.course, model.parameters, replaces)
             return self._publication(id_, [])
         course, old = (now := self._catalog.model(id_)).course, now.parameters
-        new = Model(course, model.parameters_for(course))
+        new = on_scale_of(Model(course, model.parameters_for(course)), now)
+        if new.parameters.scale != model.parameters.scale:
+            notes.append(
+                "the model's scaled scores were linked to the course's scale, and the course "
+                "keeps its own reference cohorts"
+            )
         parameters = new.with_priors(old.priors, new.parameters.priors).parameters
         self._catalog.change_parameters(id_, parameters, replaces)
         if revise(course, model.course) != course:

@@ -70,5 +70,5 @@ class Steps:
 
 
 def _query_after(step: Step, position: int) -> dict[str, Any]:
-    plan = {name: getattr(step.plan, name) for name in step.plan.model_fields_set}
+    plan = step.plan.model_dump(exclude_unset=True, exclude_none=True)
     return plan | {"course": step.answer.course, "student": step.answer.student, "after": position}

@@ -79,6 +79,7 @@ def _add_catalog_calls(server: Server, publishing: Publishing) -> None:
             calls.RESET_MASTERY: lambda asked: publishing.reset_mastery(
                 asked.course, asked.replaces
             ),
+            calls.PUT_COHORT: publishing.put_cohort,
             calls.RESEND_MASTERY: lambda asked: publishing.resend_mastery(asked.course),
             calls.PIN: lambda asked: publishing.pin(asked.course, asked.pinned),
             calls.LIST_COURSES: lambda _: publishing.courses(),

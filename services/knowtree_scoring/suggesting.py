@@ -1,4 +1,4 @@
-"""The handler for points."""
+"""The handler for points, and for the papers that rest on them."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.items import Attributes, ItemEstimates, Suggestions
+from knowtree.contracts.papers import AssembledPaper, Assembly, AssemblyQuery
 from knowtree.errors import NotFoundError
+from knowtree.exams.assembling import assemble
+from knowtree.exams.bank import bank_of
 from knowtree.items import standing
 from knowtree.network.model import Model
 from knowtree.runtime.access import caller
@@ -24,6 +27,7 @@ class Scorer:
 
     def __init__(self, models: Live[PointsModel], catalog: Catalog, worker: Worker) -> None:
         self._models, self._catalog, self._worker = models, catalog, worker
+        self._assembling = asyncio.Lock()
 
     def version(self) -> str | None:
         """The points model's, if there is one."""
@@ -41,13 +45,25 @@ class Scorer:
         return {"results": await asyncio.to_thread(loaded.model.suggest, items, total)}
 
     async def items(self, course: str) -> ItemEstimates:
-        caller().require_course(course, "teach", "author")
+        return await self.estimates(*await self._served(course))
 
-        def current() -> tuple[Pointer, Model]:
-            self._catalog.refresh()
-            return self._catalog.served(course)
+    async def assemble(self, query: AssemblyQuery) -> Assembly:
+        """One at a time, since the solver takes a whole core."""
+        pointer, model = await self._served(query.course)
+        loaded = await self._models.get()
 
-        return await self.estimates(*await self._worker.run(current))
+        def papers() -> list[AssembledPaper]:
+            return assemble(
+                model, bank_of(model, loaded.model if loaded else None), query.blueprint
+            )
+
+        async with self._assembling:
+            return {
+                "course": pointer.course,
+                "course_version": pointer.course_version,
+                "parameter_version": pointer.parameter_version,
+                "papers": await asyncio.to_thread(papers),
+            }
 
     async def estimates(self, pointer: Pointer, model: Model) -> ItemEstimates:
         loaded = await self._models.get()
@@ -59,3 +75,13 @@ class Scorer:
                 standing.estimates, model, loaded.model if loaded else None
             ),
         }
+
+    async def _served(self, course: str) -> tuple[Pointer, Model]:
+        """With every change that has been acknowledged. Raises unless the caller may see items."""
+        caller().require_course(course, "teach", "author")
+
+        def current() -> tuple[Pointer, Model]:
+            self._catalog.refresh()
+            return self._catalog.served(course)
+
+        return await self._worker.run(current)

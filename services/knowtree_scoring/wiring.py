@@ -21,6 +21,7 @@ def add_calls(
         {
             calls.SUGGEST_POINTS: lambda asked: scorer.suggest(asked.items, asked.total),
             calls.LIST_ITEMS: lambda asked: scorer.items(asked.course),
+            calls.ASSEMBLE_PAPERS: scorer.assemble,
         }
     )
     return scorer, [models]

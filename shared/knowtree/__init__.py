@@ -18,11 +18,13 @@ if TYPE_CHECKING:
         simulate,
         trace,
     )
+    from knowtree.api.results import progress, results
     from knowtree.client import Client
     from knowtree.contracts.events import Answer, Enrolment, Grade, Indirect, Label
     from knowtree.contracts.items import Attributes, Question
     from knowtree.contracts.jobs import JobRequest
     from knowtree.contracts.mastery import Verdicts
+    from knowtree.contracts.papers import Blueprint, PaperItem
     from knowtree.contracts.tutoring import Plan
     from knowtree.engine.belief import Belief
     from knowtree.errors import KnowtreeError
@@ -33,6 +35,7 @@ __all__ = [
     "Answer",
     "Attributes",
     "Belief",
+    "Blueprint",
     "Classroom",
     "Client",
     "Enrolment",
@@ -42,6 +45,7 @@ __all__ = [
     "KnowtreeError",
     "Label",
     "Model",
+    "PaperItem",
     "Plan",
     "Question",
     "Reading",
@@ -51,6 +55,8 @@ __all__ = [
     "fit",
     "load",
     "predict",
+    "progress",
+    "results",
     "save",
     "simulate",
     "trace",
@@ -59,6 +65,8 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Answer", "Enrolment", "Grade", "Indirect", "Label"), "contracts.events"),
     **dict.fromkeys(("Attributes", "Question"), "contracts.items"),
+    **dict.fromkeys(("Blueprint", "PaperItem"), "contracts.papers"),
+    **dict.fromkeys(("progress", "results"), "api.results"),
     "Belief": "engine.belief",
     "Classroom": "api.classroom",
     "Client": "client",

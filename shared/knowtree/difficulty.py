@@ -9,9 +9,12 @@ import polars as pl
 
 from knowtree.api.item_labels import calibrated
 from knowtree.api.network import ModelLike
+from knowtree.api.network import load as load_course
 from knowtree.api.text_priors import load as load
 from knowtree.api.text_priors import with_priors as with_priors
 from knowtree.contracts.items import Question, Summary
+from knowtree.course.details import path_of
+from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, listed
 from knowtree.formats.files import bundles, item_tables
 from knowtree.formats.files.textbooks import read_chapters
@@ -124,7 +127,11 @@ def read_examples(
     from knowtree.training.difficulty import Example, check_size
 
     table = _table(items, reading)
-    wordings = _wordings(table, questions := item_tables.read_questions(table))
+    questions = item_tables.read_questions(table)
+    if course is not None:
+        course = load_course(course, reading=reading)
+        questions = [_placed(question, course.course) for question in questions]
+    wordings = _wordings(table, questions)
     if answers is None and course is None:
         labels = item_tables.read_labels(table)
     else:
@@ -169,6 +176,13 @@ def prepare(
             pretrained.Pretrained(encoder), quantise=quantise
         )
     return materials
+
+
+def _placed(question: Question, course: Course) -> Question:
+    """With its place in the course, if its table gives it none."""
+    if question.path or question.item not in course.items:
+        return question
+    return question.model_copy(update={"path": path_of(course, question.item)})
 
 
 def _table(items: TableLike, reading: Reading | None) -> Table:

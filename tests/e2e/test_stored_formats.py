@@ -44,6 +44,11 @@ def restore(deployment, records):
         )
 
 
+def unscored(nodes):
+    """As profiles were before they had scores."""
+    return [{k: v for k, v in node.items() if k not in ("score", "low", "high")} for node in nodes]
+
+
 def unpack(stored, folder):
     shutil.copytree(stored / "artifacts", folder / "artifacts")
     with closing(sqlite3.connect(folder / "knowtree.sqlite")) as database:
@@ -55,7 +60,9 @@ def test_a_data_folder_and_a_model_of_format_1_open_whole(tmp_path):
     replies = json.loads((STORED / "replies.json").read_text())
     with Server(tmp_path) as server:
         profile = server.get("profile", course="course", student="s")
-        assert profile.pop("nodes") == [pytest.approx(n) for n in replies["profile"].pop("nodes")]
+        assert unscored(profile.pop("nodes")) == [
+            pytest.approx(n) for n in replies["profile"].pop("nodes")
+        ]
         assert profile == replies["profile"]
         prediction = server.get("prediction", course="course", student="s", item="A0")
         assert prediction == pytest.approx(replies["prediction"])
@@ -83,7 +90,9 @@ def test_kafka_topics_of_format_1_open_whole(servers, tmp_path):
         with deployment.scale(ingest=1, belief=1).client() as client:
             deployment.settle()
             profile = client.profile("course", "s")
-            assert profile.pop("nodes") == [pytest.approx(node) for node in expected.pop("nodes")]
+            assert unscored(profile.pop("nodes")) == [
+                pytest.approx(node) for node in expected.pop("nodes")
+            ]
             assert profile | {"position": 0} == expected | {"position": 0}
             assert client.export("erased")["events"] == []
         assert (
@@ -120,7 +129,9 @@ def test_a_model_gives_the_beliefs_that_it_gave_as_answers_faded(folder, tmp_pat
     for fields in stored["answers"]:
         belief.add(knowtree.Answer(course="course", student="s", **fields))
         belief.profile()
-    assert belief.profile() == [pytest.approx(node, abs=1e-12) for node in stored["profile"]]
+    assert unscored(belief.profile()) == [
+        pytest.approx(node, abs=1e-12) for node in stored["profile"]
+    ]
     predictions = {item: belief.predict(item) for item in model.course.items}
     assert predictions == pytest.approx(stored["predictions"], abs=1e-12)
 
@@ -260,7 +271,9 @@ def test_a_log_of_entries_of_format_9_opens_whole(tmp_path):
     replies = json.loads((folder / "replies.json").read_text())
     with Server(tmp_path) as server:
         profile = server.get("profile", course="course", student="s")
-        assert profile.pop("nodes") == [pytest.approx(n) for n in replies["profile"].pop("nodes")]
+        assert unscored(profile.pop("nodes")) == [
+            pytest.approx(n) for n in replies["profile"].pop("nodes")
+        ]
         assert profile == replies["profile"]
         assert server.get("student", student="s") == replies["export"]
         assert server.submit([event("A0")]) == [{"status": "duplicate", "position": 1}]
@@ -291,3 +304,13 @@ def test_a_migration_that_is_cut_short_leaves_the_log_as_it_was(tmp_path, monkey
         SqliteBackend(tmp_path / backups.DATABASE)
     with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
         assert len(entries_of(log, "course", ["s"])[0]) >= 5
+
+
+def test_models_of_format_10_keep_their_scale_their_cohorts_and_their_facts():
+    folder = STORED.with_name("format-10")
+    found = knowtree.results(folder / "model.json", folder / "answers.csv", cohort="2026")
+    expected = pl.read_csv(folder / "results.csv").to_dicts()
+    assert found.to_dicts() == [pytest.approx(row) for row in expected]
+    found = difficulty.predict(folder / "difficulty.zip", folder / "items.csv")
+    expected = pl.read_csv(folder / "difficulties.csv")
+    assert found.select(expected.columns).rows() == [pytest.approx(row) for row in expected.rows()]

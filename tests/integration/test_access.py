@@ -19,6 +19,7 @@ INDIRECT = {"id": "1", "node": "bis-1", "source": "x", "likelihood_ratio": 2.0, 
 GRADE = {"id": "1", "grade": "A", "graded_at": WHEN, "course": COURSE, "student": "access-s"}
 SEAT = {"id": "1", "groups": ["A"], "enrolled_at": WHEN, **WHO}
 CLASS, STALE = {"course": COURSE, "group": "A"}, {"course": COURSE, "replaces": 99}
+PAPER = {"paper": [{"item": "bis-1"}]}
 NETWORK = {"kind": "network", "name": COURSE}
 MODEL = dump_model(knowtree.load(EXAMPLE))
 STATEMENT_ID = "11111111-1111-4111-8111-111111111111"
@@ -114,6 +115,38 @@ CALLS = [
         "teach",
         "course groups",
         {"course": COURSE, "item": "bis-1", "since": 1},
+    ),
+    case("GET /v1/result", "Results.GetResult", "read", "course student", WHO),
+    case("GET /v1/progress", "Results.GetProgress", "read", "course student", WHO),
+    case("GET /v1/summary", "Results.GetSummary", "read", "course group", CLASS),
+    case("GET /v1/summary", "Results.GetSummary", "read", "course groups", {"course": COURSE}),
+    case("GET /v1/group-progress", "Results.GetGroupProgress", "read", "course group", CLASS),
+    case("GET /v1/cohort", "Results.MeasureCohort", "read", "course group", CLASS),
+    case("PUT /v1/cohort", "Catalog.PutCohort", "author", "course", {}, STALE | {"name": "x"}),
+    case(
+        "POST /v1/paper-prediction",
+        "Papers.PredictPaper",
+        "read",
+        "course student",
+        {},
+        WHO | PAPER,
+    ),
+    case("POST /v1/paper-marks", "Papers.MarkPaper", "read", "course student", {}, WHO | PAPER),
+    case(
+        "POST /v1/class-prediction",
+        "Papers.PredictClass",
+        "read",
+        "course group",
+        {},
+        CLASS | PAPER,
+    ),
+    case(
+        "POST /v1/papers",
+        "Scoring.AssemblePapers",
+        "teach author",
+        "course",
+        {},
+        {"course": COURSE, "blueprint": {"length": 2}},
     ),
     case("POST /v1/difficulty", "Difficulty.Predict", "teach author", "", {}, []),
     case("GET /v1/summaries", "Difficulty.ListSummaries", "teach author", ""),

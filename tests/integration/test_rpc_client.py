@@ -26,6 +26,8 @@ from tests.stack.hosts import free_port, until
 DRAWN = knowtree.simulate(EXAMPLE, 30, answers=25, responses=True)
 STUDENT, ITEM = DRAWN.answers.select("student", "item").row(0)
 QUESTION = Question(item="q", stem="Which gas do plants take in?", options=["O2", "CO2"], key="B")
+BLUEPRINT = knowtree.Blueprint(length=5, topics={"Calculus": 0.4}, apart=[["bis-1", "bis-2"]])
+PAPER = [knowtree.PaperItem(item=ITEM, points=0, wrong=-1), knowtree.PaperItem(item="bis-1")]
 READS = [
     ("courses",),
     ("model_file", "c"),
@@ -38,6 +40,15 @@ READS = [
     ("next_item", "c", STUDENT, Plan(among=[])),
     ("explain", "c", STUDENT),
     ("recommend", "c", STUDENT),
+    ("next_item", "c", "new", Plan(blueprint=BLUEPRINT, standard_error=30, skipped=[ITEM])),
+    ("result", "c", STUDENT),
+    ("progress", "c", STUDENT),
+    ("summary", "c"),
+    ("group_progress", "c", "7A"),
+    ("predict_paper", "c", STUDENT, PAPER),
+    ("predict_class", "c", "7A", PAPER),
+    ("mark_paper", "c", STUDENT, PAPER),
+    ("assemble", "c", BLUEPRINT),
     ("groups", "c"),
     ("class_view", "c"),
     ("class_view", "c", "7A"),

@@ -159,13 +159,13 @@ def test_only_english_gets_the_english_encoder():
 def test_a_damaged_foreign_or_newer_bundle_is_refused(difficulty_file, points_file):
     whole = difficulty_file.read_bytes()
     with zipfile.ZipFile(newer := io.BytesIO(), "w") as archive:
-        archive.writestr("model.json", '{"format": "knowtree-difficulty", "version": 2}')
+        archive.writestr("model.json", '{"format": "knowtree-difficulty", "version": 3}')
     middle = len(whole) // 2
     for content, message in (
         (whole[:middle], "damaged"),
         (whole[:middle] + b"changed" + whole[middle + 7 :], "damaged"),
         (points_file.read_bytes(), "is not a knowtree-difficulty file"),
-        (newer.getvalue(), "format version 2"),
+        (newer.getvalue(), "format version 3"),
     ):
         with pytest.raises(KnowtreeError, match=message):
             bundles.parse_difficulty(content, "model", 1)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 import knowtree
 from knowtree import Answer
+from knowtree.contracts.events import microseconds
 from knowtree.evidence import entries
 from knowtree.evidence.marking import Marks, row_of
 from knowtree.network.kernels.layout import ANSWER, WHOLE
@@ -83,7 +84,7 @@ def test_the_quick_reading_of_an_answer_is_the_full_one_or_none(changes):
     known.learn(json.dumps(usual).encode(), entries.entry_of(Answer(**usual)))
     for name, value in changes.items():
         text = json.dumps(usual | {name: value}).encode()
-        quick = known.read(text, 2**62)
+        quick = known.read(text, microseconds("9000-01-01T00:00:00Z"))
         if quick is not None:
             assert entries.pack(quick) == entries.pack(logged(Answer.model_validate_json(text)))
     assert known.read(json.dumps(usual | {"id": "another"}).encode(), 2**62).entry.id == "another"

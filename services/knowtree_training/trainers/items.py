@@ -77,8 +77,8 @@ def _calibrated_items(task: Task) -> list[Example]:
     examples = []
     for pointer in task.order.pointers:
         model = task.model_of(pointer)
-        for estimate in standing.estimates(model) if model.course.details else ():
-            if estimate["source"] == "answers" and estimate["item"] in model.course.details:
+        for estimate in standing.estimates(model) if model.course.stems else ():
+            if estimate["source"] == "answers" and estimate["item"] in model.course.stems:
                 with suppress(KnowtreeError):
                     wording = wording_of(question_of(model.course, estimate["item"]))
                     examples.append(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knowtree.calibration.equating import on_scale_of
 from knowtree.calibration.factors import fit_factors
 from knowtree.calibration.fitting import calibrate
 from knowtree.calibration.linking import keep_scale
@@ -16,6 +17,7 @@ from knowtree.network import inference, loading
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.model import Model
 from knowtree.numerics.arrays import Array
+from knowtree.reporting.cohorts import with_first_cohort
 from knowtree_training.trainers.cohorts import part_of, read_cohort
 from knowtree_training.trainers.task import IdleError, Task, compared, held_out
 
@@ -26,6 +28,7 @@ def calibration(task: Task) -> Candidate:
     train, held = _split(task, live)
     levels = task.settings.levels or live.parameters.levels
     model = keep_scale(calibrate(live, train, levels, task.progress).model, live)
+    model = with_first_cohort(on_scale_of(model, live), train.histories)
     if live.parameters.factors:
         model = fit_factors(model, train.histories, task.progress)[0]
     return _judged(task, model, _rival(live, model), held, {})
@@ -97,7 +100,7 @@ def _foretold(model: Model, held: Histories) -> _Foretold:
     judged = inference.select(held, np.diff(held.first_hint) > 0)
     owner, labels = loading.owners(judged.first_hint), [np.empty(0)]
     unjudged = inference.unhinted(judged)
-    for first, beliefs in inference.profiles(model.network, unjudged):
+    for first, beliefs, _ in inference.profiles(model.network, unjudged, model.scores.table):
         in_chunk = (owner >= first) & (owner < first + len(beliefs.mastery))
         labels.append(beliefs.mastery[owner[in_chunk] - first, judged.hints["node"][in_chunk]])
     return _Foretold(inference.predict(model.network, held, strictly=False), np.concatenate(labels))

@@ -10,9 +10,11 @@ import numpy as np
 import polars as pl
 
 from knowtree.api import network as api
+from knowtree.api.results import check_dated
 from knowtree.contracts.classes import Findings, Grid, Questions, Window
 from knowtree.contracts.events import Enrolment, When
 from knowtree.contracts.replies import NodeBelief
+from knowtree.contracts.results import Period, Periods, Standings
 from knowtree.contracts.tutoring import Advice, Reasons
 from knowtree.engine.profiles import profile_of
 from knowtree.errors import NotFoundError, listed, quoted
@@ -25,6 +27,9 @@ from knowtree.formats.tables.grid import LINE
 from knowtree.formats.tables.reader import TableLike, read_table, source_of
 from knowtree.formats.tables.source import Reading
 from knowtree.network import inference, loading
+from knowtree.network.model import Model
+from knowtree.reporting.cohorts import CohortCounts, with_measured
+from knowtree.reporting.rollups import Rollup, RollupOverTime
 from knowtree.teaching import grids
 from knowtree.teaching.analysis import analyse
 from knowtree.teaching.classwork import Classwork, Person
@@ -41,7 +46,10 @@ class StudentView(NamedTuple):
 
 
 class Classroom:
-    """A student who is on the roster and has not answered is shown as untested."""
+    """A student who is on the roster and has not answered is shown as untested.
+
+    With an `attempt`, every view is from that attempt's answers alone.
+    """
 
     def __init__(
         self,
@@ -50,12 +58,14 @@ class Classroom:
         *,
         labels: TableLike | None = None,
         roster: TableLike | None = None,
+        attempt: str | None = None,
         at: When = None,
         reading: Reading | None = None,
     ) -> None:
         self.model = api.load(model, reading=reading)
         course = self.model.course
-        students, rows, judged = api.read_evidence(course, answers, labels, reading)
+        students, rows, judged = api.read_evidence(course, answers, labels, reading, attempt)
+        self._columns = rows.clear()
         enrolments: dict[str, list[Enrolment]] = {}
         if roster is not None:
             table = read_table(source_of(roster, reading), rosters.FIELDS, reading)
@@ -123,6 +133,25 @@ class Classroom:
 
     def analysis(self) -> Findings:
         return analyse(self.model, self._work)
+
+    def summary(self, node: str | None = None) -> Standings:
+        """Counts of verdicts and mean scores, for a node and those directly beneath it."""
+        rollup = Rollup(self.model, node)
+        rollup.add(self._work.histories)
+        return rollup.result()
+
+    def progress(self, node: str | None = None, *, every: Period = "week") -> Periods:
+        """The `summary` at the end of each period in which anyone answered, from answers alone."""
+        check_dated(self._columns)
+        rollup = RollupOverTime(self.model, node, every)
+        rollup.add(self._work.histories)
+        return rollup.result()
+
+    def as_cohort(self, name: str) -> Model:
+        """The model, with these students as the reference cohort of this name."""
+        counts = CohortCounts(self.model)
+        counts.add(self._work.histories)
+        return with_measured(self.model, name, counts.result())
 
     def students(self, *, limit: int = 5) -> Iterator[StudentView]:
         model, (answers, first_answer, hints, first_hint, at) = self.model, self._work.histories

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from knowtree.calibration.equating import on_scale_of
 from knowtree.calibration.fitting import Fit, calibrate
 from knowtree.contracts.events import When
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, listed
+from knowtree.errors import KnowtreeError, NotFoundError, listed, quoted
 from knowtree.evidence import diagnosis
 from knowtree.evidence.cohort import Cohort, gather
 from knowtree.formats.files import answer_rows
@@ -25,6 +26,7 @@ from knowtree.formats.tables.writer import replacing
 from knowtree.network import simulation
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
+from knowtree.reporting.cohorts import with_first_cohort
 from knowtree.teaching import pass_marks
 
 if TYPE_CHECKING:
@@ -81,11 +83,15 @@ def fit(
     reading: Reading | None = None,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Fit:
-    """Calibrate a course. The same rows give the same model, in whatever order students come."""
+    """Calibrate a course. The same rows give the same model, in whatever order students come.
+
+    A fitted model, given as the course, passes on its scale of scores and its reference cohorts.
+    """
     start = load(course, reading=reading)
     cohort = read_cohort(start.course, answers, labels, reading)
     fitted = calibrate(start, cohort, levels, progress)
-    fitted = fitted._replace(lopsided=pass_marks.of_course(fitted.model, cohort.histories))
+    model = with_first_cohort(on_scale_of(fitted.model, start), cohort.histories)
+    fitted = fitted._replace(model=model, lopsided=pass_marks.of_course(model, cohort.histories))
     if not collaborative:
         return fitted
     from knowtree.calibration.factors import fit_factors
@@ -105,7 +111,7 @@ def diagnose(
     at: When = None,
     reading: Reading | None = None,
 ) -> pl.DataFrame:
-    """student, node, kind, probability, verdict and answers, for every student and node.
+    """student, node, kind, probability, verdict, answers, score, low and high, for every node.
 
     Each student is described at their own latest answer, or else `at` a time with a zone.
     """
@@ -173,12 +179,18 @@ def _answers(course: Course, answers: TableLike, reading: Reading | None) -> ans
 
 
 def answers_in(table: Table, course: Course) -> answer_files.Answers:
-    """The students and the answers of a log. It raises for bad rows, and notes how it was read."""
+    """The students and the answers of a log. It raises for bad rows, and notes how it was read.
+
+    The column `blank` says whether a row is a standing answer that was omitted.
+    """
     students, rows = answer_files.read_answers(table, course)
     table.raise_problems()
     if students.is_empty():
         raise KnowtreeError(f"{table.source} has no rows")
     rows = settle(rows, course)
+    rows = rows.with_columns(blank=answer_files.is_blank(rows) & pl.col("marks").is_not_null())
+    if course.scoring.omitted == "not_attempted":
+        rows = rows.with_columns(pl.when(~pl.col("blank")).then("marks"))
     counting = rows["marks"].count()
     skipped = table.skipped + len(rows) - counting
     for line in (*table.described(), f"Answers: {counting:,} count, {skipped:,} skipped"):
@@ -192,14 +204,20 @@ def read_cohort(
     labels: TableLike | None = None,
     reading: Reading | None = None,
     at: When = None,
+    attempt: str | None = None,
 ) -> Cohort:
-    return gather(*read_evidence(course, answers, labels, reading), questions=False, at=at)
+    evidence = read_evidence(course, answers, labels, reading, attempt)
+    return gather(*evidence, questions=False, at=at)
 
 
 def read_evidence(
-    course: Course, answers: TableLike, labels: TableLike | None, reading: Reading | None
+    course: Course,
+    answers: TableLike,
+    labels: TableLike | None,
+    reading: Reading | None,
+    attempt: str | None = None,
 ) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame | None]:
-    """The students, their answers and their labels."""
+    """The students, their answers and their labels; or one attempt's students and answers alone."""
     judged = None
     if labels is not None:
         table = read_table(source_of(labels, reading), label_files.FIELDS, reading)
@@ -211,4 +229,10 @@ def read_evidence(
     uncounted = rows["marks"].null_count()
     if uncounted:
         notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
-    return students, rows, judged
+    if attempt is None:
+        return students, rows, judged
+    in_attempt = rows.filter(pl.col("attempt") == attempt)
+    if in_attempt.is_empty():
+        named = listed(rows["attempt"].drop_nulls().unique(maintain_order=True)) or "none"
+        raise NotFoundError(f"there is no attempt {quoted(attempt)}; the answers name {named}")
+    return in_attempt["student"].unique(), in_attempt, None

@@ -1,9 +1,9 @@
 """A client for the HTTP API, of the embedded server or of the distributed services."""
 
-from knowtree.client.belief import BeliefCalls
+from knowtree.client.exams import ExamCalls
 from knowtree.client.ingest import IngestCalls
 from knowtree.client.models import ModelCalls
 
 
-class Client(IngestCalls, BeliefCalls, ModelCalls):
+class Client(IngestCalls, ExamCalls, ModelCalls):
     """See `Session` for its arguments. It may be shared between threads."""

@@ -13,9 +13,11 @@ from knowtree.contracts import (
     grades,
     items,
     jobs,
+    papers,
     queries,
     replies,
     requests,
+    results,
     tutoring,
     versions,
 )
@@ -233,6 +235,16 @@ RESET_MASTERY = Call(
     replies.Publication,
     "A new parameter version, with mastery set from the pass mark and today's items.",
 )
+PUT_COHORT = Call(
+    "ingest",
+    "PUT /cohort",
+    "Catalog.PutCohort",
+    results.CohortChange,
+    replies.Publication,
+    "A new parameter version, with a reference cohort for percentiles under this name.",
+    body="json",
+    scopes=("author",),
+)
 RESEND_MASTERY = Call(
     "ingest",
     "POST /resend-mastery",
@@ -373,6 +385,73 @@ LIST_REGRADED = Call(
     classes.Regrading,
     "The answers to an item whose scores have changed since a version of the course.",
 )
+GET_RESULT = Call(
+    "belief",
+    "GET /result",
+    "Results.GetResult",
+    results.ResultQuery,
+    results.Result,
+    "A student's verdicts, scores and percentiles, from all their evidence or from one attempt.",
+)
+GET_PROGRESS = Call(
+    "belief",
+    "GET /progress",
+    "Results.GetProgress",
+    results.ProgressQuery,
+    results.Progress,
+    "A student's verdicts and scores after each sitting.",
+)
+GET_SUMMARY = Call(
+    "belief",
+    "GET /summary",
+    "Results.GetSummary",
+    results.SummaryQuery,
+    results.GroupSummary,
+    "The verdicts and mean scores of a group of any size.",
+)
+GET_GROUP_PROGRESS = Call(
+    "belief",
+    "GET /group-progress",
+    "Results.GetGroupProgress",
+    results.GroupProgressQuery,
+    results.GroupProgress,
+    "A group's summary at the end of each period in which anyone answered.",
+)
+MEASURE_COHORT = Call(
+    "belief",
+    "GET /cohort",
+    "Results.MeasureCohort",
+    classes.GroupQuery,
+    results.MeasuredCohort,
+    "How a group's scaled scores are spread, to be kept as a reference cohort.",
+)
+PREDICT_PAPER = Call(
+    "belief",
+    "POST /paper-prediction",
+    "Papers.PredictPaper",
+    papers.PaperQuery,
+    papers.PaperPrediction,
+    "The marks that a student can expect on a paper, and their chance of passing.",
+    body="json",
+)
+PREDICT_CLASS_PAPER = Call(
+    "belief",
+    "POST /class-prediction",
+    "Papers.PredictClass",
+    papers.ClassPaperQuery,
+    papers.ClassPaperPrediction,
+    "The marks that each student of a group can expect on a paper.",
+    body="json",
+)
+MARK_PAPER = Call(
+    "belief",
+    "POST /paper-marks",
+    "Papers.MarkPaper",
+    papers.MarkingQuery,
+    papers.PaperMarks,
+    "The marks that a student's answers earn on a paper. It stores nothing.",
+    body="json",
+)
 PREDICT_DIFFICULTY = Call(
     "difficulty",
     "POST /difficulty",
@@ -406,6 +485,16 @@ LIST_ITEMS = Call(
     requests.OfCourse,
     items.ItemEstimates,
     "Each item's difficulty, what that rests on, and its suggested points.",
+)
+ASSEMBLE_PAPERS = Call(
+    "scoring",
+    "POST /papers",
+    "Scoring.AssemblePapers",
+    papers.AssemblyQuery,
+    papers.Assembly,
+    "Parallel papers that meet a blueprint. It stores nothing.",
+    body="json",
+    scopes=("teach", "author"),
 )
 # Both are POST, so that no proxy logs a student's grades.
 FORECAST_GRADES = Call(

@@ -87,13 +87,19 @@ class Named(TypedDict):
 
 
 class Cell(TypedDict):
-    """`score` is the sum over the `answers`, and `label` the teacher's on this very node."""
+    """`score` is the sum over the `answers`, and `label` the teacher's on this very node.
+
+    `expected`, `low` and `high` are a profile's `score` and its interval.
+    """
 
     probability: float
     verdict: Verdict
     answers: int
     score: float
     label: bool | None
+    expected: float | None
+    low: float | None
+    high: float | None
 
 
 class Member(TypedDict):

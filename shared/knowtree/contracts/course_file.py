@@ -34,6 +34,7 @@ class ItemDocument(_Key):
     template: bool = Field(False, description="Each answer to it is to a fresh question.")
     elements: list[ElementDocument] = []
     stem: str | None = Field(None, description="The question's text.")
+    about: dict[str, str | float] = Field({}, description="What else may tell its difficulty.")
 
 
 class CompetencyDocument(BaseModel):
@@ -55,5 +56,8 @@ class CourseDocument(BaseModel):
     pass_mark: float | None = Field(None, gt=0, lt=1)
     mastered_above: float | None = Field(None, gt=0, lt=1)
     not_mastered_below: float | None = Field(None, gt=0, lt=1)
+    scale_mean: float | None = Field(None, description="Of scaled scores; 500 by default.")
+    scale_sd: float | None = Field(None, gt=0, description="100 by default.")
+    omitted: Literal["wrong", "not_attempted"] | None = None
     topics: list[TopicDocument] = []
     competencies: list[CompetencyDocument | str] = []

@@ -28,6 +28,10 @@ class Question(_Asked):
     subject: Name = ""
     grade: Name = ""
     chapter: Name = ""
+    path: str = Field("", max_length=limits.ITEM_TEXT, description="As in a course table.")
+    about: dict[Name, Name] = Field(
+        {}, max_length=1000, description="What else the bank knows, such as an author's rating."
+    )
 
 
 class Attributes(_Asked):

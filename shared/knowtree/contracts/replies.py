@@ -67,6 +67,11 @@ class SetAsideAnswers(TypedDict):
 
 
 class NodeBelief(TypedDict):
+    """`score` is the share of marks to expect on the node's items. An item has none.
+
+    `low` to `high` is its 80% interval.
+    """
+
     node: str
     name: str
     kind: NodeKind
@@ -74,6 +79,9 @@ class NodeBelief(TypedDict):
     probability: float
     verdict: Verdict
     answers: int
+    score: float | None
+    low: float | None
+    high: float | None
 
 
 class Basis(TypedDict):

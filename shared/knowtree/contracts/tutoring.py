@@ -6,10 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from knowtree import limits
 from knowtree.contracts.events import Answer, Id
+from knowtree.contracts.papers import Blueprint
 from knowtree.contracts.queries import StudentQuery
 from knowtree.contracts.replies import Basis, Failure, Receipt, Verdict
 
-Stop = Literal["decided", "budget", "exhausted"]
+Stop = Literal["decided", "budget", "exhausted", "precise", "infeasible"]
 
 
 class Plan(BaseModel):
@@ -25,6 +26,13 @@ class Plan(BaseModel):
     exposure: float = Field(1, gt=0, le=1, description="The share of students who may get an item.")
     exclude: list[Id] = Field([], description="Items that were shown and are not yet answered.")
     among: list[Id] | None = Field(None, description="Choose only among these items.")
+    skipped: list[Id] = Field([], description="Items that were passed over. They spend the budget.")
+    least: int = Field(0, ge=0, description="Do not stop before so many items, while any are left.")
+    standard_error: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="Stop once the scaled score's is this small."
+    )
+    blueprint: Blueprint | None = None
+    openers: int = Field(10, ge=1, description="Draw the first item among so many of the best.")
 
 
 class NextItemQuery(Plan, StudentQuery):
@@ -46,14 +54,18 @@ class AdviceQuery(StudentQuery):
 
 
 class Choice(TypedDict):
-    """Either an `item`, or a reason to `stop`."""
+    """Either an `item`, or a `stop` with its `reason` in words."""
 
     item: str | None
     stop: Stop | None
+    reason: str | None
     information: float
-    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes."""
+    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes. In a test
+    with a blueprint or a standard error, it is the variance of the scaled score."""
     answered: int
     undecided: int
+    standard_error: float | None
+    """Of the scaled score so far, in a test with a blueprint or a standard error."""
 
 
 class NextItem(Basis, Choice):

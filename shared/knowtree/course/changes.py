@@ -44,7 +44,7 @@ def described(old: Course, new: Course) -> list[str]:
         "topics and competencies that are removed": _paths_only_in(old, new),
     }
     sentences = [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
-    return [*sentences, *_renamed(old, new), *_thresholds(old, new)]
+    return [*sentences, *_renamed(old, new), *_settings(old, new)]
 
 
 def removed_items(old: Course, new: Course) -> list[str]:
@@ -101,10 +101,14 @@ def _renamed(old: Course, new: Course) -> list[str]:
     return sentences
 
 
-def _thresholds(old: Course, new: Course) -> list[str]:
-    before = old.thresholds.model_dump()
+def _settings(old: Course, new: Course) -> list[str]:
+    before, after = ({**dict(each.thresholds), **dict(each.scoring)} for each in (old, new))
+
+    def shown(value: object) -> str:
+        return f"{value:g}" if isinstance(value, int | float) else str(value)
+
     return [
-        f"{name} goes from {before[name]:g} to {value:g}"
-        for name, value in new.thresholds.model_dump().items()
+        f"{name} goes from {shown(before[name])} to {shown(value)}"
+        for name, value in after.items()
         if value != before[name]
     ]

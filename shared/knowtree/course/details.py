@@ -1,4 +1,4 @@
-"""What a course says of an item that comes with its text."""
+"""What a course says of an item besides its key: its text, and its attributes."""
 
 import hashlib
 import json
@@ -6,12 +6,38 @@ from collections.abc import Mapping
 from string import ascii_lowercase, ascii_uppercase
 
 from knowtree.contracts.items import Question
+from knowtree.course.elements import as_number
 from knowtree.course.tree import Course
 
 OPTIONS = [f"option_{letter}" for letter in ascii_lowercase]
 _TEXTS = ("stem", "subject", "grade", "chapter")
-ATTRIBUTES = ("question_type", "knowledge_points", "importance", "cognitive_level", "seconds")
+ATTRIBUTES = (
+    "question_type",
+    "knowledge_points",
+    "importance",
+    "cognitive_level",
+    "seconds",
+    "points",
+)
+"""An item may have these with no stem."""
 FIELDS = (*_TEXTS, *OPTIONS, *ATTRIBUTES)
+"""An item with a stem may have any others too, which only the difficulty model reads."""
+_WORDING = frozenset([*_TEXTS, *OPTIONS])
+_LONGEST = 1000
+
+
+def kept(fields: Mapping[str, str | None]) -> dict[str, str]:
+    """Those that are not blank. With no stem, only the attributes are of use."""
+    has_stem = bool(fields.get("stem"))
+    return {
+        name: text for name, text in fields.items() if text and (has_stem or name in ATTRIBUTES)
+    }
+
+
+def number_of(course: Course, item: str, name: str) -> float | None:
+    """One of an item's attributes, if it is a number."""
+    number = as_number(course.details.get(item, {}).get(name, ""))
+    return None if number is None else float(number)
 
 
 def options_of(fields: Mapping[str, str | None]) -> list[str]:
@@ -20,6 +46,11 @@ def options_of(fields: Mapping[str, str | None]) -> list[str]:
     while options and not options[-1]:
         options.pop()
     return options
+
+
+def path_of(course: Course, item: str) -> str:
+    """Of each competency that it tests."""
+    return " ~~ ".join(course.paths[n] for n in course.nodes[course.items[item]].competencies)
 
 
 def question_of(course: Course, item: str) -> Question:
@@ -36,6 +67,8 @@ def question_of(course: Course, item: str) -> Question:
         item=item,
         options=tuple(options),
         key=",".join(keys) if options or not ids else "",
+        path=path_of(course, item),
+        about={name: text[:_LONGEST] for name, text in details.items() if name not in _WORDING},
         **{name: details.get(name, "") for name in _TEXTS},  # type: ignore[arg-type]
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from knowtree.course.details import kept
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline, entry_of
 from knowtree.course.tree import PATH_SEPARATOR, Course, Kind, Node
@@ -54,12 +55,10 @@ def removed(course: Course, n: int) -> Course:
 
 
 def described(course: Course, item: str, details: Mapping[str, str]) -> Course:
-    """Only an item with a stem has details."""
-    merged = {
-        name: text for name, text in {**course.details.get(item, {}), **details}.items() if text
-    }
+    """A blank takes a detail away, and a blank stem all of the item's text."""
+    merged = kept({**course.details.get(item, {}), **details})
     others = {id_: texts for id_, texts in course.details.items() if id_ != item}
-    return replace(course, details=others | ({item: merged} if "stem" in merged else {}))
+    return replace(course, details=others | ({item: merged} if merged else {}))
 
 
 def templated(course: Course, item: str, is_template: bool) -> Course:

@@ -171,9 +171,9 @@ def _details(old: Course, new: Course) -> dict[str, Mapping[str, str]]:
     found = {item: texts for item, texts in old.details.items() if item in new.items}
     for item, texts in new.details.items():
         before = old.details.get(item, {})
-        found[item] = {name: before[name] for name in details.ATTRIBUTES if name in before} | {
-            **texts
-        }
+        if "stem" in texts:
+            before = {name: before[name] for name in details.ATTRIBUTES if name in before}
+        found[item] = {**before, **texts}
     return found
 
 

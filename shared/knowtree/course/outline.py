@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from knowtree import limits
+from knowtree.course.details import kept
 from knowtree.course.elements import Element
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Node, Thresholds
 from knowtree.errors import KnowtreeError, LimitError, RowsError, quoted
@@ -76,9 +77,10 @@ class Outline:
         )
 
     def describe(self, item: str, details: Mapping[str, str | None]) -> None:
-        """Only an item with a stem has details, and its first row gives them."""
-        if details.get("stem"):
-            self.details.setdefault(item, {name: text for name, text in details.items() if text})
+        """An item's first row gives its details."""
+        given = kept(details)
+        if given:
+            self.details.setdefault(item, given)
 
     def add_path(self, line: int, names: Sequence[str]) -> list[str]:
         """Add each node on the path that is missing, as a competency, and return the path's ids."""

@@ -47,12 +47,22 @@ class Thresholds(BaseModel):
         return self
 
 
+class Scoring(BaseModel):
+    """The units of scaled scores, and what an answer that was left blank says of its student."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    scale_mean: float = Field(500, ge=-1e6, le=1e6)
+    scale_sd: float = Field(100, ge=1e-3, le=1e6)
+    omitted: Literal["wrong", "not_attempted"] = "wrong"
+
+
 @dataclass(frozen=True)
 class Course:
     """Node 0 is the whole course. Topics and competencies follow, parents first, then the items.
 
     `late_keys` holds the first key of each item that was published without one. `details`
-    holds the text and attributes of each item that has a stem. `templates` are the items that
+    holds the text and attributes of each item that has any. `templates` are the items that
     give a fresh question each time. `quizzes` holds, for each quiz of another system, the item
     that each of its questions is.
     """
@@ -64,6 +74,7 @@ class Course:
     details: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     templates: frozenset[str] = field(default=frozenset(), repr=False)
     quizzes: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    scoring: Scoring = field(default_factory=Scoring)
 
     @cached_property
     def items(self) -> dict[str, int]:
@@ -78,6 +89,11 @@ class Course:
     def keys(self) -> dict[str, str]:
         """The digest of the key of each item that has one."""
         return {node.id: key_digest(node.elements) for node in self.nodes if node.elements}
+
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        """The question of each item that has its text."""
+        return {item: texts["stem"] for item, texts in self.details.items() if "stem" in texts}
 
     @cached_property
     def paths(self) -> list[str]:

@@ -1,26 +1,32 @@
 """What one student knows, kept current as evidence comes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from knowtree.contracts.events import Event, When
+from knowtree.contracts.papers import Marking, PaperForecast, PaperItem, PaperTerms
 from knowtree.contracts.replies import NodeBelief
+from knowtree.contracts.results import Report, Sittings
 from knowtree.contracts.tutoring import Advice, Choice, OutsideEvidence, Plan, Reasons
 from knowtree.engine.profiles import profile_of
 from knowtree.engine.student import Student
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.evidence.ledger import hint_row
 from knowtree.evidence.marking import Marked, Marks, rows_of
 from knowtree.evidence.rules import checked
+from knowtree.exams.predicting import PaperModel
+from knowtree.exams.scheme import Scheme
 from knowtree.network import inference
 from knowtree.network.kernels import queries
-from knowtree.network.kernels.layout import ANSWER, HINT, State
+from knowtree.network.kernels.layout import ANSWER, HINT, Histories, State
 from knowtree.network.model import Model
-from knowtree.teaching.choosing import Test, choose
+from knowtree.reporting import student as reports
+from knowtree.teaching.choosing import choose
+from knowtree.teaching.eligibility import Test
 from knowtree.teaching.explaining import Facts, explain
 from knowtree.teaching.recommending import add_passages, lookups, recommend
 
@@ -97,7 +103,67 @@ class Belief:
         if plan.exposure < 1 and not student:
             raise KnowtreeError("an exposure cap needs the student's id; pass student=")
         state = self._current(at)
-        return choose(self.model, state, self._test(plan.attempt, state, at), student, plan)
+        return choose(self.model, state, self._test(plan, student, state, at), plan)
+
+    def result(
+        self,
+        attempt: str | None = None,
+        *,
+        node: str | None = None,
+        cohort: str | None = None,
+        at: When = None,
+    ) -> Report:
+        """Verdicts and scores, from all the evidence or from one attempt's answers alone.
+
+        Percentiles are in the named reference `cohort`, or else in the model's first.
+        """
+        history = self._history(at)
+        if attempt is not None:
+            answers = history.answers[history.answers["attempt"] == self._number_of(attempt)]
+            history = inference.alone(answers, at=history.at)
+        return reports.report(self.model, history, attempt, node, cohort)
+
+    def progress(
+        self, node: str | None = None, *, cohort: str | None = None, at: When = None
+    ) -> Sittings:
+        """The node and those directly beneath it after each sitting, from answers alone."""
+        history = self._history(at)
+        return reports.progress(self.model, history, self._student.attempts, node, cohort)
+
+    def predict_paper(
+        self,
+        paper: Sequence[PaperItem],
+        *,
+        cut: float | None = None,
+        skipping: float = 0,
+        at: When = None,
+    ) -> PaperForecast:
+        """The marks to expect. `skipping` is the chance of a blank where the student cannot."""
+        terms = PaperTerms(paper=list(paper), cut=cut, skipping=skipping)
+        predictor = PaperModel(self.model, terms)
+        [forecast] = predictor.forecasts(self._history(at)).rows()
+        return {**forecast, "out_of": predictor.scheme.out_of}
+
+    def mark_paper(
+        self, paper: Sequence[PaperItem], attempt: str | None = None, *, at: When = None
+    ) -> Marking:
+        """The marks that the last answer to each item earns, in one attempt or in any."""
+        scheme, time = Scheme.of(self.model.course, paper), inference.moment(at)
+        if attempt is not None:
+            self._number_of(attempt)
+        last = {
+            mark.node: mark
+            for entry, mark in self._given()
+            if entry.time <= time and attempt in (None, entry.attempt)
+        }
+        marks = [last.get(node) for node in scheme.nodes.tolist()]
+        scores = np.array([mark.score if mark and mark.is_attempted else np.nan for mark in marks])
+        return Marking(
+            marks=scheme.total(scores),
+            out_of=scheme.out_of,
+            omitted=int(np.isnan(scores).sum()),
+            set_aside=sum(mark.is_set_aside for mark in marks if mark),
+        )
 
     def explain(self, node: str | None = None, *, limit: int = 10, at: When = None) -> Reasons:
         """What moved a node's probability, with the `limit` answers that weigh most."""
@@ -137,12 +203,31 @@ class Belief:
     def _find(self, node: str | None) -> int:
         return 0 if node is None else self.model.course.find(node)
 
-    def _test(self, attempt: str | None, whole: State, at: When) -> Test:
-        """One attempt, or with none the whole history, whose state is `whole`."""
-        student, network = self._student, self.model.network
+    def _history(self, at: When) -> Histories:
+        self._student.settle()
+        answers, hints = self._student.answer_array(), self._student.hint_array()
+        return inference.alone(answers, hints, inference.moment(at))
+
+    def _given(self) -> list[Marked]:
+        """Every standing answer, counted or not, by time and then by id."""
+        given = [*self._student.counted(), *self._student.uncounted()]
+        return sorted(given, key=lambda pair: (pair[0].time, pair[0].id))
+
+    def _number_of(self, attempt: str) -> int:
+        """An attempt's number in the history, or -1 if none of its answers counts."""
+        student = self._student
+        student.settle()
+        is_known = attempt in student.attempts
+        if not (is_known or any(entry.attempt == attempt for entry, _ in student.uncounted())):
+            raise NotFoundError(f"the student has no answer in attempt {quoted(attempt)}")
+        return student.attempts.get(attempt, -1)
+
+    def _test(self, plan: Plan, id_: str, whole: State, at: When) -> Test:
+        """The plan's attempt, or with none the whole history, whose state is `whole`."""
+        student, attempt, time = self._student, plan.attempt, inference.moment(at)
         counted = student.answer_array()
-        set_aside = bytearray(rows_of(student.set_aside(), student.attempts))
-        given = np.frombuffer(student.answers + set_aside, ANSWER) if set_aside else counted
+        uncounted = bytearray(rows_of(student.uncounted(), student.attempts))
+        given = np.frombuffer(student.answers + uncounted, ANSWER) if uncounted else counted
         number = None if attempt is None else student.attempts.get(attempt, -1)
         in_test = given if number is None else given[given["attempt"] == number]
         templates = self.model.template_nodes
@@ -155,12 +240,16 @@ class Belief:
             # In a named practice attempt, a second answer to a template would be a retry.
             if item not in templates or (attempt and is_practice):
                 spent.add(item)
+        if plan.skipped:
+            skipped = set(map(self.model.course.find_item, plan.skipped))
+            asked += skipped.difference(asked)
+            spent |= skipped
         seen = set(given["item"].tolist()) - templates
         if number is None or (len(in_test) == len(given) and not student.hints):
-            return Test(whole, asked, spent, seen)
+            return Test(id_, whole, counted, time, asked, spent, seen)
         tries = counted[counted["attempt"] == number]
-        alone = inference.loaded(network, tries, inference.NO_HINTS, at=inference.moment(at))
-        return Test(alone, asked, spent, seen)
+        alone = inference.loaded(self.model.network, tries, inference.NO_HINTS, at=time)
+        return Test(id_, alone, tries, time, asked, spent, seen)
 
     def _current(self, at: When, paths: int = 1) -> State:
         """The state for a query that may add so many `paths` of rows."""

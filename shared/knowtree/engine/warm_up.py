@@ -3,6 +3,7 @@
 import numpy as np
 
 from knowtree.contracts.events import EPOCH, Answer, Label
+from knowtree.contracts.papers import Blueprint
 from knowtree.contracts.tutoring import Plan
 from knowtree.course.tree import ROOT, Course, Node
 from knowtree.engine.belief import Belief
@@ -26,6 +27,7 @@ def compile_kernels() -> None:
     belief.predict("i", at=EPOCH)
     belief.explain()
     Belief(belief.model).next_item(Plan(cover=0))
+    Belief(belief.model).next_item(Plan(blueprint=Blueprint(length=1)))
     network, nobody = belief.model.network, inference.alone(np.empty(0, ANSWER))
     state = inference.loaded(network, nobody.answers, nobody.hints)
     inference.as_last_worked(network, state)

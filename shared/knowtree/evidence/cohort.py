@@ -7,9 +7,9 @@ import polars as pl
 
 from knowtree import limits
 from knowtree.contracts.events import When
-from knowtree.errors import KnowtreeError, LimitError, quoted
+from knowtree.errors import KnowtreeError, LimitError, NotFoundError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
-from knowtree.network.inference import moment
+from knowtree.network.inference import moment, select
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
 from knowtree.numerics.arrays import Array
 
@@ -22,6 +22,15 @@ class Cohort(NamedTuple):
     """The table row of each answer in `histories`."""
     seconds: dict[int, float]
     """The median duration of the answers to each node that has some."""
+
+    def only(self, student: str | None) -> tuple[pl.Series, Histories]:
+        """This one student and their evidence, or with None everyone."""
+        if student is None:
+            return self.students, self.histories
+        if student not in self.students:
+            raise NotFoundError(f"there is no student {quoted(student)} in the answers")
+        is_chosen = self.students == student
+        return self.students.filter(is_chosen), select(self.histories, is_chosen.to_numpy())
 
 
 def gather(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from knowtree.errors import NotFoundError, quoted
 from knowtree.evidence.cohort import Cohort
 from knowtree.network import inference
+from knowtree.network.kernels.layout import MEAN, VARIANCE
 from knowtree.network.model import VERDICTS, Model
 from knowtree.numerics.arrays import Array
 
@@ -16,20 +16,17 @@ def diagnoses(
     model: Model, cohort: Cohort, *, items: bool, student: str | None
 ) -> Iterator[pl.DataFrame]:
     """Yield the rows of a few students at a time."""
-    course, ids, histories = model.course, cohort.students, cohort.histories
-    if student is not None:
-        if student not in ids:
-            raise NotFoundError(f"there is no student {quoted(student)} in the answers")
-        ids, histories = (
-            ids.filter(ids == student),
-            inference.select(histories, (ids == student).to_numpy()),
-        )
+    course, (ids, histories) = model.course, cohort.only(student)
     order = np.array([n for n in course.walk() if items or n < len(course.branches)])
     nodes = pl.DataFrame(
         {"node": [course.nodes[n].id for n in order], "kind": [course.nodes[n].kind for n in order]}
     )
-    for first, beliefs in inference.profiles(model.network, histories):
+    branches = len(course.branches)
+    for first, beliefs, moments in inference.profiles(model.network, histories, model.scores.table):
         students = len(beliefs.mastery)
+        scores = model.scores.of_nodes(moments[:, MEAN], moments[:, VARIANCE], np.arange(branches))
+        places = (np.arange(students)[:, None] * branches + order).ravel()
+        of_branches = pl.Series(places).set(pl.Series(np.tile(order >= branches, students)), None)
         verdicts = model.verdicts(beliefs.mastery, beliefs.support)
         yield pl.DataFrame(
             {
@@ -38,6 +35,10 @@ def diagnoses(
                 "probability": beliefs.mastery.take(order, axis=1).ravel(),
                 "verdict": pl.Series(VERDICTS).gather(verdicts.take(order, axis=1).ravel()),
                 "answers": beliefs.answers.take(order, axis=1).ravel(),
+                **{
+                    name: pl.Series(values.ravel(), nan_to_null=True).gather(of_branches)
+                    for name, values in scores._asdict().items()
+                },
             }
         )
 

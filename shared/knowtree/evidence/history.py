@@ -139,11 +139,22 @@ class History(msgspec.Struct, eq=False, gc=False):
     def entries(self) -> list[Entry]:
         return unpack_entries(self.count, self.records)
 
+    def standing(self) -> list[Marked]:
+        """The version of each event that stands."""
+        if self.ledger is not None:
+            return list(self.ledger.standing.values())
+        return [(entry, self.marks[entry.outcome]) for entry in self.entries()]
+
     def counted(self) -> list[Marked]:
         """The answers that count, by time and then by id."""
-        if self.ledger is not None:
-            return _in_order(list(self.ledger.standing.values()))
-        return _in_order([(entry, self.marks[entry.outcome]) for entry in self.entries()])
+        return _in_order(self.standing())
+
+    def uncounted(self) -> list[Marked]:
+        """The standing answers that were set aside, or left blank and so not attempted."""
+        course = self.marks.course
+        if course is None or course.scoring.omitted == "wrong":
+            return self.set_aside()
+        return [pair for pair in self.standing() if pair[1].is_set_aside or pair[1].is_skipped]
 
     def enrolment(self) -> tuple[str, tuple[str, ...]]:
         """The student's name and groups."""

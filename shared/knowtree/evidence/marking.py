@@ -29,6 +29,8 @@ class Mark(msgspec.Struct, gc=False):
     """Whether it is an answer that could be marked, and is not voided."""
     is_set_aside: bool = False
     """Whether it is an answer to one of the course's items that the key cannot mark."""
+    is_skipped: bool = False
+    """Whether it was left blank, in a course where that counts as not attempted."""
     is_hint: bool = False
     """Whether it is a label or indirect evidence on one of the course's nodes, and not voided."""
     score: float = 0.0
@@ -39,6 +41,11 @@ class Mark(msgspec.Struct, gc=False):
 
     def __post_init__(self) -> None:
         self.salt = 0 if self.kind == "answer" else hash(self.kind)
+
+    @property
+    def is_attempted(self) -> bool:
+        """Whether it is an answer that counts, and was not left blank."""
+        return self.counts and (self.outcome.manual or not self.outcome.omitted)
 
     @property
     def response(self) -> Response:
@@ -86,7 +93,9 @@ def _mark_of(outcome: StoredOutcome, course: Course | None) -> Mark:
         mark.is_set_aside = True
     else:
         mark.is_set_aside = is_outdated(outcome, course)
-    mark.counts = not mark.is_set_aside
+    is_blank = outcome.omitted and not outcome.manual
+    mark.is_skipped = is_blank and course.scoring.omitted == "not_attempted"
+    mark.counts = not (mark.is_set_aside or mark.is_skipped)
     return mark
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowtree.contracts.items import Difficulty, Question, Refusal, Summary
-from knowtree.errors import KnowtreeError, NotFoundError, quoted
+from knowtree.errors import KnowtreeError, NotFoundError, listed, quoted
+from knowtree.items.bank_facts import lacking
 from knowtree.items.graph import Graph
 from knowtree.items.inputs import Inputs, Vocabulary, groups_of
 from knowtree.items.wording import Wording, wording_of
@@ -41,6 +42,8 @@ class DifficultyModel:
     reach: float
     usual: float
     """The mean share of right answers in training."""
+    bare_reach: float = 0
+    """As `reach`, for a question that lacks what the training bank knew of its items."""
 
     def predict(self, questions: Sequence[Question]) -> list[Difficulty | Refusal]:
         """A result for each. One that cannot be read is refused alone."""
@@ -67,7 +70,9 @@ class DifficultyModel:
     def _predicted(self, wordings: list[Wording]) -> Iterator[Difficulty]:
         inputs, book = Inputs(wordings, self.vocabulary), self.vocabulary.textbook
         middle = bounded(self.head(inputs).astype(float))
-        ends = np.clip([middle + side * self.reach * _unit(middle) for side in (0, -1, 1)], 0, 1)
+        is_bare = [bool(lacking(self.vocabulary.facts, wording)) for wording in wordings]
+        reach = np.where(is_bare, max(self.bare_reach, self.reach), self.reach) * _unit(middle)
+        ends = np.clip([middle + side * reach for side in (0, -1, 1)], 0, 1)
         for n, (p_correct, low, high) in enumerate(ends.T.round(6).tolist()):
             sentences = inputs.passages[n].sentences if book else []
             is_found = book and (sentences or book.named(wordings[n].chapter))
@@ -89,6 +94,9 @@ class DifficultyModel:
             for kind, _, value in (group.partition(" ") for group in groups_of(wording))
             if kind != "both" and known and f"{kind} {value}" not in known
         ]
+        missing = lacking(self.vocabulary.facts, wording)
+        if missing:
+            notes.append(f"the interval is wider for want of {listed(missing)}")
         if book and wording.chapter and not book.named(wording.chapter):
             notes.append(f"the textbook has no chapter {quoted(wording.chapter)}, so one was found")
         return notes

@@ -13,12 +13,15 @@ from itertools import chain
 import numpy as np
 
 from knowtree.items import summary, text
+from knowtree.items.bank_facts import Fact
 from knowtree.items.encoder import Encoder
 from knowtree.items.textbook import Passage, Textbook
 from knowtree.items.wording import Wording
 from knowtree.numerics.arrays import Array
 
 PADDING, UNKNOWN, BETWEEN, FIRST_WORD = range(4)
+FACT = "fact_"
+"""With its number, the name of the input for each of a vocabulary's facts."""
 _BAG = 8192
 _STEM_WORDS, _OPTION_WORDS = 96, 24
 _NEGATION = re.compile(
@@ -36,6 +39,7 @@ class Vocabulary:
     encoder: Encoder | None = None
     summaries: Array | None = None
     """The encoder's vector for each chapter's summary."""
+    facts: Sequence[Fact] = ()
 
 
 def groups_of(wording: Wording) -> list[str]:
@@ -52,7 +56,10 @@ class Inputs(dict[str, Array]):
         self.wordings, self._known = wordings, vocabulary
 
     def __missing__(self, name: str) -> Array:
-        self[name] = np.array(getattr(self, f"_{name}")())
+        if name.startswith(FACT):
+            self[name] = self._known.facts[int(name.removeprefix(FACT))].read(self.wordings)
+        else:
+            self[name] = np.array(getattr(self, f"_{name}")())
         return self[name]
 
     @cached_property

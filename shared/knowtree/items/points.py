@@ -85,7 +85,7 @@ class Scales(BaseModel):
         return np.where(np.isnan(columns), typical, columns), flags
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PointsModel:
     name: str
     scales: Scales

@@ -20,7 +20,7 @@ _checked = TypeAdapter(TextPrior).validate_python
 def lacking(model: Model) -> list[Question]:
     """The items that have text, and no prior that was predicted from it."""
     known = text_priors.current(model.course, model.parameters.priors)
-    return [question_of(model.course, item) for item in model.course.details if item not in known]
+    return [question_of(model.course, item) for item in model.course.stems if item not in known]
 
 
 def priors_of(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from knowtree.contracts.items import Attributes, ItemEstimate, Predicted
-from knowtree.course.elements import as_number
+from knowtree.course.details import number_of
 from knowtree.network import text_priors
 from knowtree.network.assembly import answered
 from knowtree.network.model import Model
@@ -52,8 +52,7 @@ def estimates(model: Model, points: PointsModel | None = None) -> list[ItemEstim
 def _attributes(model: Model, estimate: ItemEstimate) -> Attributes:
     """A measured time takes the place of the writer's guess."""
     details = model.course.details.get(estimate["item"], {})
-    guessed = as_number(details.get("seconds", ""))
-    seconds = float(guessed) if guessed is not None else None
+    seconds = number_of(model.course, estimate["item"], "seconds")
     return Attributes.model_construct(
         item=estimate["item"],
         type=details.get("question_type", ""),

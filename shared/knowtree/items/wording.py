@@ -20,6 +20,10 @@ class Wording:
     subject: str
     grade: str
     chapter: str
+    places: tuple[str, ...] = ()
+    """Each topic and competency that it is beneath, by its path."""
+    about: tuple[tuple[str, str], ...] = ()
+    """The name and value of each further thing that its bank knows."""
 
     @cached_property
     def words(self) -> list[list[str]]:
@@ -49,7 +53,24 @@ def wording_of(question: Question) -> Wording:
     key = "; ".join(sorted(options[letter] for letter in right)) or text.plain(question.key)
     distractors = sorted(option for letter, option in options.items() if letter not in right)
     subject, grade = text.label(question.subject), text.label(question.grade)
-    return Wording(stem, key, tuple(distractors), subject, grade, question.chapter.strip())
+    about = {_column_name(name): text.label(value) for name, value in question.about.items()}
+    known = tuple(sorted((name, value) for name, value in about.items() if value))
+    chapter, places = question.chapter.strip(), _places(question.path)
+    return Wording(stem, key, tuple(distractors), subject, grade, chapter, places, known)
+
+
+def _column_name(name: str) -> str:
+    """A course calls a bank's `type` its `question_type`."""
+    spelled = re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return "question_type" if spelled == "type" else spelled
+
+
+def _places(paths: str) -> tuple[str, ...]:
+    found: set[str] = set()
+    for path in filter(str.strip, paths.split("~~")):
+        names = [text.label(name) for name in path.split(">")[: limits.TREE_DEPTH]]
+        found.update(" > ".join(names[:depth]) for depth in range(1, len(names) + 1))
+    return tuple(sorted(found))
 
 
 def _letters(key: str, options: dict[str, str]) -> set[str]:

@@ -72,7 +72,7 @@ def assemble(course: Course, parameters: Parameters) -> Network:
     """A node with no parameters of its own, or an item with a corrected key, takes priors."""
     tree = structure(course, parameters)
     branches = [parameters.branches.get(id_, parameters.new_branch) for id_ in course.branches]
-    items = list(_items(course, branches, parameters))
+    items = list(item_parameters(course, parameters))
     correlation, shift = np.array([branch[:2] for branch in branches]).T
     correlation[0] = 0
     transition = curves.transitions(
@@ -163,9 +163,9 @@ def _fitted(course: Course, node: Node, parameters: Parameters) -> ItemParameter
     return None
 
 
-def _items(
-    course: Course, branches: list[BranchParameters], parameters: Parameters
-) -> Iterator[ItemParameters]:
+def item_parameters(course: Course, parameters: Parameters) -> Iterator[ItemParameters]:
+    """Each item's fitted ones, or else its priors."""
+    branches = [parameters.branches.get(id_, parameters.new_branch) for id_ in course.branches]
     seen = answered(course, parameters)
     shifts = text_priors.shifts(course, parameters.priors, seen).tolist()
     for node, shift in zip(course.nodes[len(branches) :], shifts, strict=True):

@@ -10,6 +10,7 @@ import numpy as np
 from knowtree import limits
 from knowtree.contracts.events import When, microseconds
 from knowtree.network.kernels import batches, following, passes, queries, review
+from knowtree.network.kernels import totals as summing
 from knowtree.network.kernels.layout import (
     HINT,
     LATEST,
@@ -19,7 +20,8 @@ from knowtree.network.kernels.layout import (
     State,
     new_state,
 )
-from knowtree.network.loading import NO_OUTPUT, in_order, in_turn, load, tie_order
+from knowtree.network.kernels.review import Stops, View
+from knowtree.network.loading import NO_OUTPUT, in_order, in_turn, load, stop_by_stop, tie_order
 from knowtree.numerics.arrays import Array
 
 _CELLS_A_CHUNK = 1_000_000
@@ -156,26 +158,48 @@ def _follow(
         out[order] = out.copy()
 
 
-def profiles(network: Network, histories: Histories) -> Iterator[tuple[int, Beliefs]]:
-    """Yield (first student, beliefs) a few students at a time, working one step ahead."""
+def read_totals(network: Network, state: State, totals: Array, levels: Array) -> Array:
+    """[2, B]: the mean and the variance of each branch's total, from the `levels` of `read`."""
+    moments = np.empty((2, len(levels)))
+    summing.read_totals(network, state, totals, work_for(state, totals), levels, moments)
+    return moments
+
+
+def work_for(state: State, totals: Array) -> Array:
+    """Scratch for the kernels of `totals`."""
+    return np.empty((len(state.rows), *totals.shape[1:]))
+
+
+def profiles(
+    network: Network, histories: Histories, totals: Array
+) -> Iterator[tuple[int, Beliefs, Array]]:
+    """Yield (first student, beliefs, moments) a few students at a time, working one step ahead.
+
+    The moments [students, 2, B] are the mean and the variance of each branch's total.
+    """
     histories = in_order(network, histories)
     state, levels = state_for(network, histories), np.empty(network.transition.shape[:2])
     students, nodes = len(histories.first_answer) - 1, len(network.parent)
-    step = max(1, _CELLS_A_CHUNK // nodes)
+    step, work = max(1, _CELLS_A_CHUNK // nodes), work_for(state, totals)
 
-    def chunk(first: int) -> Beliefs:
-        beliefs = Beliefs.empty(max(0, min(step, students - first)), nodes)
-        chosen = range(first, first + len(beliefs.mastery))
+    def chunk(first: int) -> tuple[Beliefs, Array]:
+        chosen = range(first, max(first, min(first + step, students)))
+        beliefs, moments = (
+            Beliefs.empty(len(chosen), nodes),
+            np.empty((len(chosen), 2, len(levels))),
+        )
         for start, end in in_turn(network, state, histories, chosen):
-            rows = (column[start - first : end - first] for column in beliefs)
-            batches.profile_each(network, state, histories, start, levels, *rows)
-        return beliefs
+            rows = slice(start - first, end - first)
+            mastery, answers, support = (column[rows] for column in beliefs)
+            outputs = (mastery, answers, support, totals, work, moments[rows])
+            batches.profile_each(network, state, histories, start, levels, *outputs)
+        return beliefs, moments
 
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(chunk, 0)
         for first in range(0, students, step):
             ready, coming = coming.result(), pool.submit(chunk, first + step)
-            yield first, ready
+            yield first, *ready
 
 
 def reached(network: Network, histories: Histories, depth: int) -> Reached:
@@ -189,17 +213,37 @@ def reached(network: Network, histories: Histories, depth: int) -> Reached:
     return out.trimmed()
 
 
-def view(network: Network, histories: Histories, nodes: Sequence[int]) -> tuple[Array, Array]:
-    """Return [4, students, nodes], as `review` indexes it, and the posterior of each branch's
-    level [students, nodes, K]. It costs nothing for the other nodes."""
+def view(
+    network: Network,
+    histories: Histories,
+    nodes: Sequence[int],
+    totals: Array,
+    *,
+    stops: Stops | None = None,
+    vector: int | None = None,
+) -> View:
+    """Read these nodes at each stop, or else once for each student. Other nodes cost nothing.
+
+    `vector` says which of each branch's vectors to keep, such as POSTERIOR.
+    """
     histories = in_order(network, histories)
-    state, students = state_for(network, histories, len(nodes)), len(histories.first_answer) - 1
-    out = np.zeros((4, students, len(nodes)))
-    levels = np.zeros((students, len(nodes), network.mastery.shape[1]), np.float32)
-    numbers = np.array(nodes, np.int64)
-    for start, end in in_turn(network, state, histories, range(students), len(nodes)):
-        review.view_each(network, state, histories, start, end, numbers, out, levels)
-    return out, levels
+    state, numbers = state_for(network, histories, len(nodes)), np.array(nodes, np.int64)
+    if stops is None:
+        stops = Stops(np.arange(len(histories.first_answer) - 1), histories.first_answer[1:])
+    shape, levels = (len(stops.end), len(nodes)), 0 if vector is None else totals.shape[2]
+    out = View(
+        mastery=np.zeros(shape),
+        support=np.zeros(shape, np.uint8),
+        answers=np.zeros(shape, np.int32),
+        marks=np.zeros(shape),
+        mean=np.zeros(shape),
+        variance=np.zeros(shape),
+        vectors=np.zeros((*shape, levels), np.float32),
+    )
+    reading = (numbers, totals, work_for(state, totals), vector or 0, out)
+    for start, end in stop_by_stop(network, state, histories, stops, len(nodes)):
+        review.view_each(network, state, histories, stops, start, end, *reading)
+    return out
 
 
 def counting(network: Network, histories: Histories) -> Array:
@@ -215,6 +259,16 @@ def select(histories: Histories, chosen: Array) -> Histories:
     for records, first in (histories[:2], histories[2:4]):
         sizes = np.diff(first)
         parts += [records[np.repeat(chosen, sizes)], np.r_[0, np.cumsum(sizes[chosen])]]
+    answers, first_answer, hints, first_hint = parts
+    return Histories(answers, first_answer, hints, first_hint, histories.at)
+
+
+def between(histories: Histories, start: int, end: int) -> Histories:
+    """Students start..end, with no copy of their evidence."""
+    parts = []
+    for records, first in (histories[:2], histories[2:4]):
+        cuts = first[start : end + 1]
+        parts += [records[cuts[0] : cuts[-1]], cuts - cuts[0]]
     answers, first_answer, hints, first_hint = parts
     return Histories(answers, first_answer, hints, first_hint, histories.at)
 

@@ -17,6 +17,7 @@ from knowtree.network.kernels.layout import (
     State,
     new_state,
 )
+from knowtree.network.kernels.review import Stops
 from knowtree.numerics.arrays import Array
 
 NO_OUTPUT = np.empty((0, 0))
@@ -105,6 +106,23 @@ def in_turn(
         hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
         _replay(network, state, answers, hints, histories.at, more)
         yield s, s + 1
+
+
+def stop_by_stop(
+    network: Network, state: State, histories: Histories, stops: Stops, more: int
+) -> Iterator[tuple[int, int]]:
+    """As `in_turn`, for `view_each`: it yields each (start, end) of stops."""
+    if not len(network.spans):
+        yield 0, len(stops.student)
+        return
+    answers, first_answer, hints, first_hint, at = histories
+    last_student, last_end = -1, 0
+    for stop, (s, end) in enumerate(zip(stops.student.tolist(), stops.end.tolist(), strict=True)):
+        if s != last_student or not extend(network, state, answers[last_end:end], hints[:0]):
+            told, later = hints[first_hint[s] : first_hint[s + 1]], first_answer[s + 1] - end
+            _replay(network, state, answers[first_answer[s] : end], told, at, more + int(later))
+        last_student, last_end = s, end
+        yield stop, stop + 1
 
 
 def _replay(

@@ -1,9 +1,9 @@
 """A model: one version of a course under one set of parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import get_args
+from functools import cached_property, lru_cache, partial, wraps
+from typing import Any, Concatenate, get_args
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from knowtree.network import text_priors
 from knowtree.network.assembly import assemble
 from knowtree.network.kernels.layout import MAY_FAIL, MAY_PASS, Network
 from knowtree.network.parameters import Parameters, TextPrior
-from knowtree.network.scores import expected_scores
+from knowtree.network.scores import expected_scores, score_totals
 from knowtree.network.shape import Shape
+from knowtree.network.totals import Totals
 from knowtree.numerics.arrays import Array
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 UNTESTED, NOT_MASTERED, UNCERTAIN, MASTERED = range(4)
+_KEPT_RESULTS = 32
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ class Model:
     @cached_property
     def shape(self) -> Shape:
         return Shape(self.network, self.course.depths)
+
+    @cached_property
+    def scores(self) -> Totals:
+        return score_totals(self.network)
+
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """Room for `kept_with_model`."""
+        return {}
 
     @cached_property
     def template_nodes(self) -> frozenset[int]:
@@ -75,13 +86,18 @@ class Model:
     def parameters_for(self, course: Course) -> Parameters:
         """These parameters, under the node ids of another version of the course."""
         ids = dict(zip(self.course.branches, revise(course, self.course).branches, strict=True))
-        branches = {ids.get(id_, id_): branch for id_, branch in self.parameters.branches.items()}
-        factors = {ids.get(id_, id_): fitted for id_, fitted in self.parameters.factors.items()}
-        shares = {
-            item: {ids.get(id_, id_): share for id_, share in by_competency.items()}
-            for item, by_competency in self.parameters.shares.items()
+
+        def renamed[Value](by_id: Mapping[str, Value]) -> dict[str, Value]:
+            return {ids.get(id_, id_): value for id_, value in by_id.items()}
+
+        parameters = self.parameters
+        update = {
+            "branches": renamed(parameters.branches),
+            "factors": renamed(parameters.factors),
+            "shares": {item: renamed(shares) for item, shares in parameters.shares.items()},
+            "links": renamed(parameters.links),
+            "cohorts": {name: renamed(norms) for name, norms in parameters.cohorts.items()},
         }
-        update = {"branches": branches, "factors": factors, "shares": shares}
         return self.parameters.model_copy(update=update)
 
     def with_mastery_reset(self) -> Model:
@@ -97,3 +113,18 @@ class Model:
         is_fitted = self.course.items.keys() == self.parameters.items.keys()
         update = {"branches": branches, "basis": None if is_fitted else tuple(self.course.items)}
         return replace(self, parameters=self.parameters.model_copy(update=update))
+
+
+def kept_with_model[**Arguments, Result](
+    function: Callable[Concatenate[Model, Arguments], Result],
+) -> Callable[Concatenate[Model, Arguments], Result]:
+    """Cache a function's latest results for each model, for as long as that model lives."""
+
+    @wraps(function)
+    def cached(model: Model, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        if function not in model.derived:
+            model.derived[function] = lru_cache(_KEPT_RESULTS)(partial(function, model))
+        result: Result = model.derived[function](*arguments, **named)
+        return result
+
+    return cached

@@ -80,6 +80,25 @@ class TextPrior(NamedTuple):
     """What that model predicts on average."""
 
 
+class Link(NamedTuple):
+    """A branch's place on the course's scale, which was set by an earlier fit.
+
+    A level z of the present fit is `offset + stretch * z` on that scale. The rest is as it was
+    when the branch was first fitted.
+    """
+
+    offset: Logit
+    stretch: Slope
+    correlation: Correlation
+    shift: Logit
+    weight: Annotated[float, Field(ge=0, le=1e9)]
+    """Of a competency, in the scaled scores of the topics above it."""
+
+
+Quantiles = Annotated[tuple[Logit, ...], Field(min_length=1, max_length=1000)]
+"""The middles of equal shares of a cohort, lowest first, in standard deviations of the scale."""
+
+
 class Parameters(BaseModel):
     """With no arguments, the priors: what knowtree assumes before it has seen an answer."""
 
@@ -118,6 +137,11 @@ class Parameters(BaseModel):
     factors: dict[str, Factors] = Field(default_factory=dict, repr=False)
     basis: tuple[str, ...] | None = Field(None, repr=False)
     """The items that the mastery curves were set on, where those are not the fitted ones."""
+    scale: str = ""
+    """Names the fit that set the scale of scores. It is empty in that fit itself."""
+    links: dict[str, Link] = Field(default_factory=dict, repr=False)
+    cohorts: dict[str, dict[str, Quantiles]] = Field(default_factory=dict, repr=False)
+    """For percentiles: by a reference cohort's name, and then by topic."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -129,4 +153,7 @@ class Parameters(BaseModel):
             raise ValueError("an earlier attempt cannot weigh more than a later one")
         if len({len(factors.loadings) for factors in self.factors.values()}) > 1:
             raise ValueError("every competency must have the same number of factors")
+        for norms in self.cohorts.values():
+            if any(list(quantiles) != sorted(quantiles) for quantiles in norms.values()):
+                raise ValueError("a cohort's scores must be in rising order")
         return self

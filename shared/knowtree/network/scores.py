@@ -6,6 +6,7 @@ import numpy as np
 
 from knowtree.network import curves, tagging
 from knowtree.network.kernels.layout import Network
+from knowtree.network.totals import Totals, level_shares
 from knowtree.numerics.arrays import Array
 
 
@@ -21,7 +22,7 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
     item, competency, tags = tagging.tags_of(network)
     weight = tags["share"] if counted is None else tags["share"] * counted[item]
     total, variance = np.zeros((2, branches, levels))
-    np.add.at(total, competency, weight[:, None] * _item_scores(network)[item])
+    np.add.at(total, competency, weight[:, None] * item_scores(network)[item])
     items = np.bincount(competency, weight, branches)
     outer = curves.outer(levels)
     for n in range(branches - 1, 0, -1):
@@ -35,15 +36,20 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
     return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
 
 
+def score_totals(network: Network) -> Totals:
+    """The expected scores of each branch's items, counted as in `expected_scores`."""
+    item, competency, tags = tagging.tags_of(network)
+    weighted = np.zeros(network.transition.shape[:2])
+    np.add.at(weighted, competency, tags["share"][:, None] * item_scores(network)[item])
+    return Totals(network, weighted, np.bincount(competency, tags["share"], len(weighted)))
+
+
 def item_statistics(network: Network) -> tuple[Array, Array]:
     """Over the model's whole population: each item's mean score, and the correlation of a right
     answer with the level of its competency."""
-    branches, levels = network.transition.shape[:2]
-    shares = network.transition[:, 0].copy()
-    for n in range(1, branches):
-        shares[n] = shares[network.parent[n]] @ network.transition[n]
+    levels, shares = network.mastery.shape[1], level_shares(network)
     item, competency, tags = tagging.tags_of(network)
-    by_tag, score = tags["importance"][:, None] * shares[competency], _item_scores(network)
+    by_tag, score = tags["importance"][:, None] * shares[competency], item_scores(network)
     shares = np.add.reduceat(by_tag, np.searchsorted(item, np.arange(len(score))))
     away = curves.grid(levels) - (shares @ curves.grid(levels))[:, None]
     rate = (shares * score).sum(axis=1)
@@ -51,16 +57,28 @@ def item_statistics(network: Network) -> tuple[Array, Array]:
     discrimination = (shares * score * away).sum(axis=1) / np.maximum(spreads, 1e-12)
     # Students are not at one level in all competencies, which makes a shared item harder.
     shared = np.flatnonzero(network.spans["tags"])
-    rate[shared] = _scores(network, _usual_chances(network)[:, None])[shared, 0]
+    rate[shared] = scores_by_course_level(network)[shared] @ network.transition[0, 0]
     return rate, discrimination
 
 
-def _usual_chances(network: Network) -> Array:
-    """[items]: P(can) of each shared item over the whole population, and 0 for the others.
+def scores_by_course_level(network: Network) -> Array:
+    """[items, K]: each item's expected score at each level of the whole course."""
+    from_course = np.empty_like(network.transition)
+    from_course[0] = np.eye(from_course.shape[1])
+    for n in range(1, len(from_course)):
+        from_course[n] = from_course[network.parent[n]] @ network.transition[n]
+    items = slice(len(from_course), None)
+    can = np.einsum("ikj,ij->ik", from_course[network.parent[items]], network.mastery[items])
+    _set_shared_chances(network, can)
+    return _scores(network, can)
+
+
+def _set_shared_chances(network: Network, can: Array) -> None:
+    """In `can` [items, K], write P(can) of each shared item at each level of the whole course.
 
     It calls no kernel, since the services that need it compile none.
     """
-    chances, same_tags = np.zeros(len(network.whole)), defaultdict(list)
+    same_tags = defaultdict(list)
     for index, (first_step, steps, _, tags, _) in enumerate(network.spans.tolist()):
         if tags:
             same_tags[first_step, steps, tags].append(index)
@@ -71,11 +89,10 @@ def _usual_chances(network: Network) -> Array:
         for step in range(steps - 1, 0, -1):
             node, above, _ = network.steps[first_step + step]
             below[above] *= below[step] @ network.transition[node].T
-        chances[items] = below[0] @ network.transition[0, 0]
-    return chances
+        can[items] = below[0]
 
 
-def _item_scores(network: Network) -> Array:
+def item_scores(network: Network) -> Array:
     """[items, K]"""
     can = network.mastery[len(network.transition) :]
     return _scores(network, tagging.at_one_level(network.spans, can, network.tag_can))

@@ -16,7 +16,7 @@ class Shape:
         self.first_competency = self.parent[self.branches :]
         """Of each item."""
         self.item, self.competency, tags = tags_of(network)
-        self.importance = tags["importance"]
+        self.importance = tags["importance"].copy()
         """With `item` and `competency`, a row for each competency of each item."""
         self._tiers = [np.flatnonzero(np.equal(depths, d)) for d in range(1, max(depths) + 1)]
 

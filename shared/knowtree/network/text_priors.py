@@ -30,7 +30,7 @@ def current(course: Course, priors: Mapping[str, TextPrior]) -> dict[str, TextPr
     return {
         item: prior
         for item, prior in priors.items()
-        if item in course.details and is_current(prior.text, course, item)
+        if item in course.stems and is_current(prior.text, course, item)
     }
 
 

@@ -64,11 +64,10 @@ def reader_of(field: Any) -> Callable[[Any], object] | None:
         return list if field.is_repeated else None
     if kind.GetOptions().map_entry:
         return dict
-    if field.is_repeated:
-        return lambda messages: list(map(fields_of, messages))
     if kind.full_name == "google.protobuf.Timestamp":
         return lambda time: EPOCH + timedelta(0, time.seconds, time.nanos // 1000)
-    return MessageToDict if kind.full_name in _PLAIN else fields_of
+    read = MessageToDict if kind.full_name in _PLAIN else fields_of
+    return (lambda messages: list(map(read, messages))) if field.is_repeated else read
 
 
 def methods_of(call: Call, handler: Handler) -> Iterator[tuple[str, Any]]:

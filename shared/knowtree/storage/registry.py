@@ -17,6 +17,7 @@ from knowtree.formats.files import model_loader
 from knowtree.formats.files.envelope import opened
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
+from knowtree.network.scale import with_cohorts_of
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Log
@@ -130,7 +131,8 @@ class Registry:
         if isinstance(model, Parameters):
             now = self.catalog.model(shelf.name)
             kept = Model(now.course, model).with_priors(model.priors, now.parameters.priors)
-            self.catalog.change_parameters(shelf.name, kept.parameters, len(history) - 1, artifact)
+            parameters = with_cohorts_of(kept.parameters, now.parameters)
+            self.catalog.change_parameters(shelf.name, parameters, len(history) - 1, artifact)
         elif history[-1] != artifact:
             key = f"live/{shelf.kind}/{len(history)}/{shelf.name}"
             self._log.note(key, json.dumps([*shelf, artifact]))

@@ -1,105 +1,157 @@
-"""Chooses the next item of an adaptive test."""
+"""Chooses the next item of an adaptive test, or says why it is over.
 
-import hashlib
-from collections.abc import Collection
-from functools import lru_cache
-from typing import NamedTuple
+A test with a blueprint or a standard error aims at a precise score, and any other at verdicts.
+"""
+
+from functools import partial
 
 import numpy as np
 
+from knowtree.contracts.papers import Blueprint
 from knowtree.contracts.tutoring import Choice, Plan, Stop
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import KnowtreeError
 from knowtree.network import inference
 from knowtree.network.kernels import pooling, selection
 from knowtree.network.kernels.layout import State
 from knowtree.network.model import MASTERED, NOT_MASTERED, VERDICTS, Model
-from knowtree.network.shape import Shape
 from knowtree.numerics.arrays import Array
+from knowtree.teaching.eligibility import Test, pick, scope_of, standing_of, under_cap
+from knowtree.teaching.precision import Precision
 
 _UNDECIDED = np.array([verdict not in (MASTERED, NOT_MASTERED) for verdict in range(len(VERDICTS))])
 
 
-class Test(NamedTuple):
-    """A test so far: one named attempt, or else the student's whole history. Items are nodes."""
-
-    state: State
-    """From this test's evidence alone."""
-    asked: Collection[int]
-    """The item of each question in it, so a template may be there many times."""
-    spent: Collection[int]
-    """The items at which another answer in it would add nothing."""
-    seen: Collection[int]
-    """The fixed items that the student has answered, in any attempt."""
-
-
-def choose(model: Model, state: State, test: Test, student: str, plan: Plan) -> Choice:
+def choose(model: Model, state: State, test: Test, plan: Plan) -> Choice:
     """A node is decided once the test alone and all the evidence, in `state`, agree on it."""
-    shape, scope = model.shape, _scope_of(model.shape, _tops(model, plan), plan.beneath)
-    verdicts, levels = _verdicts(model, test.state)
-    is_undecided = _UNDECIDED[verdicts]
-    if state is not test.state:
-        is_undecided |= verdicts != _verdicts(model, state)[0]
-    is_undecided &= scope.wanted
-    undecided = int(np.count_nonzero(is_undecided))
-    asked = np.fromiter(test.asked, int, len(test.asked)) - shape.branches
-    asked = asked[scope.items[asked]]
+    step = _Step(model, state, test, plan)
+    if plan.blueprint is not None:
+        return step.under(plan.blueprint)
+    return step.for_verdicts() if plan.standard_error is None else step.for_a_score()
 
-    def stop(why: Stop) -> Choice:
-        return Choice(
-            item=None, stop=why, information=0.0, answered=len(asked), undecided=undecided
+
+class _Step:
+    """One step of one student's test."""
+
+    def __init__(self, model: Model, state: State, test: Test, plan: Plan) -> None:
+        self._model, self._test, self._plan = model, test, plan
+        self._scope = scope = scope_of(model, plan)
+        verdicts, self._levels = _verdicts(model, test.state)
+        is_undecided = _UNDECIDED[verdicts]
+        if state is not test.state:
+            is_undecided |= verdicts != _verdicts(model, state)[0]
+        self._is_undecided = is_undecided & scope.wanted
+        asked = np.fromiter(test.asked, int, len(test.asked)) - model.shape.branches
+        self._asked = asked[scope.items[asked]]
+        self._uncapped = standing_of(model, scope, plan, test)
+        self._standing = under_cap(self._uncapped, model.shape, test.student, plan.exposure)
+        self._error: float | None = None
+
+    def for_verdicts(self) -> Choice:
+        pool, is_to_cover = self._pool(self._is_undecided)
+        is_short = len(self._asked) < self._plan.least
+        if is_short and not len(pool):
+            pool, _ = self._pool(self._scope.wanted)
+        if not (self._is_undecided.any() or is_to_cover or (is_short and len(pool))):
+            return self._stop("decided", "Every topic and competency in the test has a verdict.")
+        if self._is_spent(self._plan.budget):
+            return self._out_of_budget()
+        if not len(pool):
+            return self._stop("exhausted", "No item is left for the topics that have no verdict.")
+        gains = information(self._model, self._test.state, self._levels, self._scope.wanted, pool)
+        return self._offer(pool, gains, pick(gains, self._plan, self._test))
+
+    def for_a_score(self) -> Choice:
+        precision = self._precision()
+        pool, is_to_cover = self._pool(self._scope.wanted)
+        if self._is_precise() and not is_to_cover:
+            return self._precise()
+        if self._is_spent(self._plan.budget):
+            return self._out_of_budget()
+        if not len(pool):
+            return self._stop("exhausted", "No item is left that the test may offer.")
+        gains = precision.gains(pool)
+        return self._offer(pool, gains, pick(gains, self._plan, self._test))
+
+    def under(self, blueprint: Blueprint) -> Choice:
+        """The blueprint comes before new items, and those before the exposure cap."""
+        from knowtree.exams.pacing import pacer_of  # only a blueprint needs scipy's solver
+
+        pacer, precision, asked = pacer_of(self._model, blueprint), self._precision(), self._asked
+        length = min(blueprint.length, self._plan.budget or blueprint.length)
+        if self._is_precise() and pacer.is_met(asked):
+            return self._precise()
+        if self._is_spent(length) and pacer.is_met(asked):
+            return self._out_of_budget()
+        self._standing[asked] = self._uncapped[asked] = pooling.BARRED
+        tried = -1
+        for is_allowed in (self._standing == pooling.FRESH, self._standing, self._uncapped):
+            pool = np.flatnonzero(is_allowed)
+            if len(pool) > tried and not self._is_spent(length):
+                gains, tried = precision.gains(pool), len(pool)
+                draw = partial(pick, plan=self._plan, test=self._test)
+                best = pacer.next_item(asked, length, pool, gains, draw)
+                if best is not None:
+                    return self._offer(pool, gains, best)
+        why = pacer.why_not(asked, max(length, len(asked)), pool)
+        if not len(asked):
+            raise KnowtreeError(f"the blueprint cannot be met: {why}")
+        return self._stop("infeasible", f"The blueprint can no longer be met: {why}.")
+
+    def _pool(self, is_open: Array) -> tuple[Array, bool]:
+        """The items beneath these branches, or first those that cover a part, and which it is."""
+        scope, shape, asked = self._scope, self._model.shape, self._asked
+        cover, marks = min(self._plan.cover, len(asked) + 1), np.zeros(shape.branches, int)
+        pool = np.empty(len(self._standing), int)
+        size, is_to_cover = pooling.gather_pool(
+            scope.tests,
+            shape.parent,
+            scope.part,
+            asked,
+            cover,
+            is_open,
+            self._standing,
+            marks,
+            pool,
         )
+        return pool[:size], is_to_cover
 
-    standing, cover = _standing(model, scope, student, plan, test), min(plan.cover, len(asked) + 1)
-    pool, marks = np.empty(len(standing), int), np.zeros(shape.branches, int)
-    size, is_to_cover = pooling.gather_pool(
-        scope.tests, shape.parent, scope.part, asked, cover, is_undecided, standing, marks, pool
-    )
-    if not (undecided or is_to_cover):
-        return stop("decided")
-    if plan.budget is not None and len(asked) >= plan.budget:
-        return stop("budget")
-    if not size:
-        return stop("exhausted")
-    gains = information(model, test.state, levels, scope.wanted, pool[:size])
-    best = int(gains.argmax())
-    return Choice(
-        item=model.course.nodes[shape.branches + int(pool[best])].id,
-        stop=None,
-        information=float(gains[best]),
-        answered=len(asked),
-        undecided=undecided,
-    )
+    def _precision(self) -> Precision:
+        precision = Precision(self._model, self._scope, self._test)
+        self._error = precision.standard_error
+        return precision
 
+    def _is_precise(self) -> bool:
+        wanted, is_long_enough = self._plan.standard_error, self._is_spent(max(self._plan.least, 1))
+        return is_long_enough and wanted is not None and (self._error or 0) <= wanted
 
-class _Scope(NamedTuple):
-    """What a plan is about. It is the same at every step of every student's test."""
+    def _is_spent(self, items: int | None) -> bool:
+        return items is not None and len(self._asked) >= items
 
-    wanted: Array
-    """[B]: whether a branch is to be decided."""
-    items: Array
-    """Whether each item tests a competency at or beneath one of the plan's nodes."""
-    part: Array
-    """[B]: the node, or the child of one, that a branch is covered with; or -1."""
-    tests: pooling.Tests
+    def _precise(self) -> Choice:
+        error, wanted = self._error, self._plan.standard_error
+        reason = f"The score's standard error is {error:.3g}, and {wanted:g} is enough."
+        return self._stop("precise", reason)
 
+    def _out_of_budget(self) -> Choice:
+        return self._stop("budget", f"The test has reached its length of {len(self._asked)}.")
 
-def _tops(model: Model, plan: Plan) -> tuple[int, ...]:
-    tops = tuple(model.course.find(name) for name in plan.nodes)
-    for n in tops:
-        if n >= model.shape.branches:
-            item = quoted(model.course.nodes[n].id)
-            raise KnowtreeError(f"{item} is an item; ask about its topic")
-    return tops or (0,)
+    def _stop(self, stop: Stop, reason: str) -> Choice:
+        return self._choice(None, 0.0) | {"stop": stop, "reason": reason}
 
+    def _offer(self, pool: Array, gains: Array, place: int) -> Choice:
+        item = self._model.course.nodes[self._model.shape.branches + int(pool[place])]
+        return self._choice(item.id, float(gains[place]))
 
-@lru_cache(64)
-def _scope_of(shape: Shape, tops: tuple[int, ...], beneath: bool) -> _Scope:
-    inside = shape.homes(list(tops)) >= 0
-    is_top = np.isin(np.arange(shape.branches), tops)
-    wanted = (inside if beneath else is_top) & shape.has_items
-    part = shape.homes(np.flatnonzero(is_top | is_top[shape.parent[: shape.branches]]))
-    first = np.searchsorted(shape.item, np.arange(len(shape.first_competency) + 1))
-    return _Scope(wanted, shape.testing(inside), part, pooling.Tests(first, shape.competency))
+    def _choice(self, item: str | None, gain: float) -> Choice:
+        return Choice(
+            item=item,
+            stop=None,
+            reason=None,
+            information=gain,
+            answered=len(self._asked),
+            undecided=int(np.count_nonzero(self._is_undecided)),
+            standard_error=self._error,
+        )
 
 
 def _verdicts(model: Model, state: State) -> tuple[Array, Array]:
@@ -119,28 +171,3 @@ def information(model: Model, state: State, levels: Array, wanted: Array, indice
     work = np.empty((3, size, size))
     selection.rate_items(network, state, levels, wanted, forms, work, indices, gains)
     return gains
-
-
-def _standing(model: Model, scope: _Scope, student: str, plan: Plan, test: Test) -> Array:
-    """Whether each item is BARRED, FRESH or SEEN.
-
-    Under an exposure cap, each student has a share of each competency's items, which starts at a
-    place that their id gives. So replicas need share no count.
-    """
-    course, shape = model.course, model.shape
-    by_node = np.full(len(course.nodes), pooling.FRESH, np.uint8)
-    by_node.put(list(test.seen), pooling.SEEN)
-    by_node.put([*test.spent, *map(course.find_item, plan.exclude)], pooling.BARRED)
-    standing = by_node[shape.branches :]
-    standing[~scope.items] = pooling.BARRED
-    if plan.among is not None:
-        is_among = np.zeros(len(standing), np.bool_)
-        is_among[[course.find_item(item) - shape.branches for item in plan.among]] = True
-        standing[~is_among] = pooling.BARRED
-    if plan.exposure < 1:
-        drawn = hashlib.shake_128(student.encode()).digest(4 * shape.branches)
-        start = np.frombuffer(drawn, "<u4") / 2**32
-        standing[(shape.place + start[shape.first_competency]) % 1 >= plan.exposure] = (
-            pooling.BARRED
-        )
-    return standing

@@ -45,8 +45,9 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
         queries.read_node(network, unlabelled, node),
         queries.read_node(network, state, node),
     ]
-    found, _ = inference.view(network, inference.alone(answers, facts.hints, at), [node])
-    verdict = model.verdicts(found[review.MASTERY], found[review.SUPPORT].astype(np.uint8)).item()
+    history = inference.alone(answers, facts.hints, at)
+    found = inference.view(network, history, [node], model.scores.table)
+    verdict = model.verdicts(found.mastery, found.support).item()
     by_own, by_neighbours, by_indirect, by_labels = np.diff(_log_odds(steps)).tolist()
     places, without = _without_each(model, state, answers, node, inside)
     weights = _log_odds(steps[-1:]) - _log_odds(without)

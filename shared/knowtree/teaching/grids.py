@@ -9,9 +9,9 @@ from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions,
 from knowtree.course.sorting import naturally
 from knowtree.course.tree import Course
 from knowtree.network import inference, loading
-from knowtree.network.kernels.review import ANSWERS, MASTERY, SCORE, SUPPORT
+from knowtree.network.kernels.layout import POSTERIOR
 from knowtree.network.model import MASTERED, NOT_MASTERED, UNCERTAIN, UNTESTED, VERDICTS, Model
-from knowtree.numerics.arrays import Array
+from knowtree.numerics.arrays import Array, with_nones
 from knowtree.teaching import pass_marks
 from knowtree.teaching.classwork import Classwork, Person
 
@@ -22,13 +22,12 @@ class _Cells:
     def __init__(self, model: Model, work: Classwork, nodes: Iterable[int]) -> None:
         self._people, self._course = work.people, model.course
         self._places = {node: place for place, node in enumerate(dict.fromkeys(nodes))}
-        found, self._levels = inference.view(model.network, work.histories, list(self._places))
-        self._model, self._support = model, found[SUPPORT].astype(np.uint8)
-        self._mastery, self._scores, self._answers = (
-            found[MASTERY],
-            found[SCORE],
-            found[ANSWERS].astype(int),
+        numbers, scores = list(self._places), model.scores
+        found = inference.view(
+            model.network, work.histories, numbers, scores.table, vector=POSTERIOR
         )
+        self._model, self._found = model, found
+        self._mastery, self._support, self._levels = found.mastery, found.support, found.vectors
         self._verdicts = model.verdicts(self._mastery, self._support)
         self._labels = np.full(self._mastery.shape, None)
         hints, owner = work.histories.hints, loading.owners(work.histories.first_hint)
@@ -39,7 +38,9 @@ class _Cells:
 
     def rows(self, students: Sequence[int], nodes: Sequence[int]) -> list[Row]:
         chosen = np.ix_(students, [self._places[node] for node in nodes])
-        parts = (self._mastery, self._verdicts, self._answers, self._scores, self._labels)
+        found = self._found
+        parts = (found.mastery, self._verdicts, found.answers, found.marks, self._labels)
+        scores = self._model.scores.of_nodes(found.mean[chosen], found.variance[chosen], nodes)
         return [
             {
                 "student": person.student,
@@ -52,13 +53,17 @@ class _Cells:
                         "answers": n,
                         "score": s,
                         "label": label,
+                        "expected": expected,
+                        "low": low,
+                        "high": high,
                     }
-                    for p, v, n, s, label in zip(*columns, strict=True)
+                    for p, v, n, s, label, expected, low, high in zip(*columns, strict=True)
                 ],
             }
             for person, *columns in zip(
                 map(self._people.__getitem__, students),
                 *(part[chosen].tolist() for part in parts),
+                *map(with_nones, scores),
                 strict=True,
             )
         ]

@@ -6,8 +6,7 @@ from knowtree.contracts.classes import Lopsided, PassMark
 from knowtree.course.tree import Course
 from knowtree.network import inference
 from knowtree.network.assembly import mastery_curves
-from knowtree.network.kernels.layout import Histories
-from knowtree.network.kernels.review import MASTERY, SUPPORT
+from knowtree.network.kernels.layout import POSTERIOR, Histories
 from knowtree.network.model import MASTERED, NOT_MASTERED, UNCERTAIN, Model
 from knowtree.numerics.arrays import Array
 
@@ -18,9 +17,8 @@ _OTHER_MARKS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 def of_course(model: Model, histories: Histories) -> Lopsided | None:
     """As `lopsided`, on the whole course."""
-    found, levels = inference.view(model.network, histories, [0])
-    support = found[SUPPORT, :, 0].astype(np.uint8)
-    return lopsided(model, 0, found[MASTERY, :, 0], support, levels[:, 0])
+    found = inference.view(model.network, histories, [0], model.scores.table, vector=POSTERIOR)
+    return lopsided(model, 0, found.mastery[:, 0], found.support[:, 0], found.vectors[:, 0])
 
 
 def lopsided(

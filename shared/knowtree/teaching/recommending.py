@@ -132,7 +132,7 @@ def lookups(course: Course, advice: Advice) -> list[tuple[Gap, Question]]:
             *(practice["item"] for practice in gap["practice"]),
             *(course.nodes[n].id for n in children),
         ]
-        item = next(filter(course.details.__contains__, items), None)
+        item = next(filter(course.stems.__contains__, items), None)
         if item:
             found.append((gap, question_of(course, item)))
     return found

@@ -1,9 +1,11 @@
 """The difficulty models that training compares, and the inputs that each takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from knowtree.errors import KnowtreeError, quoted
+from knowtree.items.bank_facts import Fact
+from knowtree.items.inputs import FACT
 from knowtree.numerics.arrays import Array
 from knowtree.training.attention import fit_attention
 from knowtree.training.classical import BASELINES, fit_baseline
@@ -35,9 +37,12 @@ NAMES = (*_USUAL, *BASELINES, "arnn", "mr-abnn")
 class Candidate(NamedTuple):
     kind: str
     textbook: bool = False
+    bank: tuple[Term, ...] = ()
+    """The terms for what the bank knows of each item, if it takes those."""
 
     def __str__(self) -> str:
-        return self.kind + " + textbook" * (self.textbook and self.kind != "mr-abnn")
+        book = " + textbook" * (self.textbook and self.kind != "mr-abnn")
+        return self.kind + book + " + bank" * bool(self.bank)
 
     @property
     def reads_text(self) -> bool:
@@ -45,13 +50,17 @@ class Candidate(NamedTuple):
 
     @property
     def takes_vectors(self) -> bool:
-        return self not in _TERMS
+        return self.kind not in _USUAL
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*_TERMS[self.kind, self.textbook], *self.bank]
 
     @property
     def inputs(self) -> tuple[str, ...]:
         if self.takes_vectors:
             return ("stem_words", "option_words", *["summary_words"] * self.textbook)
-        return tuple(term.input for term in _TERMS[self]) or ("groups",)
+        return tuple(dict.fromkeys(term.input for term in self.terms)) or ("groups",)
 
     def fit(
         self,
@@ -61,14 +70,30 @@ class Candidate(NamedTuple):
         vectors: Callable[[], Array],
     ) -> Head:
         if not self.takes_vectors:
-            return Process(_TERMS[self], inputs, labels, weights)
+            return Process(self.terms, inputs, labels, weights)
         if self.kind in BASELINES:
             return fit_baseline(self.kind, self.inputs, inputs, labels, weights, vectors())
         return fit_attention(self.inputs, inputs, labels, weights, vectors())
 
 
-def candidates(model: str, *, textbook: bool, encoder: bool, groups: bool) -> list[Candidate]:
-    """`model` is auto, all or one kind, which comes with and without the textbook where it can."""
+def bank_terms(facts: Sequence[Fact]) -> tuple[Term, ...]:
+    """Each fact has its own, so that one can be dropped alone. A number need not act in a line.
+
+    Items in one topic or competency share a term, which so carries its measured difficulty.
+    """
+    terms = []
+    for number, fact in enumerate(facts):
+        terms.append(Term(f"{FACT}{number}", "linear", "whole"))
+        if not fact.words:
+            terms.append(Term(f"{FACT}{number}", "radial", "whole"))
+    return tuple(terms)
+
+
+def candidates(
+    model: str, *, textbook: bool, encoder: bool, groups: bool, bank: tuple[Term, ...] = ()
+) -> list[Candidate]:
+    """`model` is auto, all or one kind. Each comes with and without the textbook, and with and
+    without the `bank`, where it can."""
     if model not in ("auto", "all", *NAMES):
         raise KnowtreeError(
             f"the model is auto, all or one of {', '.join(NAMES)}; not {quoted(model)}"
@@ -77,12 +102,14 @@ def candidates(model: str, *, textbook: bool, encoder: bool, groups: bool) -> li
         raise KnowtreeError("mr-abnn needs a textbook; the same network with none is arnn")
     if model == "encoder" and not encoder:
         raise KnowtreeError("the encoder model needs an encoder")
-    absent = {"groups": not groups, "encoder": not encoder}
+    absent = {"groups": not (groups or bank), "encoder": not encoder}
     kinds = [kind for kind in (_USUAL if model == "auto" else NAMES) if not absent.get(kind)]
     books = {"mean": [False], "groups": [False], "arnn": [False], "mr-abnn": [True]}
     return [
-        Candidate(kind, book)
+        Candidate(kind, book, terms)
         for kind in (kinds if model in ("auto", "all") else [model])
         for book in books.get(kind, [False, True])
         if textbook or not book
+        for terms in dict.fromkeys([(), bank] if kind in _USUAL[1:] else [()])
+        if groups or terms or kind != "groups" or model == "groups"
     ]

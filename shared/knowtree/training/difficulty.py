@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree.errors import KnowtreeError
+from knowtree.items.bank_facts import facts_in
 from knowtree.items.difficulty import DifficultyModel, bounded, conformal_reach
 from knowtree.items.encoder import Encoder
 from knowtree.items.graph import Graph
@@ -17,7 +18,7 @@ from knowtree.items.inputs import FIRST_WORD, Inputs, Vocabulary, groups_of
 from knowtree.items.textbook import Textbook
 from knowtree.items.wording import Wording
 from knowtree.numerics.arrays import Array
-from knowtree.training.candidates import Candidate, candidates
+from knowtree.training.candidates import Candidate, bank_terms, candidates
 from knowtree.training.comparing import FOLDS, Measures, lead, measured, ranks
 from knowtree.training.running import Head, exported
 from knowtree.training.word_vectors import SIZE, WordVectors
@@ -42,6 +43,8 @@ class Trained(NamedTuple):
     """Each model's, on items that it had not seen."""
     text_helps: bool | None
     """Whether the model beats those that read no text, beyond chance. None if none read it."""
+    answers_saved: float = 0
+    """How many more answers to a new item it takes to know its share as well without the model."""
 
 
 @dataclass
@@ -74,34 +77,42 @@ class Study:
         groups = {group: n for n, (group, _) in enumerate(counts.most_common(_MOST_GROUPS))}
         self._grouped = any(count < len(examples) for count in counts.values())
         book, encoder = materials.textbook, materials.encoder
+        facts = facts_in(self._wordings)
+        self._bank = bank_terms(facts)
         self.candidates = candidates(
-            model, textbook=bool(book), encoder=bool(encoder), groups=self._grouped
+            model, textbook=bool(book), encoder=bool(encoder), groups=self._grouped, bank=self._bank
         )
         self._vectors, words = materials.vectors, {}
         if any(candidate.takes_vectors for candidate in self.candidates):
             self._vectors = self._vectors.copy()
             self._vectors.learn([part for wording in self._wordings for part in wording.words])
             words = {word: n for n, word in enumerate(self._vectors.words, FIRST_WORD)}
-        self.vocabulary = Vocabulary(groups, words, book, encoder, materials.summaries)
+        self.vocabulary = Vocabulary(groups, words, book, encoder, materials.summaries, facts)
         self.inputs = Inputs(self._wordings, self.vocabulary)
 
     def fit(self, candidate: Candidate, rows: Array | slice = slice(None)) -> Head:
         inputs = {name: self.inputs[name][rows] for name in candidate.inputs}
         return candidate.fit(inputs, self.labels[rows], self.weights[rows], self._table)
 
-    def held_out(self, candidate: Candidate) -> Array:
-        predicted = np.empty_like(self.labels)
+    def held_out(self, candidate: Candidate) -> tuple[Array, Array]:
+        """Each item's prediction from the other folds; and the same without the bank's facts."""
+        predicted, bare = np.empty((2, len(self.labels)))
         for held in (self._fold == fold for fold in range(FOLDS)):
             inputs = {name: self.inputs[name][held] for name in candidate.inputs}
-            predicted[held] = self.fit(candidate, ~held).predict(inputs)
-        return bounded(predicted)
+            head = self.fit(candidate, ~held)
+            predicted[held] = bare[held] = head.predict(inputs)
+            if candidate.bank:
+                blanks = {term.input: 0 * inputs[term.input] for term in candidate.bank}
+                bare[held] = head.predict(inputs | blanks)
+        return bounded(predicted), bounded(bare)
 
     def best(self, progress: Callable[[str], None]) -> Trained:
         plain = [Candidate("mean"), *[Candidate("groups")] * self._grouped]
-        held = {}
+        plain += [Candidate("groups", bank=self._bank)] * bool(self._bank)
+        held, bare = {}, {}
         for candidate in dict.fromkeys([*plain, *self.candidates]):
             progress(f"Cross-validating {candidate}")
-            held[candidate] = self.held_out(candidate)
+            held[candidate], bare[candidate] = self.held_out(candidate)
         losses = {each: (predicted - self.labels) ** 2 for each, predicted in held.items()}
         chosen, rival = (
             min(among, key=lambda each: self.weights @ losses[each])
@@ -109,21 +120,27 @@ class Study:
         )
         progress(f"Fitting {chosen} to all items")
         head = Graph(exported(self.fit(chosen), self.inputs).SerializeToString())
-        reach = conformal_reach(self.labels, held[chosen])
+        reach, bare_reach = (conformal_reach(self.labels, each[chosen]) for each in (held, bare))
         usual = float(np.average(self.labels, weights=self.weights))
         # Clark and West's test: the noise of fitting a larger model is not held against it.
         adjusted = losses[chosen] - (held[chosen] - held[rival]) ** 2
         is_better = bool(self.weights @ (losses[rival] - losses[chosen]) > 0)
         is_clear = is_better and lead(adjusted, losses[rival], self.weights) > _CLEAR_LEAD
         return Trained(
-            DifficultyModel(str(chosen), self._needed_by(chosen), head, reach, usual),
+            DifficultyModel(str(chosen), self._needed_by(chosen), head, reach, usual, bare_reach),
             len(self.labels),
             {
                 str(each): measured(self.labels, predicted, self.weights, flat=each == plain[0])
                 for each, predicted in held.items()
             },
             is_clear if any(each.reads_text for each in held) else None,
+            self._worth_in_answers(losses[chosen]) - self._worth_in_answers(losses[plain[0]]),
         )
+
+    def _worth_in_answers(self, losses: Array) -> float:
+        """The number of answers whose share of right ones has as large a squared error."""
+        one_answer = self.weights @ (self.labels * (1 - self.labels))
+        return float(one_answer / max(self.weights @ losses, 1e-9))
 
     def _needed_by(self, candidate: Candidate) -> Vocabulary:
         known, encodes = self.vocabulary, candidate.kind == "encoder"
@@ -132,6 +149,7 @@ class Study:
             words=known.words if candidate.takes_vectors else {},
             encoder=known.encoder if encodes else None,
             summaries=known.summaries if encodes and candidate.textbook else None,
+            facts=known.facts if candidate.bank else (),
         )
 
     def _table(self) -> Array:

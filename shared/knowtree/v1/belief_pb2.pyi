@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from knowtree.v1 import blueprint_pb2 as _blueprint_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -101,6 +102,9 @@ class NodeBelief(_message.Message):
     PROBABILITY_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
     ANSWERS_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     name: _builtins.str
     kind: _builtins.str
@@ -110,6 +114,10 @@ class NodeBelief(_message.Message):
     verdict: _builtins.str
     """"mastered", "not_mastered", "uncertain" or "untested"."""
     answers: _builtins.int
+    score: _builtins.float
+    """The share of marks to expect on the node's items, and its 80% interval. An item has none."""
+    low: _builtins.float
+    high: _builtins.float
     def __init__(
         self,
         *,
@@ -120,14 +128,30 @@ class NodeBelief(_message.Message):
         probability: _builtins.float = ...,
         verdict: _builtins.str = ...,
         answers: _builtins.int = ...,
+        score: _builtins.float | None = ...,
+        low: _builtins.float | None = ...,
+        high: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "parent", b"parent"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_parent", b"_parent", "_score", b"_score", "high", b"high", "low", b"low", "parent", b"parent", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "answers", b"answers", "kind", b"kind", "name", b"name", "node", b"node", "parent", b"parent", "probability", b"probability", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_parent", b"_parent", "_score", b"_score", "answers", b"answers", "high", b"high", "kind", b"kind", "low", b"low", "name", b"name", "node", b"node", "parent", b"parent", "probability", b"probability", "score", b"score", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
+    _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
     _WhichOneofReturnType__parent: _TypeAlias = _typing.Literal["parent"]  # noqa: Y015
     _WhichOneofArgType__parent: _TypeAlias = _typing.Literal["_parent", b"_parent"]  # noqa: Y015
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parent) -> _WhichOneofReturnType__parent | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
 
 Global___NodeBelief: _TypeAlias = NodeBelief  # noqa: Y015
 
@@ -303,6 +327,11 @@ class NextItemRequest(_message.Message):
     AMONG_FIELD_NUMBER: _builtins.int
     AMONG_IF_ANY_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    LEAST_FIELD_NUMBER: _builtins.int
+    STANDARD_ERROR_FIELD_NUMBER: _builtins.int
+    BLUEPRINT_FIELD_NUMBER: _builtins.int
+    OPENERS_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     after: _builtins.int
@@ -319,6 +348,12 @@ class NextItemRequest(_message.Message):
     """First ask so many from each part of the nodes; 1 by default."""
     exposure: _builtins.float
     """The share of students who may get an item; 1 by default."""
+    least: _builtins.int
+    """Do not stop before so many items, while any are left."""
+    standard_error: _builtins.float
+    """Stop once the scaled score's is this small."""
+    openers: _builtins.int
+    """Draw the first item among so many of the best; 10 by default."""
     @_builtins.property
     def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What is to be decided; by default, the course."""
@@ -340,6 +375,12 @@ class NextItemRequest(_message.Message):
     def at(self) -> _timestamp_pb2.Timestamp:
         """As at this time, and not at the student's latest answer. Later answers are left out."""
 
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Items that were passed over. They spend the budget."""
+
+    @_builtins.property
+    def blueprint(self) -> _blueprint_pb2.Blueprint: ...
     def __init__(
         self,
         *,
@@ -359,10 +400,15 @@ class NextItemRequest(_message.Message):
         among: _struct_pb2.ListValue | None = ...,
         among_if_any: _abc.Iterable[_builtins.str] | None = ...,
         at: _timestamp_pb2.Timestamp | None = ...,
+        skipped: _abc.Iterable[_builtins.str] | None = ...,
+        least: _builtins.int = ...,
+        standard_error: _builtins.float | None = ...,
+        blueprint: _blueprint_pb2.Blueprint | None = ...,
+        openers: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "among", b"among", "at", b"at", "beneath", b"beneath", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "parameter_version", b"parameter_version", "position", b"position"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_openers", b"_openers", "_parameter_version", b"_parameter_version", "_position", b"_position", "_standard_error", b"_standard_error", "among", b"among", "at", b"at", "beneath", b"beneath", "blueprint", b"blueprint", "budget", b"budget", "course_version", b"course_version", "cover", b"cover", "exposure", b"exposure", "openers", b"openers", "parameter_version", b"parameter_version", "position", b"position", "standard_error", b"standard_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_parameter_version", b"_parameter_version", "_position", b"_position", "after", b"after", "among", b"among", "among_if_any", b"among_if_any", "at", b"at", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes", "parameter_version", b"parameter_version", "position", b"position", "student", b"student"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_course_version", b"_course_version", "_cover", b"_cover", "_exposure", b"_exposure", "_openers", b"_openers", "_parameter_version", b"_parameter_version", "_position", b"_position", "_standard_error", b"_standard_error", "after", b"after", "among", b"among", "among_if_any", b"among_if_any", "at", b"at", "attempt", b"attempt", "beneath", b"beneath", "blueprint", b"blueprint", "budget", b"budget", "course", b"course", "course_version", b"course_version", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "least", b"least", "nodes", b"nodes", "openers", b"openers", "parameter_version", b"parameter_version", "position", b"position", "skipped", b"skipped", "standard_error", b"standard_error", "student", b"student"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beneath: _TypeAlias = _typing.Literal["beneath"]  # noqa: Y015
     _WhichOneofArgType__beneath: _TypeAlias = _typing.Literal["_beneath", b"_beneath"]  # noqa: Y015
@@ -374,10 +420,14 @@ class NextItemRequest(_message.Message):
     _WhichOneofArgType__cover: _TypeAlias = _typing.Literal["_cover", b"_cover"]  # noqa: Y015
     _WhichOneofReturnType__exposure: _TypeAlias = _typing.Literal["exposure"]  # noqa: Y015
     _WhichOneofArgType__exposure: _TypeAlias = _typing.Literal["_exposure", b"_exposure"]  # noqa: Y015
+    _WhichOneofReturnType__openers: _TypeAlias = _typing.Literal["openers"]  # noqa: Y015
+    _WhichOneofArgType__openers: _TypeAlias = _typing.Literal["_openers", b"_openers"]  # noqa: Y015
     _WhichOneofReturnType__parameter_version: _TypeAlias = _typing.Literal["parameter_version"]  # noqa: Y015
     _WhichOneofArgType__parameter_version: _TypeAlias = _typing.Literal["_parameter_version", b"_parameter_version"]  # noqa: Y015
     _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
     _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    _WhichOneofReturnType__standard_error: _TypeAlias = _typing.Literal["standard_error"]  # noqa: Y015
+    _WhichOneofArgType__standard_error: _TypeAlias = _typing.Literal["_standard_error", b"_standard_error"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beneath) -> _WhichOneofReturnType__beneath | None: ...
     @_typing.overload
@@ -389,9 +439,13 @@ class NextItemRequest(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exposure) -> _WhichOneofReturnType__exposure | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__openers) -> _WhichOneofReturnType__openers | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__parameter_version) -> _WhichOneofReturnType__parameter_version | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__standard_error) -> _WhichOneofReturnType__standard_error | None: ...
 
 Global___NextItemRequest: _TypeAlias = NextItemRequest  # noqa: Y015
 
@@ -409,6 +463,8 @@ class NextItem(_message.Message):
     INFORMATION_FIELD_NUMBER: _builtins.int
     ANSWERED_FIELD_NUMBER: _builtins.int
     UNDECIDED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    STANDARD_ERROR_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     student: _builtins.str
     course_version: _builtins.int
@@ -416,11 +472,17 @@ class NextItem(_message.Message):
     position: _builtins.int
     item: _builtins.str
     stop: _builtins.str
-    """With no item: "decided", "budget" or "exhausted"."""
+    """With no item: "decided", "budget", "exhausted", "precise" or "infeasible"."""
     information: _builtins.float
-    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes."""
+    """By how much its answer is expected to lower the sum of p (1 - p) over the nodes. In a test
+    with a blueprint or a standard error, it is the variance of the scaled score.
+    """
     answered: _builtins.int
     undecided: _builtins.int
+    reason: _builtins.str
+    """Why it stops, in words."""
+    standard_error: _builtins.float
+    """Of the scaled score so far, in a test with a blueprint or a standard error."""
     def __init__(
         self,
         *,
@@ -434,17 +496,27 @@ class NextItem(_message.Message):
         information: _builtins.float = ...,
         answered: _builtins.int = ...,
         undecided: _builtins.int = ...,
+        reason: _builtins.str | None = ...,
+        standard_error: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_stop", b"_stop", "item", b"item", "stop", b"stop"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_reason", b"_reason", "_standard_error", b"_standard_error", "_stop", b"_stop", "item", b"item", "reason", b"reason", "standard_error", b"standard_error", "stop", b"stop"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_stop", b"_stop", "answered", b"answered", "course", b"course", "course_version", b"course_version", "information", b"information", "item", b"item", "parameter_version", b"parameter_version", "position", b"position", "stop", b"stop", "student", b"student", "undecided", b"undecided"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_item", b"_item", "_reason", b"_reason", "_standard_error", b"_standard_error", "_stop", b"_stop", "answered", b"answered", "course", b"course", "course_version", b"course_version", "information", b"information", "item", b"item", "parameter_version", b"parameter_version", "position", b"position", "reason", b"reason", "standard_error", b"standard_error", "stop", b"stop", "student", b"student", "undecided", b"undecided"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__item: _TypeAlias = _typing.Literal["item"]  # noqa: Y015
     _WhichOneofArgType__item: _TypeAlias = _typing.Literal["_item", b"_item"]  # noqa: Y015
+    _WhichOneofReturnType__reason: _TypeAlias = _typing.Literal["reason"]  # noqa: Y015
+    _WhichOneofArgType__reason: _TypeAlias = _typing.Literal["_reason", b"_reason"]  # noqa: Y015
+    _WhichOneofReturnType__standard_error: _TypeAlias = _typing.Literal["standard_error"]  # noqa: Y015
+    _WhichOneofArgType__standard_error: _TypeAlias = _typing.Literal["_standard_error", b"_standard_error"]  # noqa: Y015
     _WhichOneofReturnType__stop: _TypeAlias = _typing.Literal["stop"]  # noqa: Y015
     _WhichOneofArgType__stop: _TypeAlias = _typing.Literal["_stop", b"_stop"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__item) -> _WhichOneofReturnType__item | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reason) -> _WhichOneofReturnType__reason | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__standard_error) -> _WhichOneofReturnType__standard_error | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stop) -> _WhichOneofReturnType__stop | None: ...
 

@@ -384,3 +384,60 @@ class SetAsideAnswers(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetAsideAnswers: _TypeAlias = SetAsideAnswers  # noqa: Y015
+
+@_typing.final
+class TopicNorms(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODE_FIELD_NUMBER: _builtins.int
+    SCALED_FIELD_NUMBER: _builtins.int
+    node: _builtins.str
+    @_builtins.property
+    def scaled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The scaled scores in the middle of equal shares of the cohort."""
+
+    def __init__(
+        self,
+        *,
+        node: _builtins.str = ...,
+        scaled: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["node", b"node", "scaled", b"scaled"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TopicNorms: _TypeAlias = TopicNorms  # noqa: Y015
+
+@_typing.final
+class CohortChange(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
+    TOPICS_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    name: _builtins.str
+    replaces: _builtins.int
+    """The current parameter version."""
+    @_builtins.property
+    def topics(self) -> _containers.RepeatedCompositeFieldContainer[Global___TopicNorms]:
+        """With none, the name is removed."""
+
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        name: _builtins.str = ...,
+        replaces: _builtins.int = ...,
+        topics: _abc.Iterable[Global___TopicNorms] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "name", b"name", "replaces", b"replaces", "topics", b"topics"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CohortChange: _TypeAlias = CohortChange  # noqa: Y015

@@ -81,6 +81,11 @@ class CatalogStub:
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.ListSetAsideRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_catalog__pb2.SetAsideAnswers.FromString,
                 _registered_method=True)
+        self.PutCohort = channel.unary_unary(
+                '/knowtree.v1.Catalog/PutCohort',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.CohortChange.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+                _registered_method=True)
 
 
 class CatalogServicer:
@@ -145,6 +150,13 @@ class CatalogServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutCohort(self, request, context):
+        """A new parameter version, with a reference cohort for percentiles under this name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CatalogServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -192,6 +204,11 @@ def add_CatalogServicer_to_server(servicer, server):
                     servicer.ListSetAside,
                     request_deserializer=knowtree_dot_v1_dot_catalog__pb2.ListSetAsideRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_catalog__pb2.SetAsideAnswers.SerializeToString,
+            ),
+            'PutCohort': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutCohort,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.CohortChange.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -439,6 +456,33 @@ class Catalog:
             '/knowtree.v1.Catalog/ListSetAside',
             knowtree_dot_v1_dot_catalog__pb2.ListSetAsideRequest.SerializeToString,
             knowtree_dot_v1_dot_catalog__pb2.SetAsideAnswers.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutCohort(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/PutCohort',
+            knowtree_dot_v1_dot_catalog__pb2.CohortChange.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
             options,
             channel_credentials,
             insecure,

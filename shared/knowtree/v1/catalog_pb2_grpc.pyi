@@ -47,6 +47,8 @@ class CatalogStub:
     ListCourses: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListCoursesRequest, _catalog_pb2.Courses]
     GetModel: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.GetModelRequest, _catalog_pb2.ModelFile]
     ListSetAside: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListSetAsideRequest, _catalog_pb2.SetAsideAnswers]
+    PutCohort: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.CohortChange, _catalog_pb2.Publication]
+    """A new parameter version, with a reference cohort for percentiles under this name."""
 
 @_typing.type_check_only
 class CatalogAsyncStub(CatalogStub):
@@ -67,6 +69,8 @@ class CatalogAsyncStub(CatalogStub):
     ListCourses: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ListCoursesRequest, _catalog_pb2.Courses]  # type: ignore[assignment]
     GetModel: _aio.UnaryUnaryMultiCallable[_catalog_pb2.GetModelRequest, _catalog_pb2.ModelFile]  # type: ignore[assignment]
     ListSetAside: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ListSetAsideRequest, _catalog_pb2.SetAsideAnswers]  # type: ignore[assignment]
+    PutCohort: _aio.UnaryUnaryMultiCallable[_catalog_pb2.CohortChange, _catalog_pb2.Publication]  # type: ignore[assignment]
+    """A new parameter version, with a reference cohort for percentiles under this name."""
 
 class CatalogServicer(metaclass=_abc_1.ABCMeta):
     """Keeps the versions of each course and of its parameters. A change that names a stale version,
@@ -138,5 +142,13 @@ class CatalogServicer(metaclass=_abc_1.ABCMeta):
         request: _catalog_pb2.ListSetAsideRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.SetAsideAnswers, _abc.Awaitable[_catalog_pb2.SetAsideAnswers]]: ...
+
+    @_abc_1.abstractmethod
+    def PutCohort(
+        self,
+        request: _catalog_pb2.CohortChange,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]:
+        """A new parameter version, with a reference cohort for percentiles under this name."""
 
 def add_CatalogServicer_to_server(servicer: CatalogServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

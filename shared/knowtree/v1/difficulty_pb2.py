@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cknowtree/v1/difficulty.proto\x12\x0bknowtree.v1\"u\n\x08Question\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0c\n\x04stem\x18\x02 \x01(\t\x12\x0f\n\x07options\x18\x03 \x03(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\x12\r\n\x05grade\x18\x06 \x01(\t\x12\x0f\n\x07\x63hapter\x18\x07 \x01(\t\"1\n\tQuestions\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.knowtree.v1.Question\"\xc1\x01\n\x13PredictedDifficulty\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x16\n\tp_correct\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07\x63hapter\x18\x05 \x01(\t\x12\x11\n\tsentences\x18\x06 \x03(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\r\n\x05\x65rror\x18\x08 \x01(\tB\x0c\n\n_p_correctB\x06\n\x04_lowB\x07\n\x05_high\"A\n\x0c\x44ifficulties\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32 .knowtree.v1.PredictedDifficulty\"#\n\x10SummariesRequest\x12\x0f\n\x07\x63hapter\x18\x01 \x01(\t\"<\n\x07Summary\x12\x0f\n\x07\x63hapter\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x11\n\tsentences\x18\x03 \x03(\t\"4\n\tSummaries\x12\'\n\tsummaries\x18\x01 \x03(\x0b\x32\x14.knowtree.v1.Summary2\x92\x01\n\nDifficulty\x12<\n\x07Predict\x12\x16.knowtree.v1.Questions\x1a\x19.knowtree.v1.Difficulties\x12\x46\n\rListSummaries\x12\x1d.knowtree.v1.SummariesRequest\x1a\x16.knowtree.v1.SummariesB8\n\x0bknowtree.v1B\x0f\x44ifficultyProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cknowtree/v1/difficulty.proto\x12\x0bknowtree.v1\"\xe2\x01\n\x08Question\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0c\n\x04stem\x18\x02 \x01(\t\x12\x0f\n\x07options\x18\x03 \x03(\t\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\x0f\n\x07subject\x18\x05 \x01(\t\x12\r\n\x05grade\x18\x06 \x01(\t\x12\x0f\n\x07\x63hapter\x18\x07 \x01(\t\x12\x0c\n\x04path\x18\x08 \x01(\t\x12/\n\x05\x61\x62out\x18\t \x03(\x0b\x32 .knowtree.v1.Question.AboutEntry\x1a,\n\nAboutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\tQuestions\x12$\n\x05items\x18\x01 \x03(\x0b\x32\x15.knowtree.v1.Question\"\xc1\x01\n\x13PredictedDifficulty\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x16\n\tp_correct\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x0f\n\x07\x63hapter\x18\x05 \x01(\t\x12\x11\n\tsentences\x18\x06 \x03(\t\x12\r\n\x05notes\x18\x07 \x03(\t\x12\r\n\x05\x65rror\x18\x08 \x01(\tB\x0c\n\n_p_correctB\x06\n\x04_lowB\x07\n\x05_high\"A\n\x0c\x44ifficulties\x12\x31\n\x07results\x18\x01 \x03(\x0b\x32 .knowtree.v1.PredictedDifficulty\"#\n\x10SummariesRequest\x12\x0f\n\x07\x63hapter\x18\x01 \x01(\t\"<\n\x07Summary\x12\x0f\n\x07\x63hapter\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x11\n\tsentences\x18\x03 \x03(\t\"4\n\tSummaries\x12\'\n\tsummaries\x18\x01 \x03(\x0b\x32\x14.knowtree.v1.Summary2\x92\x01\n\nDifficulty\x12<\n\x07Predict\x12\x16.knowtree.v1.Questions\x1a\x19.knowtree.v1.Difficulties\x12\x46\n\rListSummaries\x12\x1d.knowtree.v1.SummariesRequest\x1a\x16.knowtree.v1.SummariesB8\n\x0bknowtree.v1B\x0f\x44ifficultyProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,20 +32,24 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.difficulty_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\017DifficultyProtoP\001Z\026knowtree/v1;knowtreev1'
-  _globals['_QUESTION']._serialized_start=45
-  _globals['_QUESTION']._serialized_end=162
-  _globals['_QUESTIONS']._serialized_start=164
-  _globals['_QUESTIONS']._serialized_end=213
-  _globals['_PREDICTEDDIFFICULTY']._serialized_start=216
-  _globals['_PREDICTEDDIFFICULTY']._serialized_end=409
-  _globals['_DIFFICULTIES']._serialized_start=411
-  _globals['_DIFFICULTIES']._serialized_end=476
-  _globals['_SUMMARIESREQUEST']._serialized_start=478
-  _globals['_SUMMARIESREQUEST']._serialized_end=513
-  _globals['_SUMMARY']._serialized_start=515
-  _globals['_SUMMARY']._serialized_end=575
-  _globals['_SUMMARIES']._serialized_start=577
-  _globals['_SUMMARIES']._serialized_end=629
-  _globals['_DIFFICULTY']._serialized_start=632
-  _globals['_DIFFICULTY']._serialized_end=778
+  _globals['_QUESTION_ABOUTENTRY']._loaded_options = None
+  _globals['_QUESTION_ABOUTENTRY']._serialized_options = b'8\001'
+  _globals['_QUESTION']._serialized_start=46
+  _globals['_QUESTION']._serialized_end=272
+  _globals['_QUESTION_ABOUTENTRY']._serialized_start=228
+  _globals['_QUESTION_ABOUTENTRY']._serialized_end=272
+  _globals['_QUESTIONS']._serialized_start=274
+  _globals['_QUESTIONS']._serialized_end=323
+  _globals['_PREDICTEDDIFFICULTY']._serialized_start=326
+  _globals['_PREDICTEDDIFFICULTY']._serialized_end=519
+  _globals['_DIFFICULTIES']._serialized_start=521
+  _globals['_DIFFICULTIES']._serialized_end=586
+  _globals['_SUMMARIESREQUEST']._serialized_start=588
+  _globals['_SUMMARIESREQUEST']._serialized_end=623
+  _globals['_SUMMARY']._serialized_start=625
+  _globals['_SUMMARY']._serialized_end=685
+  _globals['_SUMMARIES']._serialized_start=687
+  _globals['_SUMMARIES']._serialized_end=739
+  _globals['_DIFFICULTY']._serialized_start=742
+  _globals['_DIFFICULTY']._serialized_end=888
 # @@protoc_insertion_point(module_scope)

@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from knowtree.v1 import belief_pb2 as knowtree_dot_v1_dot_belief__pb2
+from knowtree.v1 import blueprint_pb2 as knowtree_dot_v1_dot_blueprint__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18knowtree/v1/ingest.proto\x12\x0bknowtree.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18knowtree/v1/belief.proto\"\xf5\x02\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04item\x18\x04 \x01(\t\x12/\n\x0b\x61nswered_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x0f\n\x07\x61ttempt\x18\x07 \x01(\t\x12\x0c\n\x04mode\x18\x08 \x01(\t\x12\x15\n\x08\x64uration\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63orrect\x18\n \x01(\x08H\x01\x88\x01\x01\x12\x12\n\x05score\x18\x0b \x01(\x01H\x02\x88\x01\x01\x12(\n\x08response\x18\x0c \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0e\n\x06manual\x18\r \x01(\x08\x12\x0f\n\x07omitted\x18\x0e \x01(\x08\x12\x0e\n\x06voided\x18\x0f \x01(\x08\x12\x0f\n\x07undated\x18\x10 \x01(\x08\x42\x0b\n\t_durationB\n\n\x08_correctB\x08\n\x06_score\"\xc8\x01\n\x05Label\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x15\n\x08mastered\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12-\n\tjudged_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\x12\x0f\n\x07undated\x18\t \x01(\x08\x42\x0b\n\t_mastered\"\x91\x01\n\x08Indirect\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0e\n\x06source\x18\x05 \x01(\t\x12\x18\n\x10likelihood_ratio\x18\x06 \x01(\x01\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\"\xa5\x01\n\x05Grade\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\r\n\x05grade\x18\x04 \x01(\t\x12-\n\tgraded_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x0e\n\x06voided\x18\x07 \x01(\x08\x12\x0f\n\x07undated\x18\x08 \x01(\x08\"\xba\x01\n\tEnrolment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0e\n\x06groups\x18\x04 \x03(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12/\n\x0b\x65nrolled_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\x12\x0f\n\x07undated\x18\t \x01(\x08\"F\n\nEnrolments\x12*\n\nenrolments\x18\x01 \x03(\x0b\x32\x16.knowtree.v1.Enrolment\x12\x0c\n\x04json\x18\x02 \x03(\x0c\":\n\x06Grades\x12\"\n\x06grades\x18\x01 \x03(\x0b\x32\x12.knowtree.v1.Grade\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"=\n\x07\x41nswers\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.knowtree.v1.Answer\x12\x0c\n\x04json\x18\x02 \x03(\x0c\":\n\x06Labels\x12\"\n\x06labels\x18\x01 \x03(\x0b\x32\x12.knowtree.v1.Label\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"F\n\rIndirectBatch\x12\'\n\x08indirect\x18\x01 \x03(\x0b\x32\x15.knowtree.v1.Indirect\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"]\n\x07Receipt\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x15\n\x08position\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06reason\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x0b\n\t_positionB\t\n\x07_reason\"1\n\x08Receipts\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.knowtree.v1.Receipt\"\xe6\x01\n\x04Plan\x12\r\n\x05nodes\x18\x01 \x03(\t\x12\x14\n\x07\x62\x65neath\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\t\x12\x13\n\x06\x62udget\x18\x04 \x01(\rH\x01\x88\x01\x01\x12\x12\n\x05\x63over\x18\x05 \x01(\rH\x02\x88\x01\x01\x12\x15\n\x08\x65xposure\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07\x65xclude\x18\x07 \x03(\t\x12)\n\x05\x61mong\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.ListValueB\n\n\x08_beneathB\t\n\x07_budgetB\x08\n\x06_coverB\x0b\n\t_exposure\"L\n\x04Step\x12#\n\x06\x61nswer\x18\x01 \x01(\x0b\x32\x13.knowtree.v1.Answer\x12\x1f\n\x04plan\x18\x02 \x01(\x0b\x32\x11.knowtree.v1.Plan\")\n\x05Steps\x12 \n\x05steps\x18\x01 \x03(\x0b\x32\x11.knowtree.v1.Step\"\x92\x01\n\nStepResult\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.knowtree.v1.Receipt\x12#\n\x04next\x18\x02 \x01(\x0b\x32\x15.knowtree.v1.NextItem\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x11\n\x04\x63ode\x18\x04 \x01(\rH\x01\x88\x01\x01\x42\x08\n\x06_errorB\x07\n\x05_code\"7\n\x0bStepResults\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.StepResult\"_\n\x0bHeldRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x10\n\x08students\x18\x03 \x03(\t\x12\x0f\n\x07undated\x18\x04 \x01(\x08\x12\x0f\n\x07\x62\x65tween\x18\x05 \x03(\x03\"\x14\n\x04Held\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\x32\xc7\x05\n\x06Ingest\x12\x39\n\x0cSubmitAnswer\x12\x13.knowtree.v1.Answer\x1a\x14.knowtree.v1.Receipt\x12<\n\rSubmitAnswers\x12\x14.knowtree.v1.Answers\x1a\x15.knowtree.v1.Receipts\x12@\n\rStreamAnswers\x12\x14.knowtree.v1.Answers\x1a\x15.knowtree.v1.Receipts(\x01\x30\x01\x12:\n\x0cSubmitLabels\x12\x13.knowtree.v1.Labels\x1a\x15.knowtree.v1.Receipts\x12\x43\n\x0eSubmitIndirect\x12\x1a.knowtree.v1.IndirectBatch\x1a\x15.knowtree.v1.Receipts\x12:\n\x0cSubmitGrades\x12\x13.knowtree.v1.Grades\x1a\x15.knowtree.v1.Receipts\x12\x42\n\x10SubmitEnrolments\x12\x17.knowtree.v1.Enrolments\x1a\x15.knowtree.v1.Receipts\x12\x37\n\x08ListHeld\x12\x18.knowtree.v1.HeldRequest\x1a\x11.knowtree.v1.Held\x12;\n\rAnswerAndNext\x12\x11.knowtree.v1.Step\x1a\x17.knowtree.v1.StepResult\x12\x42\n\x12\x41nswerAndNextBatch\x12\x12.knowtree.v1.Steps\x1a\x18.knowtree.v1.StepResults\x12G\n\x13StreamAnswerAndNext\x12\x12.knowtree.v1.Steps\x1a\x18.knowtree.v1.StepResults(\x01\x30\x01\x42\x34\n\x0bknowtree.v1B\x0bIngestProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18knowtree/v1/ingest.proto\x12\x0bknowtree.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18knowtree/v1/belief.proto\x1a\x1bknowtree/v1/blueprint.proto\"\xf5\x02\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04item\x18\x04 \x01(\t\x12/\n\x0b\x61nswered_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x0f\n\x07\x61ttempt\x18\x07 \x01(\t\x12\x0c\n\x04mode\x18\x08 \x01(\t\x12\x15\n\x08\x64uration\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07\x63orrect\x18\n \x01(\x08H\x01\x88\x01\x01\x12\x12\n\x05score\x18\x0b \x01(\x01H\x02\x88\x01\x01\x12(\n\x08response\x18\x0c \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0e\n\x06manual\x18\r \x01(\x08\x12\x0f\n\x07omitted\x18\x0e \x01(\x08\x12\x0e\n\x06voided\x18\x0f \x01(\x08\x12\x0f\n\x07undated\x18\x10 \x01(\x08\x42\x0b\n\t_durationB\n\n\x08_correctB\x08\n\x06_score\"\xc8\x01\n\x05Label\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x15\n\x08mastered\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12-\n\tjudged_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\x12\x0f\n\x07undated\x18\t \x01(\x08\x42\x0b\n\t_mastered\"\x91\x01\n\x08Indirect\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0e\n\x06source\x18\x05 \x01(\t\x12\x18\n\x10likelihood_ratio\x18\x06 \x01(\x01\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\"\xa5\x01\n\x05Grade\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\r\n\x05grade\x18\x04 \x01(\t\x12-\n\tgraded_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x06 \x01(\x04\x12\x0e\n\x06voided\x18\x07 \x01(\x08\x12\x0f\n\x07undated\x18\x08 \x01(\x08\"\xba\x01\n\tEnrolment\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x0f\n\x07student\x18\x03 \x01(\t\x12\x0e\n\x06groups\x18\x04 \x03(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12/\n\x0b\x65nrolled_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08revision\x18\x07 \x01(\x04\x12\x0e\n\x06voided\x18\x08 \x01(\x08\x12\x0f\n\x07undated\x18\t \x01(\x08\"F\n\nEnrolments\x12*\n\nenrolments\x18\x01 \x03(\x0b\x32\x16.knowtree.v1.Enrolment\x12\x0c\n\x04json\x18\x02 \x03(\x0c\":\n\x06Grades\x12\"\n\x06grades\x18\x01 \x03(\x0b\x32\x12.knowtree.v1.Grade\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"=\n\x07\x41nswers\x12$\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x13.knowtree.v1.Answer\x12\x0c\n\x04json\x18\x02 \x03(\x0c\":\n\x06Labels\x12\"\n\x06labels\x18\x01 \x03(\x0b\x32\x12.knowtree.v1.Label\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"F\n\rIndirectBatch\x12\'\n\x08indirect\x18\x01 \x03(\x0b\x32\x15.knowtree.v1.Indirect\x12\x0c\n\x04json\x18\x02 \x03(\x0c\"]\n\x07Receipt\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x15\n\x08position\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06reason\x18\x03 \x01(\tH\x01\x88\x01\x01\x42\x0b\n\t_positionB\t\n\x07_reason\"1\n\x08Receipts\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.knowtree.v1.Receipt\"\x83\x03\n\x04Plan\x12\r\n\x05nodes\x18\x01 \x03(\t\x12\x14\n\x07\x62\x65neath\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\t\x12\x13\n\x06\x62udget\x18\x04 \x01(\rH\x01\x88\x01\x01\x12\x12\n\x05\x63over\x18\x05 \x01(\rH\x02\x88\x01\x01\x12\x15\n\x08\x65xposure\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x0f\n\x07\x65xclude\x18\x07 \x03(\t\x12)\n\x05\x61mong\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.ListValue\x12\x0f\n\x07skipped\x18\t \x03(\t\x12\r\n\x05least\x18\n \x01(\r\x12\x1b\n\x0estandard_error\x18\x0b \x01(\x01H\x04\x88\x01\x01\x12)\n\tblueprint\x18\x0c \x01(\x0b\x32\x16.knowtree.v1.Blueprint\x12\x14\n\x07openers\x18\r \x01(\rH\x05\x88\x01\x01\x42\n\n\x08_beneathB\t\n\x07_budgetB\x08\n\x06_coverB\x0b\n\t_exposureB\x11\n\x0f_standard_errorB\n\n\x08_openers\"L\n\x04Step\x12#\n\x06\x61nswer\x18\x01 \x01(\x0b\x32\x13.knowtree.v1.Answer\x12\x1f\n\x04plan\x18\x02 \x01(\x0b\x32\x11.knowtree.v1.Plan\")\n\x05Steps\x12 \n\x05steps\x18\x01 \x03(\x0b\x32\x11.knowtree.v1.Step\"\x92\x01\n\nStepResult\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.knowtree.v1.Receipt\x12#\n\x04next\x18\x02 \x01(\x0b\x32\x15.knowtree.v1.NextItem\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x11\n\x04\x63ode\x18\x04 \x01(\rH\x01\x88\x01\x01\x42\x08\n\x06_errorB\x07\n\x05_code\"7\n\x0bStepResults\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.StepResult\"_\n\x0bHeldRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x02 \x01(\t\x12\x10\n\x08students\x18\x03 \x03(\t\x12\x0f\n\x07undated\x18\x04 \x01(\x08\x12\x0f\n\x07\x62\x65tween\x18\x05 \x03(\x03\"\x14\n\x04Held\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\x32\xc7\x05\n\x06Ingest\x12\x39\n\x0cSubmitAnswer\x12\x13.knowtree.v1.Answer\x1a\x14.knowtree.v1.Receipt\x12<\n\rSubmitAnswers\x12\x14.knowtree.v1.Answers\x1a\x15.knowtree.v1.Receipts\x12@\n\rStreamAnswers\x12\x14.knowtree.v1.Answers\x1a\x15.knowtree.v1.Receipts(\x01\x30\x01\x12:\n\x0cSubmitLabels\x12\x13.knowtree.v1.Labels\x1a\x15.knowtree.v1.Receipts\x12\x43\n\x0eSubmitIndirect\x12\x1a.knowtree.v1.IndirectBatch\x1a\x15.knowtree.v1.Receipts\x12:\n\x0cSubmitGrades\x12\x13.knowtree.v1.Grades\x1a\x15.knowtree.v1.Receipts\x12\x42\n\x10SubmitEnrolments\x12\x17.knowtree.v1.Enrolments\x1a\x15.knowtree.v1.Receipts\x12\x37\n\x08ListHeld\x12\x18.knowtree.v1.HeldRequest\x1a\x11.knowtree.v1.Held\x12;\n\rAnswerAndNext\x12\x11.knowtree.v1.Step\x1a\x17.knowtree.v1.StepResult\x12\x42\n\x12\x41nswerAndNextBatch\x12\x12.knowtree.v1.Steps\x1a\x18.knowtree.v1.StepResults\x12G\n\x13StreamAnswerAndNext\x12\x12.knowtree.v1.Steps\x1a\x18.knowtree.v1.StepResults(\x01\x30\x01\x42\x34\n\x0bknowtree.v1B\x0bIngestProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,44 +36,44 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.ingest_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\013IngestProtoP\001Z\026knowtree/v1;knowtreev1'
-  _globals['_ANSWER']._serialized_start=131
-  _globals['_ANSWER']._serialized_end=504
-  _globals['_LABEL']._serialized_start=507
-  _globals['_LABEL']._serialized_end=707
-  _globals['_INDIRECT']._serialized_start=710
-  _globals['_INDIRECT']._serialized_end=855
-  _globals['_GRADE']._serialized_start=858
-  _globals['_GRADE']._serialized_end=1023
-  _globals['_ENROLMENT']._serialized_start=1026
-  _globals['_ENROLMENT']._serialized_end=1212
-  _globals['_ENROLMENTS']._serialized_start=1214
-  _globals['_ENROLMENTS']._serialized_end=1284
-  _globals['_GRADES']._serialized_start=1286
-  _globals['_GRADES']._serialized_end=1344
-  _globals['_ANSWERS']._serialized_start=1346
-  _globals['_ANSWERS']._serialized_end=1407
-  _globals['_LABELS']._serialized_start=1409
-  _globals['_LABELS']._serialized_end=1467
-  _globals['_INDIRECTBATCH']._serialized_start=1469
-  _globals['_INDIRECTBATCH']._serialized_end=1539
-  _globals['_RECEIPT']._serialized_start=1541
-  _globals['_RECEIPT']._serialized_end=1634
-  _globals['_RECEIPTS']._serialized_start=1636
-  _globals['_RECEIPTS']._serialized_end=1685
-  _globals['_PLAN']._serialized_start=1688
-  _globals['_PLAN']._serialized_end=1918
-  _globals['_STEP']._serialized_start=1920
-  _globals['_STEP']._serialized_end=1996
-  _globals['_STEPS']._serialized_start=1998
-  _globals['_STEPS']._serialized_end=2039
-  _globals['_STEPRESULT']._serialized_start=2042
-  _globals['_STEPRESULT']._serialized_end=2188
-  _globals['_STEPRESULTS']._serialized_start=2190
-  _globals['_STEPRESULTS']._serialized_end=2245
-  _globals['_HELDREQUEST']._serialized_start=2247
-  _globals['_HELDREQUEST']._serialized_end=2342
-  _globals['_HELD']._serialized_start=2344
-  _globals['_HELD']._serialized_end=2364
-  _globals['_INGEST']._serialized_start=2367
-  _globals['_INGEST']._serialized_end=3078
+  _globals['_ANSWER']._serialized_start=160
+  _globals['_ANSWER']._serialized_end=533
+  _globals['_LABEL']._serialized_start=536
+  _globals['_LABEL']._serialized_end=736
+  _globals['_INDIRECT']._serialized_start=739
+  _globals['_INDIRECT']._serialized_end=884
+  _globals['_GRADE']._serialized_start=887
+  _globals['_GRADE']._serialized_end=1052
+  _globals['_ENROLMENT']._serialized_start=1055
+  _globals['_ENROLMENT']._serialized_end=1241
+  _globals['_ENROLMENTS']._serialized_start=1243
+  _globals['_ENROLMENTS']._serialized_end=1313
+  _globals['_GRADES']._serialized_start=1315
+  _globals['_GRADES']._serialized_end=1373
+  _globals['_ANSWERS']._serialized_start=1375
+  _globals['_ANSWERS']._serialized_end=1436
+  _globals['_LABELS']._serialized_start=1438
+  _globals['_LABELS']._serialized_end=1496
+  _globals['_INDIRECTBATCH']._serialized_start=1498
+  _globals['_INDIRECTBATCH']._serialized_end=1568
+  _globals['_RECEIPT']._serialized_start=1570
+  _globals['_RECEIPT']._serialized_end=1663
+  _globals['_RECEIPTS']._serialized_start=1665
+  _globals['_RECEIPTS']._serialized_end=1714
+  _globals['_PLAN']._serialized_start=1717
+  _globals['_PLAN']._serialized_end=2104
+  _globals['_STEP']._serialized_start=2106
+  _globals['_STEP']._serialized_end=2182
+  _globals['_STEPS']._serialized_start=2184
+  _globals['_STEPS']._serialized_end=2225
+  _globals['_STEPRESULT']._serialized_start=2228
+  _globals['_STEPRESULT']._serialized_end=2374
+  _globals['_STEPRESULTS']._serialized_start=2376
+  _globals['_STEPRESULTS']._serialized_end=2431
+  _globals['_HELDREQUEST']._serialized_start=2433
+  _globals['_HELDREQUEST']._serialized_end=2528
+  _globals['_HELD']._serialized_start=2530
+  _globals['_HELD']._serialized_end=2550
+  _globals['_INGEST']._serialized_start=2553
+  _globals['_INGEST']._serialized_end=3264
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from knowtree.v1 import belief_pb2 as _belief_pb2
+from knowtree.v1 import blueprint_pb2 as _blueprint_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -485,17 +486,29 @@ class Plan(_message.Message):
     EXPOSURE_FIELD_NUMBER: _builtins.int
     EXCLUDE_FIELD_NUMBER: _builtins.int
     AMONG_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    LEAST_FIELD_NUMBER: _builtins.int
+    STANDARD_ERROR_FIELD_NUMBER: _builtins.int
+    BLUEPRINT_FIELD_NUMBER: _builtins.int
+    OPENERS_FIELD_NUMBER: _builtins.int
     beneath: _builtins.bool
     attempt: _builtins.str
     budget: _builtins.int
     cover: _builtins.int
     exposure: _builtins.float
+    least: _builtins.int
+    standard_error: _builtins.float
+    openers: _builtins.int
     @_builtins.property
     def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def among(self) -> _struct_pb2.ListValue: ...
+    @_builtins.property
+    def skipped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def blueprint(self) -> _blueprint_pb2.Blueprint: ...
     def __init__(
         self,
         *,
@@ -507,10 +520,15 @@ class Plan(_message.Message):
         exposure: _builtins.float | None = ...,
         exclude: _abc.Iterable[_builtins.str] | None = ...,
         among: _struct_pb2.ListValue | None = ...,
+        skipped: _abc.Iterable[_builtins.str] | None = ...,
+        least: _builtins.int = ...,
+        standard_error: _builtins.float | None = ...,
+        blueprint: _blueprint_pb2.Blueprint | None = ...,
+        openers: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_cover", b"_cover", "_exposure", b"_exposure", "among", b"among", "beneath", b"beneath", "budget", b"budget", "cover", b"cover", "exposure", b"exposure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_cover", b"_cover", "_exposure", b"_exposure", "_openers", b"_openers", "_standard_error", b"_standard_error", "among", b"among", "beneath", b"beneath", "blueprint", b"blueprint", "budget", b"budget", "cover", b"cover", "exposure", b"exposure", "openers", b"openers", "standard_error", b"standard_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_cover", b"_cover", "_exposure", b"_exposure", "among", b"among", "attempt", b"attempt", "beneath", b"beneath", "budget", b"budget", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "nodes", b"nodes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_beneath", b"_beneath", "_budget", b"_budget", "_cover", b"_cover", "_exposure", b"_exposure", "_openers", b"_openers", "_standard_error", b"_standard_error", "among", b"among", "attempt", b"attempt", "beneath", b"beneath", "blueprint", b"blueprint", "budget", b"budget", "cover", b"cover", "exclude", b"exclude", "exposure", b"exposure", "least", b"least", "nodes", b"nodes", "openers", b"openers", "skipped", b"skipped", "standard_error", b"standard_error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__beneath: _TypeAlias = _typing.Literal["beneath"]  # noqa: Y015
     _WhichOneofArgType__beneath: _TypeAlias = _typing.Literal["_beneath", b"_beneath"]  # noqa: Y015
@@ -520,6 +538,10 @@ class Plan(_message.Message):
     _WhichOneofArgType__cover: _TypeAlias = _typing.Literal["_cover", b"_cover"]  # noqa: Y015
     _WhichOneofReturnType__exposure: _TypeAlias = _typing.Literal["exposure"]  # noqa: Y015
     _WhichOneofArgType__exposure: _TypeAlias = _typing.Literal["_exposure", b"_exposure"]  # noqa: Y015
+    _WhichOneofReturnType__openers: _TypeAlias = _typing.Literal["openers"]  # noqa: Y015
+    _WhichOneofArgType__openers: _TypeAlias = _typing.Literal["_openers", b"_openers"]  # noqa: Y015
+    _WhichOneofReturnType__standard_error: _TypeAlias = _typing.Literal["standard_error"]  # noqa: Y015
+    _WhichOneofArgType__standard_error: _TypeAlias = _typing.Literal["_standard_error", b"_standard_error"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__beneath) -> _WhichOneofReturnType__beneath | None: ...
     @_typing.overload
@@ -528,6 +550,10 @@ class Plan(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__cover) -> _WhichOneofReturnType__cover | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__exposure) -> _WhichOneofReturnType__exposure | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__openers) -> _WhichOneofReturnType__openers | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__standard_error) -> _WhichOneofReturnType__standard_error | None: ...
 
 Global___Plan: _TypeAlias = Plan  # noqa: Y015
 

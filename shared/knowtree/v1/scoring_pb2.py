@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from knowtree.v1 import blueprint_pb2 as knowtree_dot_v1_dot_blueprint__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/scoring.proto\x12\x0bknowtree.v1\"\xe7\x01\n\nAttributes\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x18\n\x10knowledge_points\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\t\x12\x17\n\x0f\x63ognitive_level\x18\x05 \x01(\t\x12\x16\n\tp_correct\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0e\x64iscrimination\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07seconds\x18\x08 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_p_correctB\x11\n\x0f_discriminationB\n\n\x08_seconds\"V\n\x0eSuggestRequest\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.Attributes\x12\x12\n\x05total\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_total\"L\n\nSuggestion\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0e\n\x06points\x18\x02 \x01(\x01\x12\x11\n\tunrounded\x18\x03 \x01(\x01\x12\r\n\x05\x66lags\x18\x04 \x03(\t\"7\n\x0bSuggestions\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.Suggestion\"\x1e\n\x0cItemsRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\"9\n\tPredicted\x12\x11\n\tp_correct\x18\x01 \x01(\x01\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\"\xfc\x01\n\x0cItemEstimate\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tp_correct\x18\x03 \x01(\x01\x12)\n\tpredicted\x18\x04 \x01(\x0b\x32\x16.knowtree.v1.Predicted\x12\x0f\n\x07\x61nswers\x18\x05 \x01(\x04\x12\x1b\n\x0e\x64iscrimination\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06points\x18\x08 \x01(\x01H\x02\x88\x01\x01\x12\r\n\x05\x66lags\x18\t \x03(\tB\x11\n\x0f_discriminationB\n\n\x08_secondsB\t\n\x07_points\"|\n\rItemEstimates\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12(\n\x05items\x18\x04 \x03(\x0b\x32\x19.knowtree.v1.ItemEstimate2\x8f\x01\n\x07Scoring\x12@\n\x07Suggest\x12\x1b.knowtree.v1.SuggestRequest\x1a\x18.knowtree.v1.Suggestions\x12\x42\n\tListItems\x12\x19.knowtree.v1.ItemsRequest\x1a\x1a.knowtree.v1.ItemEstimatesB5\n\x0bknowtree.v1B\x0cScoringProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/scoring.proto\x12\x0bknowtree.v1\x1a\x1bknowtree/v1/blueprint.proto\"\xe7\x01\n\nAttributes\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x18\n\x10knowledge_points\x18\x03 \x01(\t\x12\x12\n\nimportance\x18\x04 \x01(\t\x12\x17\n\x0f\x63ognitive_level\x18\x05 \x01(\t\x12\x16\n\tp_correct\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x1b\n\x0e\x64iscrimination\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07seconds\x18\x08 \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_p_correctB\x11\n\x0f_discriminationB\n\n\x08_seconds\"V\n\x0eSuggestRequest\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.Attributes\x12\x12\n\x05total\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_total\"L\n\nSuggestion\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0e\n\x06points\x18\x02 \x01(\x01\x12\x11\n\tunrounded\x18\x03 \x01(\x01\x12\r\n\x05\x66lags\x18\x04 \x03(\t\"7\n\x0bSuggestions\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.Suggestion\"\x1e\n\x0cItemsRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\"9\n\tPredicted\x12\x11\n\tp_correct\x18\x01 \x01(\x01\x12\x0b\n\x03low\x18\x02 \x01(\x01\x12\x0c\n\x04high\x18\x03 \x01(\x01\"\xfc\x01\n\x0cItemEstimate\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tp_correct\x18\x03 \x01(\x01\x12)\n\tpredicted\x18\x04 \x01(\x0b\x32\x16.knowtree.v1.Predicted\x12\x0f\n\x07\x61nswers\x18\x05 \x01(\x04\x12\x1b\n\x0e\x64iscrimination\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x13\n\x06points\x18\x08 \x01(\x01H\x02\x88\x01\x01\x12\r\n\x05\x66lags\x18\t \x03(\tB\x11\n\x0f_discriminationB\n\n\x08_secondsB\t\n\x07_points\"|\n\rItemEstimates\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12(\n\x05items\x18\x04 \x03(\x0b\x32\x19.knowtree.v1.ItemEstimate\"L\n\x0f\x41ssemblyRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12)\n\tblueprint\x18\x02 \x01(\x0b\x32\x16.knowtree.v1.Blueprint\"\x91\x01\n\nChosenItem\x12\x0c\n\x04item\x18\x01 \x01(\t\x12\x0e\n\x06points\x18\x02 \x01(\x01\x12\x12\n\ncompetency\x18\x03 \x01(\t\x12\x0c\n\x04type\x18\x04 \x01(\t\x12\x14\n\x07seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tp_correct\x18\x06 \x01(\x01\x12\x0e\n\x06source\x18\x07 \x01(\tB\n\n\x08_seconds\"\xa2\x01\n\x0e\x41ssembledPaper\x12&\n\x05items\x18\x01 \x03(\x0b\x32\x17.knowtree.v1.ChosenItem\x12\x0e\n\x06points\x18\x02 \x01(\x01\x12\x14\n\x07minutes\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05marks\x18\x04 \x01(\x01\x12\x12\n\npass_marks\x18\x05 \x01(\x01\x12\x13\n\x0binformation\x18\x06 \x01(\x01\x42\n\n\x08_minutes\"z\n\x08\x41ssembly\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12+\n\x06papers\x18\x04 \x03(\x0b\x32\x1b.knowtree.v1.AssembledPaper2\xd6\x01\n\x07Scoring\x12@\n\x07Suggest\x12\x1b.knowtree.v1.SuggestRequest\x1a\x18.knowtree.v1.Suggestions\x12\x42\n\tListItems\x12\x19.knowtree.v1.ItemsRequest\x1a\x1a.knowtree.v1.ItemEstimates\x12\x45\n\x0e\x41ssemblePapers\x12\x1c.knowtree.v1.AssemblyRequest\x1a\x15.knowtree.v1.AssemblyB5\n\x0bknowtree.v1B\x0cScoringProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,22 +33,30 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.scoring_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014ScoringProtoP\001Z\026knowtree/v1;knowtreev1'
-  _globals['_ATTRIBUTES']._serialized_start=43
-  _globals['_ATTRIBUTES']._serialized_end=274
-  _globals['_SUGGESTREQUEST']._serialized_start=276
-  _globals['_SUGGESTREQUEST']._serialized_end=362
-  _globals['_SUGGESTION']._serialized_start=364
-  _globals['_SUGGESTION']._serialized_end=440
-  _globals['_SUGGESTIONS']._serialized_start=442
-  _globals['_SUGGESTIONS']._serialized_end=497
-  _globals['_ITEMSREQUEST']._serialized_start=499
-  _globals['_ITEMSREQUEST']._serialized_end=529
-  _globals['_PREDICTED']._serialized_start=531
-  _globals['_PREDICTED']._serialized_end=588
-  _globals['_ITEMESTIMATE']._serialized_start=591
-  _globals['_ITEMESTIMATE']._serialized_end=843
-  _globals['_ITEMESTIMATES']._serialized_start=845
-  _globals['_ITEMESTIMATES']._serialized_end=969
-  _globals['_SCORING']._serialized_start=972
-  _globals['_SCORING']._serialized_end=1115
+  _globals['_ATTRIBUTES']._serialized_start=72
+  _globals['_ATTRIBUTES']._serialized_end=303
+  _globals['_SUGGESTREQUEST']._serialized_start=305
+  _globals['_SUGGESTREQUEST']._serialized_end=391
+  _globals['_SUGGESTION']._serialized_start=393
+  _globals['_SUGGESTION']._serialized_end=469
+  _globals['_SUGGESTIONS']._serialized_start=471
+  _globals['_SUGGESTIONS']._serialized_end=526
+  _globals['_ITEMSREQUEST']._serialized_start=528
+  _globals['_ITEMSREQUEST']._serialized_end=558
+  _globals['_PREDICTED']._serialized_start=560
+  _globals['_PREDICTED']._serialized_end=617
+  _globals['_ITEMESTIMATE']._serialized_start=620
+  _globals['_ITEMESTIMATE']._serialized_end=872
+  _globals['_ITEMESTIMATES']._serialized_start=874
+  _globals['_ITEMESTIMATES']._serialized_end=998
+  _globals['_ASSEMBLYREQUEST']._serialized_start=1000
+  _globals['_ASSEMBLYREQUEST']._serialized_end=1076
+  _globals['_CHOSENITEM']._serialized_start=1079
+  _globals['_CHOSENITEM']._serialized_end=1224
+  _globals['_ASSEMBLEDPAPER']._serialized_start=1227
+  _globals['_ASSEMBLEDPAPER']._serialized_end=1389
+  _globals['_ASSEMBLY']._serialized_start=1391
+  _globals['_ASSEMBLY']._serialized_end=1513
+  _globals['_SCORING']._serialized_start=1516
+  _globals['_SCORING']._serialized_end=1730
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from knowtree.v1 import blueprint_pb2 as _blueprint_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -282,3 +283,134 @@ class ItemEstimates(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ItemEstimates: _TypeAlias = ItemEstimates  # noqa: Y015
+
+@_typing.final
+class AssemblyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    BLUEPRINT_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    @_builtins.property
+    def blueprint(self) -> _blueprint_pb2.Blueprint: ...
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        blueprint: _blueprint_pb2.Blueprint | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blueprint", b"blueprint"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blueprint", b"blueprint", "course", b"course"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AssemblyRequest: _TypeAlias = AssemblyRequest  # noqa: Y015
+
+@_typing.final
+class ChosenItem(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    COMPETENCY_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    P_CORRECT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    item: _builtins.str
+    points: _builtins.float
+    competency: _builtins.str
+    type: _builtins.str
+    seconds: _builtins.float
+    p_correct: _builtins.float
+    source: _builtins.str
+    """What `p_correct` mainly rests on: "answers", "text" or "competency"."""
+    def __init__(
+        self,
+        *,
+        item: _builtins.str = ...,
+        points: _builtins.float = ...,
+        competency: _builtins.str = ...,
+        type: _builtins.str = ...,
+        seconds: _builtins.float | None = ...,
+        p_correct: _builtins.float = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "seconds", b"seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "competency", b"competency", "item", b"item", "p_correct", b"p_correct", "points", b"points", "seconds", b"seconds", "source", b"source", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+
+Global___ChosenItem: _TypeAlias = ChosenItem  # noqa: Y015
+
+@_typing.final
+class AssembledPaper(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    MINUTES_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    PASS_MARKS_FIELD_NUMBER: _builtins.int
+    INFORMATION_FIELD_NUMBER: _builtins.int
+    points: _builtins.float
+    minutes: _builtins.float
+    marks: _builtins.float
+    """What the usual student can expect, and one at the pass mark."""
+    pass_marks: _builtins.float
+    information: _builtins.float
+    """Fisher's, at the pass mark."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChosenItem]: ...
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___ChosenItem] | None = ...,
+        points: _builtins.float = ...,
+        minutes: _builtins.float | None = ...,
+        marks: _builtins.float = ...,
+        pass_marks: _builtins.float = ...,
+        information: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_minutes", b"_minutes", "minutes", b"minutes"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_minutes", b"_minutes", "information", b"information", "items", b"items", "marks", b"marks", "minutes", b"minutes", "pass_marks", b"pass_marks", "points", b"points"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__minutes: _TypeAlias = _typing.Literal["minutes"]  # noqa: Y015
+    _WhichOneofArgType__minutes: _TypeAlias = _typing.Literal["_minutes", b"_minutes"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__minutes) -> _WhichOneofReturnType__minutes | None: ...
+
+Global___AssembledPaper: _TypeAlias = AssembledPaper  # noqa: Y015
+
+@_typing.final
+class Assembly(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    PAPERS_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    @_builtins.property
+    def papers(self) -> _containers.RepeatedCompositeFieldContainer[Global___AssembledPaper]: ...
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        course_version: _builtins.int = ...,
+        parameter_version: _builtins.int = ...,
+        papers: _abc.Iterable[Global___AssembledPaper] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "course_version", b"course_version", "papers", b"papers", "parameter_version", b"parameter_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Assembly: _TypeAlias = Assembly  # noqa: Y015

@@ -45,6 +45,11 @@ class ScoringStub:
                 request_serializer=knowtree_dot_v1_dot_scoring__pb2.ItemsRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_scoring__pb2.ItemEstimates.FromString,
                 _registered_method=True)
+        self.AssemblePapers = channel.unary_unary(
+                '/knowtree.v1.Scoring/AssemblePapers',
+                request_serializer=knowtree_dot_v1_dot_scoring__pb2.AssemblyRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_scoring__pb2.Assembly.FromString,
+                _registered_method=True)
 
 
 class ScoringServicer:
@@ -65,6 +70,13 @@ class ScoringServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AssemblePapers(self, request, context):
+        """Parallel papers that meet a blueprint. It needs no model, and stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ScoringServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +89,11 @@ def add_ScoringServicer_to_server(servicer, server):
                     servicer.ListItems,
                     request_deserializer=knowtree_dot_v1_dot_scoring__pb2.ItemsRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_scoring__pb2.ItemEstimates.SerializeToString,
+            ),
+            'AssemblePapers': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssemblePapers,
+                    request_deserializer=knowtree_dot_v1_dot_scoring__pb2.AssemblyRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_scoring__pb2.Assembly.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +151,33 @@ class Scoring:
             '/knowtree.v1.Scoring/ListItems',
             knowtree_dot_v1_dot_scoring__pb2.ItemsRequest.SerializeToString,
             knowtree_dot_v1_dot_scoring__pb2.ItemEstimates.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AssemblePapers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Scoring/AssemblePapers',
+            knowtree_dot_v1_dot_scoring__pb2.AssemblyRequest.SerializeToString,
+            knowtree_dot_v1_dot_scoring__pb2.Assembly.FromString,
             options,
             channel_credentials,
             insecure,

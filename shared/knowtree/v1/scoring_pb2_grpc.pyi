@@ -37,6 +37,8 @@ class ScoringStub:
     """With no model, it fails with NOT_FOUND."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.ItemsRequest, _scoring_pb2.ItemEstimates]
     """What is known of each item of a published course. It needs no model."""
+    AssemblePapers: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.AssemblyRequest, _scoring_pb2.Assembly]
+    """Parallel papers that meet a blueprint. It needs no model, and stores nothing."""
 
 @_typing.type_check_only
 class ScoringAsyncStub(ScoringStub):
@@ -47,6 +49,8 @@ class ScoringAsyncStub(ScoringStub):
     """With no model, it fails with NOT_FOUND."""
     ListItems: _aio.UnaryUnaryMultiCallable[_scoring_pb2.ItemsRequest, _scoring_pb2.ItemEstimates]  # type: ignore[assignment]
     """What is known of each item of a published course. It needs no model."""
+    AssemblePapers: _aio.UnaryUnaryMultiCallable[_scoring_pb2.AssemblyRequest, _scoring_pb2.Assembly]  # type: ignore[assignment]
+    """Parallel papers that meet a blueprint. It needs no model, and stores nothing."""
 
 class ScoringServicer(metaclass=_abc_1.ABCMeta):
     """Suggests what items should be worth."""
@@ -66,5 +70,13 @@ class ScoringServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_scoring_pb2.ItemEstimates, _abc.Awaitable[_scoring_pb2.ItemEstimates]]:
         """What is known of each item of a published course. It needs no model."""
+
+    @_abc_1.abstractmethod
+    def AssemblePapers(
+        self,
+        request: _scoring_pb2.AssemblyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_scoring_pb2.Assembly, _abc.Awaitable[_scoring_pb2.Assembly]]:
+        """Parallel papers that meet a blueprint. It needs no model, and stores nothing."""
 
 def add_ScoringServicer_to_server(servicer: ScoringServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -101,7 +101,16 @@ def _holds_numbers(column: pl.Series) -> bool:
 
 
 def is_voided(rows: pl.DataFrame) -> pl.Expr:
-    return pl.col("voided").fill_null(False) if "voided" in rows.columns else pl.lit(False)
+    return _flag(rows, "voided")
+
+
+def is_blank(rows: pl.DataFrame) -> pl.Expr:
+    """Whether an answer was omitted, and has had no mark by hand."""
+    return _flag(rows, "omitted") & ~_flag(rows, "manual")
+
+
+def _flag(rows: pl.DataFrame, name: str) -> pl.Expr:
+    return pl.col(name).fill_null(False) if name in rows.columns else pl.lit(False)
 
 
 def _given(table: Table, name: str) -> bool:

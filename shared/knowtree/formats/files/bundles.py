@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from knowtree import limits
 from knowtree.contracts.items import Attributes, Question
 from knowtree.errors import KnowtreeError, newer_format
+from knowtree.items.bank_facts import Fact
 from knowtree.items.difficulty import DifficultyModel
 from knowtree.items.encoder import Encoder
 from knowtree.items.graph import Graph
@@ -22,7 +23,8 @@ from knowtree.items.points import PointsModel, Scales
 from knowtree.items.textbook import Chapter, Textbook
 from knowtree.numerics.arrays import Array
 
-VERSION = 1
+VERSION = 2
+"""A difficulty model of version 1 had no `facts` or `bare_reach`."""
 _INDEXES = ("by_chapter", "by_sentence")
 
 
@@ -43,6 +45,7 @@ def dump_difficulty(model: DifficultyModel) -> bytes:
     known, files = model.vocabulary, {"head.onnx": model.head.content}
     about = {"name": model.name, "reach": model.reach, "usual": model.usual}
     about |= {"groups": list(known.groups), "words": list(known.words)}
+    about |= {"facts": known.facts, "bare_reach": model.bare_reach}
     if known.encoder is not None:
         assert isinstance(known.encoder.run, Graph)
         files["encoder.onnx"] = known.encoder.run.content
@@ -71,9 +74,11 @@ def parse_difficulty(data: bytes, source: str, threads: int) -> DifficultyModel:
             _textbook(files) if "textbook.json" in names else None,
             encoder,
             _loaded(files, "summaries") if "summaries.npy" in names else None,
+            [Fact.model_validate(fact) for fact in about.get("facts", [])],
         )
         head = Graph(files.read("head.onnx"), threads)
-        model = DifficultyModel(about["name"], vocabulary, head, about["reach"], about["usual"])
+        figures = about["reach"], about["usual"], about.get("bare_reach", 0)
+        model = DifficultyModel(about["name"], vocabulary, head, *figures)
         model.predict([Question(stem="Is it whole?")])
     return model
 
@@ -121,7 +126,7 @@ def _opened(data: bytes, name: str, source: str) -> Iterator[tuple[Any, zipfile.
             about = from_json(files.read("model.json"), allow_inf_nan=False)
             if about["format"] != name:
                 raise KnowtreeError(f"{source} is not a {name} file")
-            if about["version"] != VERSION:
+            if about["version"] not in range(1, VERSION + 1):
                 raise newer_format(source, about["version"], VERSION)
             yield about, files
     except KnowtreeError:

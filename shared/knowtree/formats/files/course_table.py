@@ -11,8 +11,10 @@ from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, UNASSIGNED, Course, Thresholds
 from knowtree.errors import RowsError, listed, quoted
 from knowtree.formats.files import keys, tag_tables
+from knowtree.formats.files.further import further_columns
 from knowtree.formats.tables.cells import case_twins, present, truths
 from knowtree.formats.tables.grid import LINE
+from knowtree.formats.tables.header import plain
 from knowtree.formats.tables.reader import Table
 
 FIELDS = ("item", "path", "name", "stem", "template", *keys.FIELDS)
@@ -76,7 +78,7 @@ def _item_names(table: Table) -> dict[str, str]:
     if "name" not in table.rows.columns:
         return {}
     names = table.rows.select("item", "name").drop_nulls().unique()
-    is_log = table.find("student", "student_id") or names["item"].is_duplicated().any()
+    is_log = _is_log(table) or names["item"].is_duplicated().any()
     return {} if is_log and "name" not in table.reading.columns else dict(names.rows())
 
 
@@ -143,8 +145,38 @@ def _templates(table: Table) -> set[str]:
     return set(table.rows.filter("template")["item"].drop_nulls())
 
 
-def read_details(table: Table, outline: Outline) -> None:
-    given = table.rows.select(name for name in DETAIL_FIELDS if name in table.rows.columns)
+def may_have_details(table: Table) -> bool:
+    """In an answer log with no stems, columns such as `seconds` are about the answers."""
+    if "item" not in table.rows.columns:
+        return False
+    has_attributes = table.find(*details.ATTRIBUTES) or _type_is_an_attribute(table)
+    return "stem" in table.rows.columns or bool(has_attributes and not _is_log(table))
+
+
+def _is_log(table: Table) -> bool:
+    return table.find("student", "student_id") is not None
+
+
+def _type_is_an_attribute(table: Table) -> bool:
+    """With no key for it to be the type of, `type` is the type of the question."""
+    return "type" in table.rows.columns and "key" not in table.rows.columns
+
+
+def read_details(table: Table, placed: Table, outline: Outline) -> None:
+    """`table` was read for DETAIL_FIELDS, and `placed` is the same file, read for FIELDS.
+
+    A bank's further columns are kept for the difficulty model.
+    """
+    if _type_is_an_attribute(placed) and table.lacks("question_type"):
+        table.take("question_type", table.find(*map(plain, placed.columns["type"])))
+    known = [name for name in DETAIL_FIELDS if name in table.rows.columns]
+    taken = [header for headers in placed.columns.values() for header in headers]
+    further = (
+        {} if _is_log(placed) or tag_tables.is_q_matrix(placed) else further_columns(table, taken)
+    )
+    if _is_log(placed):
+        known = [name for name in known if name != "points"]
+    given = table.rows.select(*known, **further)
     for row in given.drop_nulls("item").unique("item", keep="first").iter_rows(named=True):
         outline.describe(row.pop("item"), row)
 

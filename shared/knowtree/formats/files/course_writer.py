@@ -4,6 +4,7 @@ from typing import Any
 
 import yaml
 
+from knowtree.course import details
 from knowtree.course.elements import Element
 from knowtree.course.tree import Course
 
@@ -23,13 +24,17 @@ _Dumper.add_representer(
 def dump_yaml(course: Course) -> bytes:
     """Among a topic's children, those of one kind stay together."""
     top = {"id": course.id, "name": course.nodes[0].name, **course.thresholds.model_dump()}
+    top |= course.scoring.model_dump(exclude_defaults=True)
     written: list[dict[str, Any]] = [top]
     for n, node in enumerate(course.nodes[1:], 1):
         fields: dict[str, Any] = {"id": node.id, "name": node.name}
         if node.kind == "item":
             if node.also:
                 fields["competencies"] = tuple(course.nodes[other].id for other in node.also)
-            fields |= course.details.get(node.id, {})
+            texts = course.details.get(node.id, {})
+            fields |= {name: text for name, text in texts.items() if name in details.FIELDS}
+            about = {name: text for name, text in texts.items() if name not in details.FIELDS}
+            fields |= {"about": about} if about else {}
             fields |= {"template": True} if node.id in course.templates else {}
             elements = list(map(_element, node.elements))
             is_plain = len(elements) == 1 and "id" not in elements[0]

@@ -3,19 +3,21 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 
 import polars as pl
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from knowtree.course import details
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline
-from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Thresholds
+from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Scoring, Thresholds
 from knowtree.errors import explained, listed, quoted
 from knowtree.formats.files import keys
 from knowtree.formats.files.document import Part, parse
 from knowtree.formats.files.exports.questions import words_of
 from knowtree.formats.tables import cells
+from knowtree.formats.tables.header import plain
 
 _CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "items": "item"}
 
@@ -23,15 +25,9 @@ _CHILDREN: dict[str, Kind] = {"topics": "topic", "competencies": "competency", "
 def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
     reader = _Reader(outline)
     top = parse(text, outline)
-    fields = reader.fields(
-        top, ("id", "name", "course", "quizzes", *_CHILDREN, *Thresholds.model_fields)
-    )
-    given = {name: reader.text(fields, name) for name in Thresholds.model_fields if name in fields}
-    try:
-        thresholds = Thresholds.model_validate({k: v.replace(",", ".") for k, v in given.items()})
-    except ValidationError as error:
-        named = error.errors()[0]["loc"] or list(given)
-        raise outline.error(fields[str(named[0])].line, explained(error)) from error
+    settings = (*Thresholds.model_fields, *Scoring.model_fields)
+    fields = reader.fields(top, ("id", "name", "course", "quizzes", *_CHILDREN, *settings))
+    thresholds, scoring = reader.settings(Thresholds, fields), reader.settings(Scoring, fields)
     reader.children(fields, ROOT, [])
     _find_competencies(outline)
     if "quizzes" in fields:
@@ -41,7 +37,8 @@ def read_yaml(text: str, outline: Outline, usual_id: str) -> Course:
             first, second = sorted((item, outline.branches[item.id]))
             raise outline.duplicate(second, first)
     id_ = reader.text(fields, "id") or reader.text(fields, "course") or usual_id
-    return outline.build(id_, reader.text(fields, "name") or id_, thresholds)
+    course = outline.build(id_, reader.text(fields, "name") or id_, thresholds)
+    return replace(course, scoring=scoring)
 
 
 def _find_competencies(outline: Outline) -> None:
@@ -95,6 +92,21 @@ class _Reader:
             raise self.outline.error(line, f"{name} must be text; put it in quotes")
         return value
 
+    def settings[Settings: BaseModel](
+        self, kind: type[Settings], fields: dict[str, Part]
+    ) -> Settings:
+        """Those of the fields that this kind has. A number may have a decimal comma."""
+        given = {name: self.text(fields, name) for name in kind.model_fields if name in fields}
+        values = {
+            name: plain(text) if text[:1].isalpha() else text.replace(",", ".")
+            for name, text in given.items()
+        }
+        try:
+            return kind.model_validate(values)
+        except ValidationError as error:
+            named = error.errors()[0]["loc"] or list(given)
+            raise self.outline.error(fields[str(named[0])].line, explained(error)) from error
+
     def parts(self, fields: dict[str, Part], name: str) -> list[Part]:
         line, value = fields.get(name, Part(0, ""))
         if value and not isinstance(value, list):
@@ -145,7 +157,7 @@ class _Reader:
         fields = (
             {"id": part}
             if isinstance(part.value, str)
-            else self.fields(part, known, (*details.FIELDS, "competencies"))
+            else self.fields(part, known, (*details.FIELDS, "competencies", "about"))
         )
         id_ = self.text(fields, "id")
         if not id_:
@@ -153,7 +165,8 @@ class _Reader:
         texts = {
             name: value.value for name, value in fields.items() if isinstance(value.value, str)
         }
-        self.outline.describe(id_, {name: texts.get(name) for name in details.FIELDS})
+        known_texts = {name: texts.get(name) for name in details.FIELDS}
+        self.outline.describe(id_, self._about(fields) | known_texts)
         if self._is_template(fields):
             self.outline.templates.add(id_)
         parts = self.parts(fields, "elements")
@@ -168,6 +181,13 @@ class _Reader:
         first, *also = dict.fromkeys([*homes, *self._names(fields, "competencies")]) or [ROOT]
         name = self.text(fields, "name") or id_
         self.outline.add(Entry(part.line, id_, name, "item", first, tuple(elements), tuple(also)))
+
+    def _about(self, fields: dict[str, Part]) -> dict[str, str]:
+        """What else the bank knows of an item, under names of its own."""
+        line, about = fields.get("about", Part(0, {}))
+        if not isinstance(about, dict):
+            raise self.outline.error(line, "about is written as {author_rating: 3, source: mock}")
+        return {name: self.text(about, name) for name in about}
 
     def _names(self, fields: dict[str, Part], name: str) -> list[str]:
         """A field that is one name, or a list of them."""

@@ -130,7 +130,8 @@ def _read_table(
     if datashop.is_export(table):
         datashop.as_course(table)
     # Apart, since an answer log used as a course has other things in columns such as `grade`.
-    elif "stem" in table.rows.columns and "item" in table.rows.columns:
-        course_table.read_details(read_table(source, course_table.DETAIL_FIELDS, reading), outline)
+    elif course_table.may_have_details(table):
+        described = read_table(source, course_table.DETAIL_FIELDS, reading)
+        course_table.read_details(described, table, outline)
     course = course_table.read_course_table(table, outline, id_)
     return Import(Model(course), False, outline.notes, True, table)

@@ -1,6 +1,7 @@
 """Tables with a row for each item: questions, and the attributes that set points."""
 
 import re
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,17 @@ from pydantic import BaseModel, ValidationError
 from knowtree.contracts.items import Attributes, Question
 from knowtree.course.details import OPTIONS, options_of
 from knowtree.errors import KnowtreeError, explained, quoted
+from knowtree.formats.files.further import further_columns
 from knowtree.formats.tables.cells import amounts, present, shares
 from knowtree.formats.tables.grid import LINE
 from knowtree.formats.tables.header import plain
 from knowtree.formats.tables.reader import Table
 from knowtree.items.points import ATTRIBUTES
 
-_TEXTS = [name for name in Question.model_fields if name != "options"]
+_TEXTS = [name for name in Question.model_fields if name not in ("options", "about")]
 QUESTION_FIELDS = [*_TEXTS, *OPTIONS, "p_correct", "answers"]
 POINTS_FIELDS = ["item", *ATTRIBUTES, "points"]
+_LONGEST_FACT = 1000
 _STRAY = r"((option|choice|answer)_?)?[ab]|(option|choice|answer)_?[12]|options|choices"
 _RATERS = {
     "points": re.compile(r"(points_?(rater)?|rater)_?(\d+|(?<=_)[a-z])(_points)?"),
@@ -40,9 +43,14 @@ def read_questions(table: Table) -> list[Question]:
             f"{table.source} has no column 'option_a'; if {quoted(strays[0])} is an option, "
             "name each with --column option_a=NAME"
         )
+    further = further_columns(table)
+    about = table.rows.select(LINE, **further).drop(LINE)
+    about = about.with_columns(present(column).str.head(_LONGEST_FACT) for column in about)
+    facts = about.iter_rows(named=True) if further else repeat({})
     fields = [
-        {name: row.get(name) for name in (LINE, *_TEXTS)} | {"options": options_of(row)}
-        for row in table.rows.iter_rows(named=True)
+        {name: row.get(name) for name in (LINE, *_TEXTS)}
+        | {"options": options_of(row), "about": known}
+        for row, known in zip(table.rows.iter_rows(named=True), facts, strict=False)
     ]
     return _checked(table, Question, fields)
 

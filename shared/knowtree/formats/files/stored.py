@@ -6,17 +6,17 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
 
 from knowtree.course.outline import Entry, Outline
-from knowtree.course.tree import Course, Node, Thresholds
+from knowtree.course.tree import Course, Node, Scoring, Thresholds
 from knowtree.errors import KnowtreeError, explained
 from knowtree.formats.files.envelope import opened
 from knowtree.network.kernels.layout import TERMS
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
 
-VERSION = 6
-"""Version 5 had one competency an item and no `shares`, version 4 no `quizzes` either, version 3 no
-`templates`, version 2 no `factors` or `basis`, and version 1 no `details`, `measured` or `priors`.
-They read as if those were empty."""
+VERSION = 7
+"""Version 6 had no `scoring`, `scale`, `links` or `cohorts`. Version 5 had one competency an item
+and no `shares`, version 4 no `quizzes` either, version 3 no `templates`, version 2 no `factors` or
+`basis`, and version 1 no `details`, `measured` or `priors`. They read as if those were empty."""
 RULES_BEFORE_4 = {
     "ageing": 0.0,
     "fade": (0.0, 0.0),
@@ -41,6 +41,7 @@ class _StoredCourse(BaseModel):
     details: dict[str, dict[str, str]] = {}
     templates: list[str] = []
     quizzes: dict[str, dict[str, str]] = {}
+    scoring: Scoring = Scoring()
 
 
 def is_model(data: bytes) -> bool:
@@ -87,6 +88,7 @@ def _stored(course: Course) -> _StoredCourse:
         details=details,
         templates=sorted(course.templates),
         quizzes={quiz: dict(items) for quiz, items in sorted(course.quizzes.items())},
+        scoring=course.scoring,
     )
 
 
@@ -127,4 +129,5 @@ def _course(document: dict[str, Any], source: str) -> Course:
         details,
         templates,
         stored.quizzes,
+        stored.scoring,
     )

@@ -2,6 +2,7 @@
 
 from knowtree.network.kernels.layout import Histories, Network, State
 from knowtree.network.kernels.queries import read_profile, read_reached
+from knowtree.network.kernels.totals import read_totals
 from knowtree.network.kernels.updates import load
 from knowtree.numerics.arrays import Array
 from knowtree.numerics.compiled import inner, int64, kernel
@@ -30,11 +31,18 @@ def profile_each(
     mastery: Array,
     answers: Array,
     support: Array,
+    totals: Array,
+    work: Array,
+    moments: Array,
 ) -> None:
-    """Fill a row of the last three outputs for each student from the `first`."""
+    """Fill a row of each output for each student from the `first`.
+
+    `moments` [students, 2, B] is as `read_totals` writes it.
+    """
     for row in range(len(mastery)):
         load_student(network, state, histories, first + row, int64(0))
         read_profile(network, state, levels, mastery[row], answers[row], support[row])
+        read_totals(network, state, totals, work, levels, moments[row])
 
 
 @kernel

@@ -216,6 +216,9 @@ AGED = 8  # the same, as it will be once a later try opposes the side
 OPEN = 10  # the same for the open round, whose tries do not fade each other
 VECTORS = 12
 
+# The vectors over levels that each branch has in a table of `totals`.
+MEAN, VARIANCE, SENT_MEAN, SENT_VARIANCE = range(4)
+
 ROWS, ENTRIES, TRIES, ROUNDS, MASK, MOST_TAGS = range(6)
 JOINT_COPIES, JOINT_VECTORS = 5, POSTERIOR + 2
 

@@ -1,17 +1,36 @@
 """Reads what teachers look at: a few nodes of many students, and each answer's part in one."""
 
-from knowtree.network.kernels import support
-from knowtree.network.kernels.batches import load_student
+from typing import NamedTuple
+
+from knowtree.network.kernels import support, updates
 from knowtree.network.kernels.fading import admit
-from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, ROWS, Histories, Network, State
+from knowtree.network.kernels.layout import ENTRIES, POSTERIOR, Histories, Network, State
 from knowtree.network.kernels.passes import propagate
-from knowtree.network.kernels.places import lookup, reset
+from knowtree.network.kernels.places import lookup, reset, row_of
 from knowtree.network.kernels.queries import read_node
 from knowtree.network.kernels.reweighing import reweigh, weigh_hints
+from knowtree.network.kernels.totals import moments_of, pass_totals
 from knowtree.numerics.arrays import Array
-from knowtree.numerics.compiled import boolean, int64, kernel, routine
+from knowtree.numerics.compiled import boolean, inner, int64, kernel, routine
 
-ANSWERS, SCORE, SUPPORT, MASTERY = range(4)
+
+class Stops(NamedTuple):
+    """The moments at which to read students. Each one's are together, and in time order."""
+
+    student: Array
+    end: Array  # where in the histories' answers those after the stop begin
+
+
+class View(NamedTuple):
+    """Arrays over stops and nodes, which start at zero."""
+
+    mastery: Array
+    support: Array
+    answers: Array
+    marks: Array  # the sum of those answers' scores
+    mean: Array  # of a branch's total; see `totals`
+    variance: Array
+    vectors: Array  # [stops, nodes, K or 0], one of a branch's vectors
 
 
 @kernel
@@ -19,34 +38,56 @@ def view_each(
     network: Network,
     state: State,
     histories: Histories,
+    stops: Stops,
     start: int,
     end: int,
     nodes: Array,
-    out: Array,
-    levels: Array,
+    totals: Array,
+    work: Array,
+    vector: int,
+    out: View,
 ) -> None:
-    """Write students start..end of `out` [4, students, nodes] and `levels` [students, nodes, K].
-
-    Both start at zero.
-    """
-    for s in range(start, end):
-        load_student(network, state, histories, s, len(nodes))
+    """Write stops start..end of `out`. In a course with shared items the caller loads the state."""
+    for stop in range(start, end):
+        if len(network.spans) == 0:
+            _advance(network, state, histories, stops, stop, len(nodes))
+        for node in nodes:
+            if node < len(network.transition):
+                row_of(network, state, node)
         support.tally(network, state)
-        tallied = state.used[ROWS]
+        pass_totals(network, state, totals, work)
         for column in range(len(nodes)):
-            out[MASTERY, s, column] = read_node(network, state, nodes[column])
+            cell = (stop, column)
+            out.mastery[cell] = read_node(network, state, nodes[column])
             at = lookup(state, nodes[column])
-            is_item = nodes[column] >= len(network.transition)
-            if is_item and at >= 0:
-                out[ANSWERS, s, column] = state.entries[at].tries
-                out[SCORE, s, column] = state.entries[at].score
-                out[SUPPORT, s, column] = support.support_of_entry(network, state, at)
-            elif 0 <= at < tallied:
-                out[ANSWERS, s, column] = state.tallies[at, support.ANSWERS]
-                out[SCORE, s, column] = state.tallies[at, support.SCORE]
-                out[SUPPORT, s, column] = support.support_of_row(network, state, at)
-            for k in range(0 if is_item else levels.shape[2]):
-                levels[s, column, k] = state.vectors[state.path[0], POSTERIOR, k]
+            if nodes[column] < len(network.transition):
+                out.answers[cell] = state.tallies[at, support.ANSWERS]
+                out.marks[cell] = state.tallies[at, support.SCORE]
+                out.support[cell] = support.support_of_row(network, state, at)
+                posterior = state.vectors[at, POSTERIOR]
+                out.mean[cell], out.variance[cell] = moments_of(posterior, work[at])
+                for k in range(out.vectors.shape[2]):
+                    out.vectors[stop, column, k] = state.vectors[at, vector, k]
+            elif at >= 0:
+                out.answers[cell] = state.entries[at].tries
+                out.marks[cell] = state.entries[at].score
+                out.support[cell] = support.support_of_entry(network, state, at)
+
+
+@inner
+def _advance(
+    network: Network, state: State, histories: Histories, stops: Stops, stop: int, nodes: int
+) -> None:
+    """Add the answers since the stop before, if that was the same student's."""
+    s, end = stops.student[stop], stops.end[stop]
+    if stop > 0 and stops.student[stop - 1] == s:
+        since = histories.answers[stops.end[stop - 1] : end]
+        updates.extend(network, state, since, histories.hints[:0])
+        return
+    answers = histories.answers[histories.first_answer[s] : end]
+    hints = histories.hints[histories.first_hint[s] : histories.first_hint[s + 1]]
+    more = nodes + histories.first_answer[s + 1] - end
+    updates.load(network, state, answers, hints, histories.at, more)
 
 
 @kernel

@@ -145,8 +145,8 @@ def _by_text(quiz: Quiz, course: Course) -> dict[str, str]:
     """Each question whose text is the stem of exactly one item, and of no other question."""
     asked = Counter(folded(question.text) for question in quiz.questions)
     items_by_stem: dict[str, list[str]] = {}
-    for item, details in course.details.items():
-        items_by_stem.setdefault(folded(details["stem"]), []).append(item)
+    for item, stem in course.stems.items():
+        items_by_stem.setdefault(folded(stem), []).append(item)
     found = {}
     for question in quiz.questions:
         items = items_by_stem.get(folded(question.text), [])

@@ -1,0 +1,1 @@
+"""Papers and blueprints: predicted marks, assembly, and the pace of an adaptive test."""
