@@ -12,6 +12,7 @@ from knowtree import PaperItem
 from knowtree_cli.display import show_table
 
 SETS = ("timss2011", "ecpe", "fraction")
+DEALS = 5
 
 
 def halves(rows, seed):
@@ -38,27 +39,35 @@ def predicted_papers(model, known, asked):
     return pl.DataFrame(found)
 
 
-def measures(course, train, test):
-    model = knowtree.fit(course, train).model
-    numbers = {item: n for n, item in enumerate(model.course.items)}
-    train, test = (
-        rows.with_columns(index=pl.col("item").replace_strict(numbers)) for rows in (train, test)
-    )
-    table = baselines.fit_irt(train, len(numbers))
-    known, asked = halves(test, seed=0)
+def paper_measures(model, table, test, seed):
+    """Coverage, coverage if answers were independent, and the mean error beside the 2PL model's.
+
+    The last is the standard error of the gap between those two.
+    """
+    known, asked = halves(test, seed)
     found = predicted_papers(model, known, asked)
     student = asked["student"].rank("dense").to_numpy() - 1
     chances = baselines.irt_students(table, known)[1][student, asked["index"].to_numpy()]
     got, miss = found["got"], (found["got"] - found["marks"]).abs()
-    scores = knowtree.results(model, test.drop("index")).filter(node="(course)")
+    rivals = np.abs(got.to_numpy() - np.bincount(student, chances))
     return (
-        len(found),
-        f"{got.is_between(found['low'], found['high']).mean():.1%}",
-        f"{(miss <= 1.2816 * found['apart']).mean():.1%}",
+        got.is_between(found["low"], found["high"]).mean(),
+        (miss <= 1.2816 * found["apart"]).mean(),
         miss.mean(),
-        np.abs(got.to_numpy() - np.bincount(student, chances)).mean(),
-        np.corrcoef(scores["scaled"], baselines.irt_students(table, test)[0])[0, 1],
+        rivals.mean(),
+        (miss - rivals).std() / len(miss) ** 0.5,
     )
+
+
+def measures(course, train, test):
+    model = knowtree.fit(course, train).model
+    scores = knowtree.results(model, test).filter(node="(course)")
+    index = pl.col("item").replace_strict({item: n for n, item in enumerate(model.course.items)})
+    table = baselines.fit_irt(train.with_columns(index=index), len(model.course.items))
+    test = test.with_columns(index=index)
+    means = np.mean([paper_measures(model, table, test, seed) for seed in range(DEALS)], axis=0)
+    ability, _ = baselines.irt_students(table, test)
+    return len(scores), *means.tolist(), np.corrcoef(scores["scaled"], ability)[0, 1]
 
 
 def read(path):
@@ -76,7 +85,7 @@ def main(data: Path) -> None:
         )
         for name in SETS
     ]
-    header = ["set", "students", "covered", "if independent", "mean error", "2PL's", "r with 2PL"]
+    header = ["set", "students", "covered", "if apart", "error", "2PL's", "SE of gap", "r"]
     show_table(header, rows)
 
 

@@ -27,6 +27,8 @@ from knowtree_cli.options import (
 from knowtree_cli.reading import ANSWERS, reads
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from knowtree.api.classroom import Classroom
     from knowtree.contracts.results import Periods, Standings
     from knowtree.formats.tables.source import Reading
@@ -40,7 +42,6 @@ MaybeModel = Annotated[
     Path | None, Argument(metavar="[MODEL]", help="A model file; else the server's course.")
 ]
 MaybeAnswers = Annotated[Path | None, Argument(metavar="[ANSWERS]", help="With a MODEL.")]
-_SHOWN = ("answers", "score", "scaled", "standard_error", "percentile")
 
 
 @scores.command()
@@ -76,7 +77,7 @@ def students(
     if results.is_for_reading(out):
         first = "student" if student is None else "node"
         of_whom = {"node": "(course)"} if student is None else {"student": student}
-        parts = (part.filter(**of_whom).select(first, "verdict", *_SHOWN) for part in parts)
+        parts = (_in_brief(part.filter(**of_whom), first) for part in parts)
     results.put_parts(parts, out, "results")
 
 
@@ -107,7 +108,7 @@ def progress(
     if results.is_for_reading(out):
         day = pl.col("finished").dt.strftime("%F")
         rows = rows.filter(pl.col("node") == pl.col("node").first())
-        rows = rows.select("student", day, "verdict", *_SHOWN)
+        rows = _in_brief(rows, "student", day)
     else:
         rows = rows.with_columns(pl.col("finished").dt.strftime("%FT%T%.fZ"))
     results.put_table(rows, out, "results")
@@ -192,6 +193,15 @@ def cohort(
     display.say(f"The cohort {name} is in parameter version {kept['parameter_version']}.")
 
 
+def _in_brief(rows: pl.DataFrame, *whose: str | pl.Expr) -> pl.DataFrame:
+    """What fits on a terminal."""
+    import polars as pl
+
+    scaled, error = pl.col("scaled").round_sig_figs(3), pl.col("standard_error").round_sig_figs(2)
+    shown = pl.format("{} ± {}", scaled, error).str.replace_all(r"\.0\b", "").alias("scaled")
+    return rows.select(*whose, "verdict", shown, "percentile")
+
+
 def _room(
     model: Path,
     answers: Path | None,
@@ -223,4 +233,6 @@ def _put_standings(found: Standings | Periods, out: Path | None) -> None:
         table = pl.DataFrame(rows, {"start": pl.String, **schema, "active": pl.Int64})
     else:
         table = pl.DataFrame(found["nodes"], schema)
+    if results.is_for_reading(out):
+        table = table.drop("untested", "score", "spread", "active", strict=False)
     results.put_table(table, out, "rows")

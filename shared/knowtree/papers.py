@@ -135,6 +135,8 @@ def _as_tables(papers: list[AssembledPaper]) -> Assembled:
     items = [{"paper": n, **item} for n, paper in numbered for item in paper["items"]]
     totals = [{"paper": n, **paper, "items": len(paper["items"])} for n, paper in numbered]
     return Assembled(
-        pl.DataFrame(items, schema_overrides={"seconds": pl.Float64}),
+        pl.DataFrame(items, schema_overrides={"seconds": pl.Float64}).with_columns(
+            pl.col("type").replace("", None)
+        ),
         pl.DataFrame(totals, schema_overrides={"minutes": pl.Float64}),
     )

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import knowtree
-from tests.builders import ROOT, from_yaml
+from knowtree import papers
+from tests.builders import EXAMPLE, ROOT, from_yaml
 from tests.server import Server
 from tests.stack import programs
 
@@ -34,6 +35,15 @@ def test_the_python_page(clone, capsys):
 def test_the_teaching_page(clone, capsys):
     exec(blocks("teaching.md", "python"), {})
     assert "'weight': -" in capsys.readouterr().out
+
+
+def test_the_scores_and_papers_pages(clone, capsys):
+    exec(blocks("scores.md", "python") + blocks("papers.md", "python"), {})
+    assert {"'scaled':", "p_pass"} <= set(capsys.readouterr().out.split())
+    (clone / "blueprint.yaml").write_text(blocks("papers.md", "yaml"))
+    assert len(papers.assemble(EXAMPLE, "blueprint.yaml").items) == 24
+    plan = knowtree.Plan.model_validate_json(blocks("teaching.md", "json").split("\n\n")[0])
+    assert knowtree.Belief(knowtree.load(EXAMPLE)).next_item(plan)["item"]
 
 
 def test_the_difficulty_and_points_pages(clone, capsys):

@@ -110,7 +110,7 @@ def test_a_paper_marks_each_items_last_answer_and_a_blank_is_not_wrong():
     "text",
     [
         "item,points,wrong\nA0,2,-0.25\nB1,,\n",
-        "Final paper\n\nItem;Marks;Wrong marks\nA0;2,0;-0,25\n;;\nB1;1;-\n",
+        "Final paper\n\nItem;Marks;Wrong marks\nA0;2,0;-0,25\n;;\nB1;1;-\nTotal;3;\n",
         "paper\titem\tpoints\twrong\n1\tA0\t2\t\N{MINUS SIGN}1/4\n\tB1\t1\t0\n",
     ],
 )

@@ -13,7 +13,7 @@ from knowtree.network import curves
 from knowtree.network.assembly import answered
 from knowtree.network.model import Model
 from knowtree.network.parameters import ItemParameters
-from knowtree.network.scale import items_on_scale, links_of, name_of_scale, with_cohorts_of
+from knowtree.network.scale import items_on_scale, links_of, name_of_scale
 from knowtree.numerics.arrays import Array
 
 _LEVELS = np.linspace(-3, 3, 13)
@@ -58,7 +58,9 @@ def on_scale_of(new: Model, old: Model) -> Model:
     if not (now.items and was.items):
         return new
     if name_of_scale(now) == name_of_scale(was):
-        return replace(new, parameters=with_cohorts_of(now, was))
+        return replace(
+            new, parameters=now.model_copy(update={"cohorts": was.cohorts | now.cohorts})
+        )
     update: dict[str, object] = {"scale": name_of_scale(was), "cohorts": was.cohorts}
     update["links"] = was.links if now.items == was.items else _links(new, old)
     return replace(new, parameters=now.model_copy(update=update))

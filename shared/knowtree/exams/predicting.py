@@ -97,10 +97,7 @@ class PaperModel:
     def _passed_up(self, likelihoods: dict[int, Array]) -> Array:
         beneath = dict(self._plain)
         for n in reversed(self._branches):
-            # As pairs of floats, since numpy would otherwise make the real matrix complex.
-            sent = (self._given_parent(n, likelihoods[n]) @ beneath.pop(n).view(float)).view(
-                complex
-            )
+            sent = _times(self._given_parent(n, likelihoods[n]), beneath.pop(n))
             parent = int(self._model.network.parent[n])
             beneath[parent] = sent * beneath[parent] if parent in beneath else sent
         total: Array = beneath[-1][:, 0]
@@ -139,6 +136,17 @@ class PaperModel:
             p_pass = chances[:, marks >= self._cut - _ROUNDING].sum(axis=1).round(12).clip(0, 1)
         low, high = np.minimum(marks[first], mean), np.maximum(marks[last], mean)
         return np.stack([mean, low, high, p_pass])
+
+
+def _times(given: Array, marks: Array) -> Array:
+    """[students, K, roots]: each student's matrix times the marks, which all may have in common."""
+    pairs = marks.view(float)  # or numpy would make the real matrix complex
+    if marks.ndim == 2:  # one large product is far quicker than many small ones
+        product = (given.reshape(-1, len(marks)) @ pairs).reshape(len(given), *pairs.shape)
+    else:
+        product = given @ pairs
+    sent: Array = product.view(complex)
+    return sent
 
 
 def _shortest_runs(chances: Array) -> tuple[Array, Array]:

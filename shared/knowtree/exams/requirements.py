@@ -145,7 +145,8 @@ def _branch_named(model: Model, name: str) -> int:
     if len(found) > 1:
         raise KnowtreeError(f"{quoted(name)} could be {listed(course.paths[n] for n in found)}")
     if not found:
-        raise KnowtreeError(f"course {quoted(course.id)} has no topic or competency {quoted(name)}")
+        paths = listed(sorted(course.paths[1:], key=lambda path: path.count(">")))
+        raise KnowtreeError(f"the course has no topic or competency {quoted(name)}; it has {paths}")
     return found[0]
 
 

@@ -122,13 +122,6 @@ def name_of_scale(parameters: Parameters) -> str:
     return hashlib.blake2b(repr(fitted).encode(), digest_size=8).hexdigest()
 
 
-def with_cohorts_of(parameters: Parameters, other: Parameters) -> Parameters:
-    """Also with the other's reference cohorts, if the two are on one scale."""
-    if not other.cohorts or name_of_scale(parameters) != name_of_scale(other):
-        return parameters
-    return parameters.model_copy(update={"cohorts": other.cohorts | parameters.cohorts})
-
-
 def check_scale(model: Model) -> None:
     if not model.parameters.items:
         raise KnowtreeError("a reference cohort needs a fitted course, since a fit sets the scale")

@@ -11,13 +11,13 @@ from functools import cache
 
 from pydantic import ValidationError
 
+from knowtree.calibration.equating import on_scale_of
 from knowtree.contracts.versions import PRIORS, Manifest, ModelKind, ModelVersion, Shelf, short
 from knowtree.errors import ConflictError, DamagedError, NotFoundError, explained, quoted
 from knowtree.formats.files import model_loader
 from knowtree.formats.files.envelope import opened
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
-from knowtree.network.scale import with_cohorts_of
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Log
@@ -131,7 +131,7 @@ class Registry:
         if isinstance(model, Parameters):
             now = self.catalog.model(shelf.name)
             kept = Model(now.course, model).with_priors(model.priors, now.parameters.priors)
-            parameters = with_cohorts_of(kept.parameters, now.parameters)
+            parameters = on_scale_of(kept, now).parameters
             self.catalog.change_parameters(shelf.name, parameters, len(history) - 1, artifact)
         elif history[-1] != artifact:
             key = f"live/{shelf.kind}/{len(history)}/{shelf.name}"

@@ -36,6 +36,8 @@ def read_paper(table: Table, course: Course, paper: str | None = None) -> list[P
         raise LimitError(f"{table.source}: a paper has at most {limits.PAPER_ITEMS:,} items")
     item = pl.col("item")
     table.reject(item.is_null(), "the item is blank")
+    is_total = item.str.to_lowercase().is_in(["total", "totals", "sum"])
+    table.skip(is_total & ~item.is_in(list(course.items)), "rows of totals")
     unknown = f"unknown item {{}} in course {quoted(course.id)}"
     table.reject(~item.is_in(list(course.items)), unknown, "item")
     table.reject(~item.is_first_distinct(), "item {} is listed again", "item")
@@ -55,6 +57,9 @@ def read_paper(table: Table, course: Course, paper: str | None = None) -> list[P
     table.raise_problems()
     if not items:
         raise KnowtreeError(f"{table.source} has no rows")
+    if "points" in marks and 0 < table.rows["points"].null_count() < len(items):
+        blank = table.rows.filter(pl.col("points").is_null())["item"]
+        notes.warning("%s: items with no points are worth 1: %s", table.source, listed(blank))
     if any(row.wrong > 0 for row in items):
         notes.warning("%s: a wrong answer earns marks; write a penalty as -0.25", table.source)
     return items
