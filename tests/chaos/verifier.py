@@ -5,6 +5,7 @@ from itertools import cycle
 
 import httpx
 import polars as pl
+import pytest
 
 from tests.server import knowtree
 from tests.stack.platform import Platform
@@ -59,10 +60,12 @@ def problems(folder, variables):
             reply = http.get(f"{next(replicas)}/v1/profile", params=query).raise_for_status().json()
             served = {(node["kind"], node["node"]): node for node in reply["nodes"]}
             verdicts = told.pop(student, {})
-            for name, (probability, verdict, answers) in expected.items():
+            for name, (probability, verdict, answers, *score) in expected.items():
                 node = served[name]
                 if abs(node["probability"] - probability) > 1e-9 or node["answers"] != answers:
                     yield f"{student}: the profile has {node}, not {expected[name]}"
+                if [node["score"], node["low"], node["high"]] != pytest.approx(score, abs=1e-6):
+                    yield f"{student}: the profile has {node}, not the score {score}"
                 if {node["verdict"], verdicts.get(name, "untested")} != {verdict}:
                     yield f"{student}, {name}: {verdict}, but {verdicts.get(name)} on mastery"
     if told or not students:

@@ -70,7 +70,9 @@ def test_help_imports_no_numeric_library():
 def test_diagnose_and_predict_write_the_contracts_columns(files):
     knowtree("diagnose", "model", "answers.csv", "--out", "verdicts.csv", cwd=files)
     verdicts = pl.read_csv(files / "verdicts.csv")
-    assert verdicts.columns == ["student", "node", "kind", "probability", "verdict", "answers"]
+    assert (
+        ",".join(verdicts.columns) == "student,node,kind,probability,verdict,answers,score,low,high"
+    )
     assert verdicts.height == 60 * 77
     predictions = table(knowtree("predict", "model", "answers.csv", cwd=files))
     assert predictions.columns == ["student", "item", "probability"]
