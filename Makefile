@@ -69,6 +69,7 @@ item-accuracy: .venv/.training
 exam-accuracy: .venv/.server
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make exam-accuracy DATA=DIR))
 	$(BIN)/python -m benchmarks.exam_accuracy "$(DATA)"
+	$(BIN)/python -m benchmarks.guard_accuracy "$(DATA)"
 
 grade-accuracy: .venv/.server
 	$(if $(DATA),,$(error Name the folder of data sets, as in: make grade-accuracy DATA=DIR))

@@ -35,7 +35,9 @@ def files(folder: Path, items: int, students: int, batch: int) -> None:
     dated = answers.with_columns(answered_at=pl.lit(START) + pl.duration(weeks=week), attempt=week)
     dated.write_csv(folder / "dated.csv")
     (folder / "blueprint.yaml").write_text("length: 60\ntopics: {section 0: 10%}\n")
-    answers.select(pl.col("student").unique(), group=pl.lit("A")).write_csv(folder / "roster.csv")
+    roster = answers.select(pl.col("student").unique())
+    halves = roster.with_columns(group=pl.format("half {}", pl.int_range(pl.len()) % 2))
+    pl.concat([roster.with_columns(group=pl.lit("A")), halves]).write_csv(folder / "roster.csv")
     marks = grade_builders.marks(10 * students, 12, 0.2)
     marks.write_csv(folder / "marks.csv")
     forecast.save(forecast.fit(marks).model, folder / "grades.json")
@@ -145,6 +147,7 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
         ("class", "Classes.GetClass", {"group": "A"}),
         ("judging", "Classes.ListJudging", {"group": "A"}),
         ("analysis", "Classes.AnalyseItems", {"group": "A"}),
+        ("bias", "Classes.FindBias", {"group": "half 0", "reference": "half 1"}),
         ("summary", "Results.GetSummary", {"group": "A"}),
         ("group-progress", "Results.GetGroupProgress", {"group": "A"}),
         ("cohort", "Results.MeasureCohort", {"group": "A"}),

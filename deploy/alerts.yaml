@@ -48,3 +48,11 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "Answers in {{ $labels.course }} are over 8 points from predictions."}
+
+      - alert: KnowtreeCalibrationHeld
+        # A series begins with its first job's count, which increase() alone would miss.
+        expr: >-
+          increase(knowtree_held_total[1d]) > 0
+          or (knowtree_held_total > 0 unless knowtree_held_total offset 1d)
+        labels: {severity: warning}
+        annotations: {summary: "A calibration of {{ $labels.course }} has held {{ $labels.what }}."}

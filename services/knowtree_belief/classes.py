@@ -8,6 +8,8 @@ from itertools import batched
 from knowtree import limits
 from knowtree.contracts.classes import (
     Analysis,
+    Bias,
+    BiasQuery,
     ClassQuery,
     ClassView,
     Grid,
@@ -38,6 +40,7 @@ from knowtree.runtime.worker import Worker
 from knowtree.storage.interfaces import Log, Pointer, groups_of
 from knowtree.teaching import grids, regrading
 from knowtree.teaching.analysis import analyse
+from knowtree.teaching.bias import check_apart, item_bias
 from knowtree.teaching.classwork import Classwork
 from knowtree_belief.loading import Loader
 
@@ -95,6 +98,21 @@ class Classes:
         scope, findings = await self._of(query, analyse)
         return {**scope, **findings}
 
+    async def bias(self, query: BiasQuery) -> Bias:
+        """Both groups are read under one model."""
+        for group in (query.group, query.reference):
+            caller().require_group(query.course, group, "teach")
+        async with self._turn:
+            pointer, model = await self.served(query.course)
+            groups = (query.group, query.reference)
+            members = [await self._members(query.course, group) for group in groups]
+            check_apart(*members)
+            read = [await self._read(model, *each) for each in zip(members, groups, strict=True)]
+            found = await asyncio.to_thread(
+                lambda: item_bias(model, *(classwork_of(works).histories for works in read))
+            )
+        return {**_scope(pointer, query.group, is_complete=True), **found}
+
     async def predict_paper(self, query: ClassPaperQuery) -> ClassPaperPrediction:
         caller().require_group(query.course, query.group, "read")
 
@@ -129,22 +147,15 @@ class Classes:
     ) -> tuple[Scope, Result]:
         async with self._turn:
             pointer, model = await self.served(query.course)
-            students = (
-                [student]
-                if student
-                else await self._reader.run_when_ready(
-                    self._store.members, query.course, query.group, limits.CLASS_STUDENTS + 1
-                )
-            )
+            students = [student] if student else await self._members(query.course, query.group)
             read = await self._read(model, students, query.group)
-            scope = Scope(
-                course=query.course,
-                group=query.group,
-                course_version=pointer.course_version,
-                parameter_version=pointer.parameter_version,
-                complete=len(read) == len(students),
-            )
+            scope = _scope(pointer, query.group, is_complete=len(read) == len(students))
             return scope, await asyncio.to_thread(lambda: view(model, classwork_of(read)))
+
+    async def _members(self, course: str, group: str | None) -> list[str]:
+        """One more than may be shown, if there are so many."""
+        most = limits.CLASS_STUDENTS + 1
+        return await self._reader.run_when_ready(self._store.members, course, group, most)
 
     async def _read(
         self, model: Model, students: list[str], group: str | None
@@ -186,3 +197,13 @@ class Classes:
         await self._log.refreshed()
         await self._worker.run(self._catalog.follow)
         return await self._worker.run(self._catalog.served, course)
+
+
+def _scope(pointer: Pointer, group: str | None, *, is_complete: bool) -> Scope:
+    return Scope(
+        course=pointer.course,
+        group=group,
+        course_version=pointer.course_version,
+        parameter_version=pointer.parameter_version,
+        complete=is_complete,
+    )

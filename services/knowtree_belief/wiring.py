@@ -59,6 +59,7 @@ def add_calls(
             calls.GET_CLASS: classes.view,
             calls.LIST_JUDGING: classes.judging,
             calls.ANALYSE_ITEMS: classes.analysis,
+            calls.FIND_BIAS: classes.bias,
             calls.LIST_REGRADED: classes.regraded,
             calls.GET_RESULT: students.result,
             calls.GET_PROGRESS: students.progress,

@@ -35,7 +35,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command(rich_help_panel="To begin")(demo.demo)
-for command in (offline.fit, offline.diagnose, offline.predict, offline.report, offline.simulate):
+for command in (
+    *(offline.fit, offline.diagnose, offline.predict),
+    *(offline.report, offline.bias, offline.simulate),
+):
     app.command(rich_help_panel="From files")(command)
 app.command("import", rich_help_panel="From files")(importing.import_)
 for name, group in (("scores", reporting.scores), ("paper", papers.paper)):

@@ -53,6 +53,10 @@ def start(
     model: Annotated[str | None, Option(rich_help_panel=_TRAINING)] = None,
     encoder: Annotated[str | None, Option(rich_help_panel=_TRAINING)] = None,
     levels: Annotated[int | None, Option(rich_help_panel=_TRAINING)] = None,
+    accept: Annotated[
+        list[str] | None,
+        Option(metavar="ITEM", help="Refit an item that has drifted.", rich_help_panel=_TRAINING),
+    ] = None,
     max_events: Annotated[
         int | None, Option(help="Past this, students are sampled.", rich_help_panel=_TRAINING)
     ] = None,
@@ -80,7 +84,7 @@ def start(
         **{"table": table, "labels": labels, "textbook": textbook, "model": model},
         **{"encoder": encoder, "levels": levels, "max_events": max_events, "retakes": retakes},
         **{"thresholds": by_course(threshold), "scales": by_course(scale), "skip": skip},
-        **{"order": in_order(order), "courses": in_order(courses)},
+        **{"order": in_order(order), "courses": in_order(courses), "accept": accept},
         **{name: getattr(reading, name) for name in READING},
     }
     is_for_course, ids = kind in ("calibration", "collaborative"), [course]

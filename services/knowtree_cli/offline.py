@@ -144,6 +144,35 @@ def report(
     display.say(f"Wrote the views of {len(room):,} students to {out}")
 
 
+@reads(*ANSWERS)
+def bias(
+    model: ModelFile,
+    answers: AnswersFile,
+    roster: Annotated[Path, Option(help="A table student,group.")],
+    group: Annotated[str, Option(help="The group whose fair treatment is in question.")],
+    reference: Annotated[str, Option(help="The group to compare it with.")],
+    out: Out = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Find the items that are harder for one group than for another, at equal scores."""
+    import polars as pl
+
+    from knowtree.api.classroom import Classroom
+    from knowtree_cli import display, results
+
+    check_output(out, model, answers, roster)
+    with display.progress("Reading"):
+        found = Classroom(model, answers, roster=roster, reading=reading).bias(group, reference)
+    figures = dict.fromkeys(("chi_square", "p_value", "odds_ratio", "delta"), pl.Float64)
+    texts = dict.fromkeys(("item", "ets_class", "favours"), pl.String)
+    rows = pl.DataFrame(found["items"], {**texts, "answers": pl.Int64, **figures})
+    rows = rows.with_columns(pl.col("favours").replace({"group": group, "reference": reference}))
+    if results.is_for_reading(out):
+        rows = rows.sort("p_value").drop("chi_square", "odds_ratio")
+    results.put_table(rows, out, "items")
+
+
 @reads(*ANY_TABLE)
 def simulate(
     model: ModelFile,

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from knowtree.contracts.jobs import Job, JobRequest
-from knowtree.contracts.versions import Candidate
+from knowtree.contracts.versions import PRIORS, Candidate, Shelf
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.storage.interfaces import Pointer
 from knowtree.storage.registry import Registry
@@ -28,6 +28,10 @@ class JobOrder(BaseModel):
     """See `Registry.history`."""
     known: list[str]
     """The fingerprints of data that need not be trained on again."""
+    pilot: str = ""
+    """The latest live parameters that no job made from the log, unless those are the priors."""
+    read_to: list[int] = []
+    """Where each partition of the log ended when the live parameters were calibrated on it."""
 
 
 class Report(BaseModel):
@@ -54,9 +58,31 @@ def order_for(job: Job, request: JobRequest, registry: Registry, place: Place) -
     pointers = [catalog.served(request.course)[0]] if request.course else catalog.pointers()
     if job.origin != "command":
         request = _with_paths(request, place.files)
+    pilot, read_to = _lineage(registry, shelf) if request.kind == "calibration" else ("", [])
     return JobOrder(
-        request=request, data=place.data, pointers=pointers, history=history, known=known
+        request=request,
+        data=place.data,
+        pointers=pointers,
+        history=history,
+        known=known,
+        pilot=pilot,
+        read_to=read_to,
     )
+
+
+def _lineage(registry: Registry, shelf: Shelf) -> tuple[str, list[int]]:
+    """A job order's `pilot` and `read_to`."""
+    records = {
+        each.record.artifact: each.record for each in registry.versions(shelf) if each.record
+    }
+    read_to: list[int] = []
+    for artifact in reversed(registry.history(shelf)):
+        record = records.get(artifact)
+        if record is None or (record.trained_by == "calibration" and "table" in record.settings):
+            return "" if artifact == PRIORS else artifact, read_to
+        if record.trained_by == "calibration":
+            read_to = read_to or record.data.get("positions", [])
+    return "", read_to
 
 
 def _with_paths(request: JobRequest, folder: Path | None) -> JobRequest:

@@ -121,12 +121,20 @@ class Runner:
             raise KnowtreeError(f"an earlier job had the id {quoted(job.id)}; give this another")
         model = await asyncio.to_thread(registry.read, manifest.kind, manifest.artifact)
         live, outcome = await run(promote, registry, manifest, model)
+        if manifest.trained_by == "calibration":
+            _count_holds(manifest)
         version = short(manifest.artifact)
         outcome = "; ".join([f"made version {version}, and {outcome}", *manifest.notes])
         return {"state": "done", "version": version, "live": live, "outcome": outcome}
 
     async def _advance(self, job: Job, **changes: Any) -> Job:
         return await self._worker.run(partial(self._claims.advance, job, **changes))
+
+
+def _count_holds(manifest: Manifest) -> None:
+    """A version that only predicts no better is usual, and needs nobody's attention."""
+    metrics.HELD.labels(manifest.name, "items").inc(manifest.measures.get("items_held", 0))
+    metrics.HELD.labels(manifest.name, "versions").inc(manifest.measures.get("needs_review", 0))
 
 
 def _again(job: Job, why: str, *, counted: bool = True) -> Ending:

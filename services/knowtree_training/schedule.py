@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _OF_FILES = ("table", "labels", "columns", "encoding", "date_order")
 # The live model's own levels and thresholds stand, so that a median does not drift.
-_NOT_REPEATED = (*_OF_FILES, "levels", "thresholds", "scales")
+_NOT_REPEATED = (*_OF_FILES, "levels", "accept", "thresholds", "scales")
 
 
 def intervals_of(text: str) -> dict[Kind, int]:

@@ -13,6 +13,7 @@ tests:
       - {series: 'knowtree_calibration_answers_total{course="c"}', values: 0+100x60}
       - {series: 'knowtree_calibration_predicted_total{course="c"}', values: 0+60x60}
       - {series: 'knowtree_calibration_observed_total{course="c"}', values: 0+63x60}
+      - {series: 'knowtree_held_total{course="c",what="items"}', values: 0x60}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 58m, exp_samples: []}
 
@@ -29,6 +30,7 @@ tests:
       - {series: 'knowtree_calibration_answers_total{course="c"}', values: 0+100x60}
       - {series: 'knowtree_calibration_predicted_total{course="c"}', values: 0+60x60}
       - {series: 'knowtree_calibration_observed_total{course="c"}', values: 0+45x60}
+      - {series: 'knowtree_held_total{course="c",what="items"}', values: _x30 1x30}
     promql_expr_test:
       - expr: count by (alertname, reader) (ALERTS{alertstate="firing"})
         eval_time: 58m
@@ -40,3 +42,4 @@ tests:
           - {labels: '{alertname="KnowtreeRejections"}', value: 1}
           - {labels: '{alertname="KnowtreeRebuilding"}', value: 1}
           - {labels: '{alertname="KnowtreeCalibrationDrift"}', value: 1}
+          - {labels: '{alertname="KnowtreeCalibrationHeld"}', value: 1}

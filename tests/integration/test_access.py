@@ -116,6 +116,7 @@ CALLS = [
         "course groups",
         {"course": COURSE, "item": "bis-1", "since": 1},
     ),
+    case("GET /v1/bias", "Classes.FindBias", "teach", "course group", CLASS | {"reference": "A"}),
     case("GET /v1/result", "Results.GetResult", "read", "course student", WHO),
     case("GET /v1/progress", "Results.GetProgress", "read", "course student", WHO),
     case("GET /v1/summary", "Results.GetSummary", "read", "course group", CLASS),

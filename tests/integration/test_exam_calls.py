@@ -17,8 +17,9 @@ from knowtree import (
     limits,
     papers,
 )
-from knowtree.errors import LimitError, NotFoundError
+from knowtree.errors import ForbiddenError, LimitError, NotFoundError
 from knowtree.formats.files.stored import dump_model, parse_model
+from knowtree.runtime.rpc_client import RpcClient
 from tests.builders import START, believing
 from tests.exam_builders import Truth
 from tests.server import knowtree as command
@@ -159,6 +160,34 @@ def test_a_group_too_large_to_view_has_a_summary(server, course):
             client.class_view(course, "district")
         summary = client.summary(course, "district")
     assert (summary["students"], summary["nodes"][0]["untested"]) == (students, students - 101)
+
+
+def test_bias_is_the_same_from_a_server_and_from_files_and_needs_both_groups(
+    tmp_path, model, server, issuer
+):
+    roster = ANSWERS.select(pl.col("student").unique().sort()).with_columns(
+        group=pl.Series(["f", "m"] * 20)
+    )
+    who = {"id": "1", "course": "bias", "enrolled_at": START}
+    with Client(server.address["http"], server.token) as client:
+        client.publish_model("bias", dump_model(model))
+        client.submit(
+            [*events("bias"), *(Enrolment(student=s, groups=[g], **who) for s, g in roster.rows())]
+        )
+        served = client.bias("bias", "f", "m")
+        token = issuer.token({"scopes": ["teach"], "courses": ["bias"], "groups": ["f"]})
+        with pytest.raises(ForbiddenError, match="group 'm'"):
+            client.acting_as(token).bias("bias", "f", "m")
+    with RpcClient(server.address["http"], server.token, {}, None) as over_grpc:
+        assert over_grpc.bias("bias", "f", "m")["items"] == close(served["items"])
+    knowtree.save(model, tmp_path / "model.json")
+    ANSWERS.write_csv(tmp_path / "answers.csv")
+    roster.write_csv(tmp_path / "roster.csv")
+    line = "bias model.json answers.csv --roster roster.csv --group f --reference m"
+    found = pl.read_csv(command(*line.split(), cwd=tmp_path).stdout.encode())
+    assert found["chi_square"].to_list() == pytest.approx(
+        [i["chi_square"] for i in served["items"]]
+    )
 
 
 def test_the_commands(tmp_path, model, server):

@@ -1,7 +1,8 @@
 """A course's answers and labels, from the log or from files."""
 
 from array import array
-from typing import Any
+from math import nan
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,12 +16,22 @@ from knowtree.evidence.marking import Marks
 from knowtree.network.inference import select
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
 from knowtree.numerics.arrays import Array
+from knowtree.storage.kafka.framing import partition_of
 from knowtree_training.trainers.sampling import Sample, rank, time_range
 from knowtree_training.trainers.task import IdleError, Task
 
 
-def read_cohort(task: Task, course: Course) -> Cohort:
-    cohort, about = (_from_files if task.settings.table else _from_log)(task, course)
+class Evidence(NamedTuple):
+    cohort: Cohort
+    seconds: Array
+    """Each answer's duration, or NaN."""
+    is_new: Array
+    """Whether each answer has come since the live parameters were calibrated on the log."""
+
+
+def read_evidence(task: Task, course: Course) -> Evidence:
+    evidence, about = (_from_files if task.settings.table else _from_log)(task, course)
+    cohort = evidence.cohort
     answers = cohort.histories.answers
     if not len(answers):
         raise IdleError("there are no answers to train on")
@@ -36,7 +47,7 @@ def read_cohort(task: Task, course: Course) -> Cohort:
         labels=len(hints),
         **about,
     )
-    return cohort
+    return evidence
 
 
 def part_of(cohort: Cohort, chosen: Array) -> Cohort:
@@ -44,7 +55,7 @@ def part_of(cohort: Cohort, chosen: Array) -> Cohort:
     return cohort._replace(students=students, histories=histories)
 
 
-def _from_files(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
+def _from_files(task: Task, course: Course) -> tuple[Evidence, dict[str, Any]]:
     task.progress("Reading the answers")
     settings, erased = task.settings, task.log.erasures()
     cohort = api.read_cohort(course, settings.table or "", settings.labels, task.reading)
@@ -54,10 +65,13 @@ def _from_files(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
         student not in erased and (labelled or rank(student) < share)
         for student, labelled in zip(cohort.students, is_labelled, strict=True)
     ]
-    return part_of(cohort, np.array(chosen, bool)), {"share_of_students": round(share, 6)}
+    cohort = part_of(cohort, np.array(chosen, bool))
+    size = len(cohort.histories.answers)
+    evidence = Evidence(cohort, np.full(size, np.nan), np.ones(size, bool))
+    return evidence, {"share_of_students": round(share, 6)}
 
 
-def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
+def _from_log(task: Task, course: Course) -> tuple[Evidence, dict[str, Any]]:
     """Indirect evidence is left out: calibration would take it for a teacher's word."""
     marks = Marks(course)
 
@@ -68,7 +82,7 @@ def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
     sample.read(task.log, course.id, task.progress)
     students: list[str] = []
     answers, hints, sizes = bytearray(), bytearray(), [(0, 0)]
-    timed, durations = array("i"), array("d")
+    seconds, is_new, read_to = array("d"), bytearray(), task.order.read_to or [0]
     for student, entries in sample.students():
         task.progress(f"Marking: {len(students):,} students")
         kept = [entry for entry in entries if marks[entry.outcome].kind in ("answer", "label")]
@@ -78,11 +92,10 @@ def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
         history.restart(kept, marks)
         history.settle()
         answers += history.answers
-        if any(entry.duration is not None for entry in kept):
-            for entry, mark in history.counted():
-                if entry.duration is not None:
-                    timed.append(mark.node)
-                    durations.append(entry.duration)
+        counted = [entry for entry, _ in history.counted()]
+        seconds.extend([nan if entry.duration is None else entry.duration for entry in counted])
+        known = read_to[partition_of(course.id, student, len(read_to))]
+        is_new.extend([entry.position > known for entry in counted])
         judged = history.hint_array()
         hints += judged[judged["labelled"]].tobytes()
         students.append(student)
@@ -91,8 +104,9 @@ def _from_log(task: Task, course: Course) -> tuple[Cohort, dict[str, Any]]:
     histories = Histories(
         np.frombuffer(answers, ANSWER), first_answer, np.frombuffer(hints, HINT), first_hint
     )
-    seconds = median_seconds(
-        pl.DataFrame({"node": np.array(timed), "duration": np.array(durations)})
+    durations = np.frombuffer(seconds)
+    timed = pl.DataFrame({"node": histories.answers["item"], "duration": durations}).drop_nans()
+    cohort = Cohort(
+        pl.Series(students, dtype=pl.String), histories, np.empty(0, int), median_seconds(timed)
     )
-    names = pl.Series(students, dtype=pl.String)
-    return Cohort(names, histories, np.empty(0, int), seconds), sample.described()
+    return Evidence(cohort, durations, np.frombuffer(is_new, bool)), sample.described()

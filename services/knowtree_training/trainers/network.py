@@ -1,37 +1,89 @@
 """The jobs that make a course's parameters."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from knowtree.calibration.equating import on_scale_of
 from knowtree.calibration.factors import fit_factors
-from knowtree.calibration.fitting import calibrate
-from knowtree.calibration.linking import keep_scale
+from knowtree.calibration.guarding import Review, recalibrate, review, verdict_changes
 from knowtree.calibration.measures import log_loss, measure
 from knowtree.contracts.versions import Candidate
-from knowtree.errors import KnowtreeError
+from knowtree.errors import KnowtreeError, quoted
 from knowtree.evidence.cohort import Cohort
 from knowtree.formats.files.stored import RULES_BEFORE_4, dump_parameters
+from knowtree.formats.tables.source import notes
 from knowtree.network import inference, loading
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.model import Model
 from knowtree.numerics.arrays import Array
 from knowtree.reporting.cohorts import with_first_cohort
-from knowtree_training.trainers.cohorts import part_of, read_cohort
+from knowtree_training.trainers import objections
+from knowtree_training.trainers.cohorts import Evidence, part_of, read_evidence
 from knowtree_training.trainers.task import IdleError, Task, compared, held_out
+
+_MOST_NAMED = 50
 
 
 def calibration(task: Task) -> Candidate:
-    """Factors rest on the other parameters, so a course that has some gets new ones."""
-    live = task.model_of(task.order.pointers[0])
-    train, held = _split(task, live)
-    levels = task.settings.levels or live.parameters.levels
-    model = keep_scale(calibrate(live, train, levels, task.progress).model, live)
+    """The log is reviewed first, and a table is taken as it is.
+
+    Factors rest on the other parameters, so a course that has some gets new ones.
+    """
+    live, settings = task.model_of(task.order.pointers[0]), task.settings
+    for item in settings.accept:
+        live.course.find_item(item)
+    evidence = read_evidence(task, live.course)
+    cohort, held_items, measures = evidence.cohort, [], {}
+    if not settings.table:
+        task.progress("Reviewing the answers")
+        found = review(live, cohort.histories, evidence.seconds, evidence.is_new, settings.accept)
+        cohort, held_items = (
+            cohort._replace(histories=found.trusted),
+            [each.item for each in found.held],
+        )
+        measures = {"sittings_left_out": found.left_out, "items_held": len(held_items)}
+        _note(found)
+    train, held = _split(cohort)
+    levels = settings.levels or live.parameters.levels
+    model = recalibrate(live, train, levels, _pilot(task), held_items, task.progress)
     model = with_first_cohort(on_scale_of(model, live), train.histories)
     if live.parameters.factors:
         model = fit_factors(model, train.histories, task.progress)[0]
-    return _judged(task, model, _rival(live, model), held, {})
+    # New rules, or other levels, are meant to change verdicts.
+    objection = ""
+    if live.parameters.needs_support and levels == live.parameters.levels:
+        changes = verdict_changes(live, model, _with_no_new_answers(evidence))
+        measures["verdicts_changed"] = changes.moves.total()
+        objection = objections.to_changes(changes, live)
+    return _judged(task, model, _rival(live, model), held, measures, objection)
+
+
+def _pilot(task: Task) -> Model | None:
+    if task.settings.table or not task.order.pilot:
+        return None
+    return task.model_of(task.order.pointers[0]._replace(parameter_artifact=task.order.pilot))
+
+
+def _note(found: Review) -> None:
+    if found.left_out:
+        counts = f"{found.left_out:,} of {found.sittings:,}"
+        notes.warning("%s sittings look patterned, random or rushed, and were left out", counts)
+    if found.held:
+        worst = sorted(found.held, key=lambda each: -abs(each.observed - each.expected))
+        named = ", ".join(
+            f"{quoted(item)} ({observed:.0%} right, where {expected:.0%} was expected)"
+            for item, expected, observed in worst[:_MOST_NAMED]
+        )
+        notes.warning("items that have drifted keep their parameters: %s", named)
+
+
+def _with_no_new_answers(evidence: Evidence) -> Histories:
+    histories = evidence.cohort.histories
+    students = len(histories.first_answer) - 1
+    news = np.bincount(loading.owners(histories.first_answer), evidence.is_new, students)
+    return inference.select(histories, news == 0)
 
 
 def _rival(live: Model, candidate: Model) -> Model:
@@ -49,7 +101,7 @@ def collaborative(task: Task) -> Candidate:
     live = task.model_of(task.order.pointers[0])
     if not live.parameters.items:
         raise KnowtreeError("the course has no fitted parameters; run a calibration job first")
-    train, held = _split(task, live)
+    train, held = _split(read_evidence(task, live.course).cohort)
     model, gain = fit_factors(live, train.histories, task.progress)
     if not (model.parameters.factors or live.parameters.factors):
         raise IdleError("similar students tell no more than the tree does, so nothing is changed")
@@ -57,12 +109,11 @@ def collaborative(task: Task) -> Candidate:
     return _judged(task, model, live, held, gains)
 
 
-def _split(task: Task, live: Model) -> tuple[Cohort, Histories]:
-    cohort = read_cohort(task, live.course)
+def _split(cohort: Cohort) -> tuple[Cohort, Histories]:
     is_held = held_out(cohort.students)
     train = part_of(cohort, ~is_held)
     if not len(train.histories.answers):
-        raise IdleError("every student who has answered is in the holdout")
+        raise IdleError("every student who has answered is in the holdout, or was left out")
     return train, inference.select(cohort.histories, is_held)
 
 
@@ -74,7 +125,12 @@ class _Foretold(NamedTuple):
 
 
 def _judged(
-    task: Task, model: Model, live: Model, held: Histories, more: dict[str, float]
+    task: Task,
+    model: Model,
+    live: Model,
+    held: Histories,
+    more: Mapping[str, float],
+    doubt: str = "",
 ) -> Candidate:
     task.progress("Measuring on the holdout")
     scores, labels = held.answers["score"], held.hints["log_ratio"] > 0
@@ -91,9 +147,14 @@ def _judged(
         measures |= {"auc": auc, "calibration_error": error}
     if len(labels):
         measures["labels_held_out"] = len(labels)
-        for name, version in (("label_agreement", new), ("live_label_agreement", old)):
-            measures[name] = float(np.mean((version.labels > 0.5) == labels))
-    return task.candidate(dump_parameters(model.parameters), measures | more, objection)
+        agrees, agreed = ((version.labels > 0.5) == labels for version in (new, old))
+        measures |= {"label_agreement": agrees.mean(), "live_label_agreement": agreed.mean()}
+        if live.parameters.items:
+            doubt = doubt or objections.to_agreement(agrees, agreed)
+    if doubt:
+        measures["needs_review"] = 1
+    objection = "; and ".join(filter(None, (objection, doubt)))
+    return task.candidate(dump_parameters(model.parameters), {**measures, **more}, objection)
 
 
 def _foretold(model: Model, held: Histories) -> _Foretold:

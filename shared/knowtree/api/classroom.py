@@ -11,7 +11,7 @@ import polars as pl
 
 from knowtree.api import network as api
 from knowtree.api.results import check_dated
-from knowtree.contracts.classes import Findings, Grid, Questions, Window
+from knowtree.contracts.classes import BiasFindings, Findings, Grid, Questions, Window
 from knowtree.contracts.events import Enrolment, When
 from knowtree.contracts.replies import NodeBelief
 from knowtree.contracts.results import Period, Periods, Standings
@@ -32,6 +32,7 @@ from knowtree.reporting.cohorts import CohortCounts, with_measured
 from knowtree.reporting.rollups import Rollup, RollupOverTime
 from knowtree.teaching import grids
 from knowtree.teaching.analysis import analyse
+from knowtree.teaching.bias import check_apart, item_bias
 from knowtree.teaching.classwork import Classwork, Person
 from knowtree.teaching.explaining import Facts, explain
 from knowtree.teaching.recommending import recommend
@@ -133,6 +134,12 @@ class Classroom:
 
     def analysis(self) -> Findings:
         return analyse(self.model, self._work)
+
+    def bias(self, group: str, reference: str) -> BiasFindings:
+        """Whether each item is harder for the group than for the reference, at equal scores."""
+        works = [self.group(name)._work for name in (group, reference)]
+        check_apart(*([person.student for person in work.people] for work in works))
+        return item_bias(self.model, *(work.histories for work in works))
 
     def summary(self, node: str | None = None) -> Standings:
         """Counts of verdicts and mean scores, for a node and those directly beneath it."""

@@ -66,6 +66,18 @@ def on_scale_of(new: Model, old: Model) -> Model:
     return replace(new, parameters=now.model_copy(update=update))
 
 
+def course_link(new: Model, old: Model) -> tuple[float, float]:
+    """(a, b), where a level z of the new fit is a + b z in the old one. Both are of one course."""
+    anchors = sorted(answered(new.course, new.parameters) & answered(new.course, old.parameters))
+    if not anchors:
+        return 0.0, 1.0
+    latest, former = (
+        _Curves([each.parameters.items[item] for item in anchors]) for each in (new, old)
+    )
+    weights = np.minimum(_sureness(new, anchors), _sureness(old, anchors))
+    return _for_the_course(latest, former.at(_LEVELS), weights)
+
+
 def _links(new: Model, old: Model) -> dict[str, object]:
     """A competency that the old fit had no answers in joins the scale as the new fit has it."""
     unlinked = replace(new, parameters=new.parameters.model_copy(update={"links": {}}))
@@ -124,7 +136,6 @@ def _for_the_course(latest: _Curves, wanted: Array, weights: Array) -> tuple[flo
 
 
 def _sureness(model: Model, items: list[str]) -> Array:
-    measured = model.parameters.measured
-    answers = np.array([measured[item].answers if item in measured else 1e9 for item in items])
+    answers = np.array([model.parameters.answers_to(item) for item in items])
     sureness: Array = answers / (answers + _HALF_WEIGHT)
     return sureness

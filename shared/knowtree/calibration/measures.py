@@ -30,3 +30,8 @@ def _auc(score: Array, chance: Array) -> float:
     right, wrong = np.bincount(rank, score), np.bincount(rank, 1 - score)
     pairs = right.sum() * wrong.sum()
     return float((right * (np.cumsum(wrong) - wrong / 2)).sum() / pairs) if pairs else float("nan")
+
+
+def wholly_right(answers: Array) -> Array:
+    """Each answer's outcome as a prediction takes it: all of an item's elements must be right."""
+    return np.where(answers["pattern"] >= 0, answers["score"] == 1, answers["score"])

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.client.session import Session
-from knowtree.contracts.classes import Analysis, ClassView, Groups, Judging, Regrading
+from knowtree.contracts.classes import Analysis, Bias, ClassView, Groups, Judging, Regrading
 from knowtree.contracts.events import When
 from knowtree.contracts.replies import Prediction, PredictionResult, Profile, ProfileResult
 from knowtree.contracts.tutoring import Explanation, NextItem, Plan, Recommendations
@@ -113,6 +113,9 @@ class BeliefCalls(Session):
 
     def analysis(self, course: str, group: str | None = None) -> Analysis:
         return cast(Analysis, self._get("analysis", course, group=group))
+
+    def bias(self, course: str, group: str, reference: str) -> Bias:
+        return cast(Bias, self._get("bias", course, group=group, reference=reference))
 
     def regraded(self, course: str, item: str, since: int, *, limit: int = 1000) -> Regrading:
         return cast(Regrading, self._get("regraded", course, item=item, since=since, limit=limit))

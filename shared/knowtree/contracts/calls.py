@@ -377,6 +377,14 @@ ANALYSE_ITEMS = Call(
     classes.Analysis,
     "The statistics of each item, and of the whole test.",
 )
+FIND_BIAS = Call(
+    "belief",
+    "GET /bias",
+    "Classes.FindBias",
+    classes.BiasQuery,
+    classes.Bias,
+    "Whether each item is harder for one group than for another, at equal scores.",
+)
 LIST_REGRADED = Call(
     "belief",
     "GET /regraded",

@@ -1,6 +1,6 @@
 """What is asked about a group of students, and what is said of it."""
 
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -49,6 +49,12 @@ class JudgingQuery(GroupQuery):
     node: str | None = Field(None, description="Only it and those beneath it.")
     limit: int = Field(25, ge=1, le=500)
     columns: int = Field(8, ge=1, le=100)
+
+
+class BiasQuery(_Asked):
+    course: Id
+    group: Id = Field(description="The group whose fair treatment is in question.")
+    reference: Id = Field(description="The group to compare it with.")
 
 
 class RegradingQuery(_Asked):
@@ -246,6 +252,35 @@ class Findings(TypedDict):
 
 
 class Analysis(Scope, Findings):
+    pass
+
+
+class ItemBias(TypedDict):
+    """`odds_ratio` is over 1, and `delta` under 0, where the reference group does better.
+
+    Class A is negligible, B moderate, and C large.
+    """
+
+    item: str
+    answers: int
+    chi_square: float
+    p_value: float
+    odds_ratio: float | None
+    delta: float | None
+    ets_class: Literal["A", "B", "C"]
+    favours: Literal["group", "reference"] | None
+
+
+class BiasFindings(TypedDict):
+    """It leaves out an item on which no students of equal score can be compared."""
+
+    students: int
+    reference_students: int
+    matched_on: Literal["total", "expected score"]
+    items: list[ItemBias]
+
+
+class Bias(Scope, BiasFindings):
     pass
 
 

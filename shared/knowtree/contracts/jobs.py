@@ -25,7 +25,7 @@ _OF_FILES = {"table", "columns", "encoding"}
 _OF_STUDENTS = {*_OF_FILES, "date_order", "ignore", "missing", "max_events"}
 _OF_ANSWERS = {*_OF_STUDENTS, "cells", "out_of"}
 _SETTINGS: dict[Kind, set[str]] = {
-    "calibration": {*_OF_ANSWERS, "labels", "levels"},
+    "calibration": {*_OF_ANSWERS, "labels", "levels", "accept"},
     "collaborative": _OF_ANSWERS,
     "difficulty": {*_OF_FILES, "textbook", "model", "encoder"},
     "points": {*_OF_FILES, "model"},
@@ -50,6 +50,7 @@ class JobSettings(BaseModel):
     out_of: float | None = Field(None, gt=0, lt=1e9, exclude_if=not_)
     max_events: int = Field(limits.TRAINING_EVENTS, ge=100, le=10**9)
     levels: int | None = Field(None, ge=2, le=limits.LEVELS)
+    accept: tuple[Id, ...] = Field((), exclude_if=not_, description="Refit these drifted items.")
     model: str = "auto"
     encoder: FileName = "auto"
     thresholds: dict[str, str] = {}

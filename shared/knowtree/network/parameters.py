@@ -23,6 +23,8 @@ Weight = Annotated[float, Field(ge=-20, le=20)]
 Rate = Annotated[float, Field(ge=0, le=100)]
 
 _LEAST_REPEAT = 0.06
+_UNCOUNTED_ANSWERS = 100
+"""What an item is taken to have had, in parameters that kept no count."""
 
 
 def repeat_weights(share: float) -> tuple[float, ...]:
@@ -142,6 +144,11 @@ class Parameters(BaseModel):
     links: dict[str, Link] = Field(default_factory=dict, repr=False)
     cohorts: dict[str, dict[str, Quantiles]] = Field(default_factory=dict, repr=False)
     """For percentiles: by a reference cohort's name, and then by topic."""
+
+    def answers_to(self, item: str) -> int:
+        """How many answers a fitted item's parameters rest on."""
+        measured = self.measured.get(item)
+        return _UNCOUNTED_ANSWERS if measured is None else measured.answers
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from knowtree.calibration.measures import wholly_right
 from knowtree.calibration.tag_review import TagReview, review_tags
 from knowtree.contracts.classes import Alike, CalibrationBin, Findings, ItemAnalysis, ItemTag
 from knowtree.contracts.items import Predicted
@@ -163,13 +164,12 @@ def _verdicts(model: Model, histories: Histories) -> tuple[float | None, float |
 
 
 def _calibration(model: Model, histories: Histories) -> list[CalibrationBin]:
-    """Each answer, as predicted from that student's earlier ones. As in a prediction, an item of
-    several elements is right only if all are."""
+    """Each answer, as predicted from that student's earlier ones."""
     chances, answers = (
         inference.predict(model.network, histories, strictly=False),
         histories.answers,
     )
-    scores = np.where(answers["pattern"] >= 0, answers["score"] == 1, answers["score"])
+    scores = wholly_right(answers)
     bins = np.minimum(chances * 10, 9).astype(int)
     totals = zip(
         np.bincount(bins).tolist(),

@@ -15,6 +15,7 @@ CALL_SECONDS = Histogram(
 )
 EVENTS = Counter("knowtree_events", "Events that came to ingest.", ["kind", "status"])
 JOBS = Counter("knowtree_jobs", "Tries at training jobs.", ["kind", "state"])
+HELD = Counter("knowtree_held", "Versions and items that a calibration held.", ["course", "what"])
 
 UP = Gauge("knowtree_backends_up", "Whether Kafka and Redis answered the last look.", ["prefix"])
 LAG = Gauge("knowtree_lag_records", "Records that a service has yet to finish.", ["reader"])

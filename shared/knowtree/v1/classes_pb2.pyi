@@ -995,3 +995,130 @@ class Regrading(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Regrading: _TypeAlias = Regrading  # noqa: Y015
+
+@_typing.final
+class BiasRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    group: _builtins.str
+    reference: _builtins.str
+    """The group to compare it with."""
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        group: _builtins.str = ...,
+        reference: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["course", b"course", "group", b"group", "reference", b"reference"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BiasRequest: _TypeAlias = BiasRequest  # noqa: Y015
+
+@_typing.final
+class ItemBias(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    CHI_SQUARE_FIELD_NUMBER: _builtins.int
+    P_VALUE_FIELD_NUMBER: _builtins.int
+    ODDS_RATIO_FIELD_NUMBER: _builtins.int
+    DELTA_FIELD_NUMBER: _builtins.int
+    ETS_CLASS_FIELD_NUMBER: _builtins.int
+    FAVOURS_FIELD_NUMBER: _builtins.int
+    item: _builtins.str
+    answers: _builtins.int
+    chi_square: _builtins.float
+    p_value: _builtins.float
+    odds_ratio: _builtins.float
+    """Over 1, with a delta under 0, where the reference group does better."""
+    delta: _builtins.float
+    ets_class: _builtins.str
+    """"A" is negligible, "B" moderate, and "C" large."""
+    favours: _builtins.str
+    """In class B or C: "group" or "reference"."""
+    def __init__(
+        self,
+        *,
+        item: _builtins.str = ...,
+        answers: _builtins.int = ...,
+        chi_square: _builtins.float = ...,
+        p_value: _builtins.float = ...,
+        odds_ratio: _builtins.float | None = ...,
+        delta: _builtins.float | None = ...,
+        ets_class: _builtins.str = ...,
+        favours: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_favours", b"_favours", "_odds_ratio", b"_odds_ratio", "delta", b"delta", "favours", b"favours", "odds_ratio", b"odds_ratio"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_delta", b"_delta", "_favours", b"_favours", "_odds_ratio", b"_odds_ratio", "answers", b"answers", "chi_square", b"chi_square", "delta", b"delta", "ets_class", b"ets_class", "favours", b"favours", "item", b"item", "odds_ratio", b"odds_ratio", "p_value", b"p_value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__delta: _TypeAlias = _typing.Literal["delta"]  # noqa: Y015
+    _WhichOneofArgType__delta: _TypeAlias = _typing.Literal["_delta", b"_delta"]  # noqa: Y015
+    _WhichOneofReturnType__favours: _TypeAlias = _typing.Literal["favours"]  # noqa: Y015
+    _WhichOneofArgType__favours: _TypeAlias = _typing.Literal["_favours", b"_favours"]  # noqa: Y015
+    _WhichOneofReturnType__odds_ratio: _TypeAlias = _typing.Literal["odds_ratio"]  # noqa: Y015
+    _WhichOneofArgType__odds_ratio: _TypeAlias = _typing.Literal["_odds_ratio", b"_odds_ratio"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__delta) -> _WhichOneofReturnType__delta | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__favours) -> _WhichOneofReturnType__favours | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__odds_ratio) -> _WhichOneofReturnType__odds_ratio | None: ...
+
+Global___ItemBias: _TypeAlias = ItemBias  # noqa: Y015
+
+@_typing.final
+class Bias(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COURSE_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    COURSE_VERSION_FIELD_NUMBER: _builtins.int
+    PARAMETER_VERSION_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    STUDENTS_FIELD_NUMBER: _builtins.int
+    REFERENCE_STUDENTS_FIELD_NUMBER: _builtins.int
+    MATCHED_ON_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    course: _builtins.str
+    group: _builtins.str
+    course_version: _builtins.int
+    parameter_version: _builtins.int
+    complete: _builtins.bool
+    students: _builtins.int
+    reference_students: _builtins.int
+    matched_on: _builtins.str
+    """"total" or "expected score"."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ItemBias]: ...
+    def __init__(
+        self,
+        *,
+        course: _builtins.str = ...,
+        group: _builtins.str | None = ...,
+        course_version: _builtins.int = ...,
+        parameter_version: _builtins.int = ...,
+        complete: _builtins.bool = ...,
+        students: _builtins.int = ...,
+        reference_students: _builtins.int = ...,
+        matched_on: _builtins.str = ...,
+        items: _abc.Iterable[Global___ItemBias] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "items", b"items", "matched_on", b"matched_on", "parameter_version", b"parameter_version", "reference_students", b"reference_students", "students", b"students"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
+    _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__group) -> _WhichOneofReturnType__group | None: ...
+
+Global___Bias: _TypeAlias = Bias  # noqa: Y015

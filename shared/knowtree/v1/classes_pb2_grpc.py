@@ -56,6 +56,11 @@ class ClassesStub:
                 request_serializer=knowtree_dot_v1_dot_classes__pb2.AnalysisRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_classes__pb2.Analysis.FromString,
                 _registered_method=True)
+        self.FindBias = channel.unary_unary(
+                '/knowtree.v1.Classes/FindBias',
+                request_serializer=knowtree_dot_v1_dot_classes__pb2.BiasRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_classes__pb2.Bias.FromString,
+                _registered_method=True)
         self.ListRegraded = channel.unary_unary(
                 '/knowtree.v1.Classes/ListRegraded',
                 request_serializer=knowtree_dot_v1_dot_classes__pb2.RegradingRequest.SerializeToString,
@@ -94,6 +99,13 @@ class ClassesServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindBias(self, request, context):
+        """Whether each item is harder for one group than for another, at equal scores.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListRegraded(self, request, context):
         """The answers to an item whose scores have changed since a version of the course.
         """
@@ -123,6 +135,11 @@ def add_ClassesServicer_to_server(servicer, server):
                     servicer.AnalyseItems,
                     request_deserializer=knowtree_dot_v1_dot_classes__pb2.AnalysisRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_classes__pb2.Analysis.SerializeToString,
+            ),
+            'FindBias': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindBias,
+                    request_deserializer=knowtree_dot_v1_dot_classes__pb2.BiasRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_classes__pb2.Bias.SerializeToString,
             ),
             'ListRegraded': grpc.unary_unary_rpc_method_handler(
                     servicer.ListRegraded,
@@ -240,6 +257,33 @@ class Classes:
             '/knowtree.v1.Classes/AnalyseItems',
             knowtree_dot_v1_dot_classes__pb2.AnalysisRequest.SerializeToString,
             knowtree_dot_v1_dot_classes__pb2.Analysis.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindBias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Classes/FindBias',
+            knowtree_dot_v1_dot_classes__pb2.BiasRequest.SerializeToString,
+            knowtree_dot_v1_dot_classes__pb2.Bias.FromString,
             options,
             channel_credentials,
             insecure,

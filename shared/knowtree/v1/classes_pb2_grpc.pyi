@@ -41,6 +41,8 @@ class ClassesStub:
     ListJudging: _grpc.UnaryUnaryMultiCallable[_classes_pb2.JudgingRequest, _classes_pb2.Judging]
     """Where a teacher's labels would tell most, best first."""
     AnalyseItems: _grpc.UnaryUnaryMultiCallable[_classes_pb2.AnalysisRequest, _classes_pb2.Analysis]
+    FindBias: _grpc.UnaryUnaryMultiCallable[_classes_pb2.BiasRequest, _classes_pb2.Bias]
+    """Whether each item is harder for one group than for another, at equal scores."""
     ListRegraded: _grpc.UnaryUnaryMultiCallable[_classes_pb2.RegradingRequest, _classes_pb2.Regrading]
     """The answers to an item whose scores have changed since a version of the course."""
 
@@ -57,6 +59,8 @@ class ClassesAsyncStub(ClassesStub):
     ListJudging: _aio.UnaryUnaryMultiCallable[_classes_pb2.JudgingRequest, _classes_pb2.Judging]  # type: ignore[assignment]
     """Where a teacher's labels would tell most, best first."""
     AnalyseItems: _aio.UnaryUnaryMultiCallable[_classes_pb2.AnalysisRequest, _classes_pb2.Analysis]  # type: ignore[assignment]
+    FindBias: _aio.UnaryUnaryMultiCallable[_classes_pb2.BiasRequest, _classes_pb2.Bias]  # type: ignore[assignment]
+    """Whether each item is harder for one group than for another, at equal scores."""
     ListRegraded: _aio.UnaryUnaryMultiCallable[_classes_pb2.RegradingRequest, _classes_pb2.Regrading]  # type: ignore[assignment]
     """The answers to an item whose scores have changed since a version of the course."""
 
@@ -94,6 +98,14 @@ class ClassesServicer(metaclass=_abc_1.ABCMeta):
         request: _classes_pb2.AnalysisRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_classes_pb2.Analysis, _abc.Awaitable[_classes_pb2.Analysis]]: ...
+
+    @_abc_1.abstractmethod
+    def FindBias(
+        self,
+        request: _classes_pb2.BiasRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_classes_pb2.Bias, _abc.Awaitable[_classes_pb2.Bias]]:
+        """Whether each item is harder for one group than for another, at equal scores."""
 
     @_abc_1.abstractmethod
     def ListRegraded(

@@ -39,6 +39,7 @@ class KafkaReader:
                         if value.startswith(start, framing.HEAD) and (
                             logged := framing.read(record.key, value, catalog.erasures)
                         ):
+                            logged.entry.position = record.offset + 1
                             take(logged.student, logged.entry)
                     progress(sum(reached.values()) / sum(ends.values()))
                 return [end for _, end in sorted(ends.items())]
