@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import polars as pl
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 import knowtree
 from knowtree import Blueprint, KnowtreeError, Plan, papers, points
 from knowtree.course.details import text_digest
-from knowtree.exams.assembling import _at_the_pass_mark
+from knowtree.course.tree import Thresholds
+from knowtree.exams.information import after_better_items, at_pass_mark
 from knowtree.formats.files.course_writer import dump_yaml
 from knowtree.network.parameters import TextPrior
 from tests.builders import answer, bank, believing, from_yaml
@@ -47,7 +49,8 @@ def adaptive(model, plan, student="s"):
 @settings(max_examples=50)
 @given(blueprints(SMALL, 4))
 def test_a_blueprint_is_refused_only_if_nothing_meets_it_and_the_best_paper_is_found(blueprint):
-    information = dict(zip(SMALL.course.items, _at_the_pass_mark(SMALL)[1], strict=True))
+    worth = after_better_items(SMALL, at_pass_mark(SMALL).information, 1, blueprint.length)
+    information = dict(zip(SMALL.course.items, worth, strict=True))
     ways = [
         way
         for way in combinations(information, blueprint.length)
@@ -61,9 +64,8 @@ def test_a_blueprint_is_refused_only_if_nothing_meets_it_and_the_best_paper_is_f
         return
     built = papers.assemble(SMALL, blueprint)
     assert tuple(built.items["item"]) in ways
-    assert built.papers["information"][0] >= 0.99 * max(
-        sum(map(information.get, way)) for way in ways
-    )
+    best = max(sum(map(information.get, way)) for way in ways)
+    assert sum(map(information.get, built.items["item"])) >= 0.99 * best
     items, last = adaptive(SMALL, Plan(blueprint=blueprint))
     assert set(items) in map(set, ways) and last["stop"] == "budget"
 
@@ -108,6 +110,16 @@ def test_parallel_papers_each_meet_the_blueprint_and_share_only_its_included_ite
     assert {item for item, n in Counter(built.items["item"]).items() if n > 1} == set(
         blueprint.include
     )
+
+
+def test_a_paper_is_aimed_at_the_pass_mark_and_spreads_over_the_competencies():
+    def paper(model, pass_mark):
+        course = replace(model.course, thresholds=Thresholds(pass_mark=pass_mark))
+        return papers.assemble(model.with_course(course), Blueprint(length=12)).items
+
+    assert paper(LARGE, 0.35)["p_correct"].mean() > paper(LARGE, 0.85)["p_correct"].mean() + 0.15
+    alike = knowtree.load(bank(30, [f"T > {name}" for name in "ABCDEF"]))
+    assert paper(alike, 0.7)["competency"].value_counts()["count"].to_list() == [2] * 6
 
 
 def test_parallel_papers_are_level_and_the_solver_prints_nothing(capfd):

@@ -4,6 +4,8 @@ Papers share only the included items. They are also kept level: in their points,
 and the marks that the usual student and one at the pass mark can expect.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import optimize, sparse
 
@@ -11,11 +13,11 @@ from knowtree import limits
 from knowtree.contracts.papers import AssembledPaper, Blueprint, ChosenItem
 from knowtree.errors import KnowtreeError
 from knowtree.exams.bank import Bank
+from knowtree.exams.information import after_better_items, at_pass_mark
+from knowtree.exams.layouts import as_one, one_paper, side_by_side, why_not
 from knowtree.exams.requirements import Requirements
-from knowtree.exams.solving import Problem, Solver, conflict
-from knowtree.network import curves
+from knowtree.exams.solving import Problem, Solver
 from knowtree.network.model import Model
-from knowtree.network.scores import scores_by_course_level
 from knowtree.numerics.arrays import Array
 
 _GAP = 0.01
@@ -27,51 +29,57 @@ _COST_OF_A_GAP = 5
 """Beyond that, a further 1% costs as much as so many percent of the information."""
 _SHORTLIST = 1.5
 """The first shortlist has so many items for each place in the papers."""
-_FURTHEST_PASS_LEVEL = 2.0
+_SPARE_ITEMS = 20
+_PATIENCE = 300
+"""After so many nodes of its search, the solver settles for the best papers that it has found."""
 
 
 def assemble(model: Model, bank: Bank, blueprint: Blueprint) -> list[AssembledPaper]:
     """Raises if the blueprint cannot be met, and names the requirements that conflict."""
     requirements, solver = Requirements(model, bank, blueprint), Solver(limits.ASSEMBLY_SECONDS)
-    at_pass_mark, information = _at_the_pass_mark(model)
-    measures = np.array(
-        [bank.points, bank.points * bank.p_correct, bank.points * at_pass_mark, information]
-    )
-    ranked = _best_first(requirements, information)
-    size = int(_SHORTLIST * blueprint.papers * blueprint.length) + 20
-    while ranked is not None:
-        shortlist = np.union1d(ranked[:size], requirements.included)
-        chosen = _level_papers(solver, requirements, shortlist, measures[:, shortlist])
+    score, information = at_pass_mark(model)
+    worth = after_better_items(model, information, blueprint.papers, blueprint.length)
+    measures = bank.points * np.array([np.ones(len(score)), bank.p_correct, score])
+    measures = np.vstack([measures, information])
+    for items in _shortlists(requirements, worth):
+        chosen = _level_papers(solver, requirements, items, worth[items], measures[:, items])
         if chosen is not None:
-            return [_described(model, bank, shortlist[row], measures) for row in chosen]
-        is_hopeless = size >= len(ranked) or not _can_hold(solver, requirements, slice(None))
-        ranked, size = None if is_hopeless else ranked, 4 * size
-    raise KnowtreeError(_why_not(solver, requirements))
+            return [_described(model, bank, items[row], measures) for row in chosen]
+        _check(solver, requirements)
+    _check(solver, requirements)
+    raise KnowtreeError("no papers were found that meet the blueprint; loosen it")
 
 
-def _at_the_pass_mark(model: Model) -> tuple[Array, Array]:
-    """Each item's expected score and Fisher information, where mastery of the course is a half."""
-    scores, levels = scores_by_course_level(model.network), curves.grid(model.parameters.levels)
-    mastery = model.network.mastery[0]
-    level = np.interp(0, np.log(mastery / (1 - mastery)), levels)
-    level = np.clip(level, -_FURTHEST_PASS_LEVEL, _FURTHEST_PASS_LEVEL)
-    weights = [np.interp(level, levels, unit) for unit in np.eye(len(levels))]
-    score, slope = scores @ weights, np.gradient(scores, levels, axis=1) @ weights
-    return score, slope**2 / (score * (1 - score))
+def _check(solver: Solver, requirements: Requirements) -> None:
+    why = why_not(solver, requirements)
+    if why is not None:
+        raise KnowtreeError(f"the blueprint cannot be met: {why}")
 
 
-def _best_first(requirements: Requirements, information: Array) -> Array | None:
-    """The items, by their information less what they use up of the requirements.
+def _shortlists(requirements: Requirements, worth: Array) -> Iterator[Array]:
+    """Ever longer lists of the best items, up to the whole bank. None if it plainly cannot do."""
+    blueprint, ranked = requirements.blueprint, _best_first(requirements, worth)
+    if ranked is None:
+        return
+    size = int(_SHORTLIST * blueprint.papers * blueprint.length) + _SPARE_ITEMS
+    while size < len(ranked):
+        yield np.union1d(ranked[:size], requirements.included)
+        size *= 4
+    yield np.sort(ranked)
+
+
+def _best_first(requirements: Requirements, worth: Array) -> Array | None:
+    """The items, by their worth less what they use up of the requirements.
 
     Those prices are from all the papers as one, with fractions of items. None if that cannot be.
     """
-    blueprint, matrix = requirements.blueprint, requirements.matrix.tocsr()
-    low, high = (blueprint.papers * bound for bound in requirements.bounds(blueprint.length))
+    items = np.arange(len(worth))
+    paper = one_paper(requirements, items, np.ones(len(items)))
+    is_included = np.isin(items, requirements.included)
+    matrix, low, high, stock = as_one(paper, requirements.blueprint.papers, is_included)
     both_ways, edges = sparse.vstack([matrix, -matrix], "csr"), np.concatenate([high, -low])
-    stock = np.ones(len(information))
-    stock[requirements.included] = blueprint.papers
     found = optimize.linprog(
-        -information,
+        -worth,
         both_ways[np.isfinite(edges)],
         edges[np.isfinite(edges)],
         bounds=np.column_stack([0 * stock, stock]),
@@ -82,35 +90,18 @@ def _best_first(requirements: Requirements, information: Array) -> Array | None:
     return np.lexsort([found.lower.marginals + found.upper.marginals, found.x <= 0])
 
 
-def _side_by_side(
-    requirements: Requirements, columns: sparse.csc_array, stock: Array, rows: Array | slice
-) -> Problem:
-    """The papers' choices one after another, from columns that are items or kinds of item."""
-    blueprint = requirements.blueprint
-    one = Problem(columns, *requirements.bounds(blueprint.length), stock).with_rows(rows)
-    is_shared = columns[[1]].toarray()[0] > 0
-    uses = sparse.hstack([sparse.eye_array(len(stock))] * blueprint.papers)
-    return Problem(
-        sparse.vstack([sparse.block_diag([one.matrix] * blueprint.papers), uses], "csc"),
-        np.concatenate([np.tile(one.low, blueprint.papers), 0 * stock]),
-        np.concatenate([np.tile(one.high, blueprint.papers), np.where(is_shared, np.inf, stock)]),
-        np.tile(stock, blueprint.papers),
-    )
-
-
 def _level_papers(
-    solver: Solver, requirements: Requirements, items: Array, measures: Array
+    solver: Solver, requirements: Requirements, items: Array, worth: Array, measures: Array
 ) -> Array | None:
     """[papers, items]: whether each is in each paper. None if these items cannot fill them."""
     blueprint = requirements.blueprint
     papers, count = blueprint.papers, len(measures)
-    plain = _side_by_side(
-        requirements, requirements.matrix[:, items], np.ones(len(items)), slice(None)
-    )
+    paper = one_paper(requirements, items, np.ones(len(items)))
+    plain = side_by_side(paper, papers, np.isin(items, requirements.included))
     shares = measures / np.maximum(measures.mean(axis=1, keepdims=True) * blueprint.length, 1e-12)
     # After the choices come each measure's mean over the papers, and its largest costly gap.
     totals = sparse.block_diag([sparse.coo_array(shares)] * papers)
-    means, gaps = np.tile(np.eye(count), (papers, 1)), np.tile(np.eye(count), (papers, 1))
+    means = gaps = np.tile(np.eye(count), (papers, 1))
     rows = [
         [plain.matrix, None, None],
         [totals, -means * (1 + _LEVEL_WITHIN), -gaps],
@@ -122,28 +113,10 @@ def _level_papers(
         np.concatenate([plain.high, np.zeros(2 * papers * count)]),
         np.concatenate([plain.stock, np.full(2 * count, np.inf)]),
     )
-    gains = np.concatenate(
-        [np.tile(shares[-1], papers) / papers, np.zeros(count), np.full(count, -_COST_OF_A_GAP)]
-    )
-    found = solver.best(problem, gains, _GAP, np.isfinite(problem.stock).astype(int))
+    by_item = np.tile(worth / max(worth.mean(), 1e-300), papers) / (papers * blueprint.length)
+    gains = np.concatenate([by_item, np.zeros(count), np.full(count, -_COST_OF_A_GAP)])
+    found = solver.best(problem, gains, _GAP, np.isfinite(problem.stock).astype(int), _PATIENCE)
     return None if found is None else found[: len(plain.stock)].reshape(papers, -1) > 0
-
-
-def _can_hold(solver: Solver, requirements: Requirements, rows: Array | slice) -> bool:
-    kinds = requirements.kinds
-    return solver.allows(
-        _side_by_side(requirements, kinds.matrix, np.bincount(kinds.of_item), rows)
-    )
-
-
-def _why_not(solver: Solver, requirements: Requirements) -> str:
-    blueprint, items = requirements.blueprint, requirements.matrix.shape[1]
-    papers = "a paper" if blueprint.papers == 1 else f"{blueprint.papers} separate papers"
-    names = conflict(requirements, lambda rows: _can_hold(solver, requirements, rows))
-    wanted = f"{papers} of {blueprint.length} items from a bank of {items:,}"
-    if names:
-        wanted += f", with {names}"
-    return f"the blueprint cannot be met: there is no way to make {wanted}"
 
 
 def _described(model: Model, bank: Bank, items: Array, measures: Array) -> AssembledPaper:

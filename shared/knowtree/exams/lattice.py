@@ -34,22 +34,28 @@ class Lattice:
         self.marks = (np.arange(self._lowest, highest + 1) * self._step).round(9)
         """Each total that the paper may give, lowest first."""
         self._turns = -2j * np.pi * np.fft.rfftfreq(len(self.marks))
-        self.cannot, self.can = np.ones((2, len(indices), len(self._turns)), complex)
-        """[items, roots]: an item's marks, from a student who cannot do it and one who can."""
-        rights, wrongs = self._powers(right), self._powers(wrong)
-        for element in range(sizes.max()):
-            has = sizes > element
-            guess, able = network.element[network.first_element[indices[has]] + element].T[
-                ..., None
-            ]
-            self.cannot[has] *= guess * rights[has] + (1 - guess) * wrongs[has]
-            self.can[has] *= able * rights[has] + (1 - able) * wrongs[has]
-        self.cannot += skipping * (self._powers(blank) - self.cannot)
+        cannot, self.can = self._attempted(network, indices, right, wrong)
+        self.cannot = cannot + skipping * (self._powers(blank) - cannot)
+        """With `can`, [items, roots]: an item's marks, by whether the student can do it."""
 
     def chances(self, total: Array) -> Array:
         """[students, marks], from each student's total [students, roots]."""
         chances = np.fft.irfft(total * np.exp(-self._turns * self._lowest), len(self.marks))
         return np.maximum(chances, 0)
+
+    def _attempted(self, network: Network, indices: Array, right: Array, wrong: Array) -> Array:
+        """[2, items, roots]: the marks of a student who cannot do each item, and of one who can.
+
+        `right` and `wrong` are the steps that one element earns.
+        """
+        marks = np.ones((2, len(indices), len(self._turns)), complex)
+        first, sizes = network.first_element[indices], np.diff(network.first_element)[indices]
+        rights, wrongs = self._powers(right), self._powers(wrong)
+        for element in range(sizes.max()):
+            has = sizes > element
+            chance = network.element[first[has] + element].T[..., None]
+            marks[:, has] *= chance * rights[has] + (1 - chance) * wrongs[has]
+        return marks
 
     def _powers(self, steps: Array) -> Array:
         """A mark between two steps is shared between them, so that its mean stays as it is."""

@@ -25,8 +25,8 @@ class Pacer:
 
     def __init__(self, requirements: Requirements) -> None:
         self._requirements = requirements
-        self._kind, self._matrix = requirements.kinds
-        matrix = self._matrix
+        self._kind, first = requirements.kinds(np.arange(len(requirements.names)))
+        self._matrix = matrix = requirements.matrix[:, first]
         weight = np.maximum(abs(matrix).max(axis=1).toarray(), 1e-9) ** -2
         self._columns = Columns(
             matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp), matrix.data, weight
@@ -35,7 +35,7 @@ class Pacer:
         """The kind of each of the columns' amounts."""
         self._is_share = ~np.isnan(requirements.shares)
         self._in_shares = matrix[self._is_share].toarray()
-        self._is_included = matrix[[1]].toarray()[0] > 0
+        self._is_included = np.isin(first, requirements.included)
 
     def is_met(self, asked: Array) -> bool:
         """Whether a test could end with these items."""
@@ -80,9 +80,14 @@ class Pacer:
         stock = np.bincount(self._kind[pool], minlength=self._matrix.shape[1])
         problem = Problem(self._matrix, *self._left(asked, length), stock)
         solver = Solver(_SOLVER_SECONDS)
-        names = conflict(self._requirements, lambda rows: solver.allows(problem.with_rows(rows)))
+        in_fractions = not solver.allows(problem, in_fractions=True)
+
+        def allows(rows: Array) -> bool:
+            return solver.allows(problem.with_rows(rows), in_fractions=in_fractions)
+
+        names = conflict(self._requirements, allows)
         wanted = f"a test of {length} items from the {len(pool) + len(asked):,} that it may have"
-        return f"there is no way to finish {wanted}{f', with {names}' if names else ''}"
+        return f"there is no way to finish {wanted}{names}"
 
     def _left(self, asked: Array, length: int) -> tuple[Array, Array]:
         """The bounds on what the rest of a test of this length adds."""

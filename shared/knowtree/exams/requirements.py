@@ -1,7 +1,6 @@
 """A blueprint as linear bounds on the items of one paper."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +27,11 @@ class _Row(NamedTuple):
 
 
 class Kinds(NamedTuple):
-    """Items that are alike in every requirement are of one kind."""
+    """Items that are alike in some requirements are of one kind."""
 
     of_item: Array
-    matrix: sparse.csc_array
-    """[rows, kinds]"""
+    first: Array
+    """An item of each kind."""
 
 
 class Requirements:
@@ -57,12 +56,14 @@ class Requirements:
         low = np.where(is_share, np.floor(wanted), self._low)
         return low, np.where(is_share, np.ceil(wanted), self._high)
 
-    @cached_property
-    def kinds(self) -> Kinds:
+    def kinds(self, rows: Array) -> Kinds:
+        """By these rows, and by whether an item is included."""
+        weights = np.zeros(len(self.names))
+        weights[rows] = weights[1] = 1
         # Equal columns, and all but surely no others, have one product with a random vector.
-        signature = np.random.default_rng(0).random(len(self.names)) @ self.matrix
+        signature = (weights * np.random.default_rng(0).random(len(weights))) @ self.matrix
         _, first, of_item = np.unique(signature, return_index=True, return_inverse=True)
-        return Kinds(of_item, self.matrix[:, first])
+        return Kinds(of_item, first)
 
     def _places(self, items: Sequence[str]) -> Array:
         course = self._model.course

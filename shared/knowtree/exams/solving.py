@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     high: Array
     stock: Array
 
-    def with_rows(self, rows: Array | slice) -> Problem:
+    def with_rows(self, rows: Array) -> Problem:
         return Problem(self.matrix[rows], self.low[rows], self.high[rows], self.stock)
 
 
@@ -35,10 +35,16 @@ class Solver:
         self._seconds, self._deadline = seconds, monotonic() + seconds
 
     def best(
-        self, problem: Problem, gains: Array, gap: float, is_whole: Array | int = 1
+        self,
+        problem: Problem,
+        gains: Array,
+        gap: float,
+        is_whole: Array | int = 1,
+        nodes: int | None = None,
     ) -> Array | None:
         """An x whose gain is within a share, the `gap`, of the most. None if there is no x.
 
+        It settles for the best so far after searching so many `nodes`, if it has found any x.
         When time runs out it gives the best so far, and raises LimitError if there is none.
         """
         found = optimize.milp(
@@ -49,23 +55,28 @@ class Solver:
             options={
                 "mip_rel_gap": gap,
                 "time_limit": max(self._deadline - monotonic(), 0.001),
+                "node_limit": nodes,
                 "presolve": len(gains) <= _MOST_TO_PRESOLVE,
             },
         )
         if found.x is None and found.status != _INFEASIBLE:
+            if nodes is not None and monotonic() < self._deadline:
+                return self.best(problem, gains, gap, is_whole, 10 * nodes)
             raise LimitError(
                 f"no way to meet the blueprint was found in {self._seconds:g} seconds; loosen it"
             )
         return None if found.x is None else np.where(is_whole, found.x.round(), found.x)
 
-    def allows(self, problem: Problem) -> bool:
+    def allows(self, problem: Problem, *, in_fractions: bool = False) -> bool:
         """Fractions of items are tried first, since they show most conflicts far sooner."""
         no_gains = np.zeros(len(problem.stock))
-        return all(self.best(problem, no_gains, 1, is_whole) is not None for is_whole in (0, 1))
+        if self.best(problem, no_gains, 1, is_whole=0) is None:
+            return False
+        return in_fractions or self.best(problem, no_gains, 1) is not None
 
 
 def conflict(requirements: Requirements, allows: Callable[[Array], bool]) -> str:
-    """Names requirements that cannot all hold, and of which none could be left out.
+    """A clause that names requirements which cannot all hold, and none that need not be there.
 
     `allows` says whether some rows can hold. It must be false of them all. The length always stays.
     """
@@ -80,4 +91,5 @@ def conflict(requirements: Requirements, allows: Callable[[Array], bool]) -> str
             else:
                 rows = rest
         size //= 2
-    return "; and ".join(requirements.names[row] for row in rows)
+    names = "; and ".join(requirements.names[row] for row in rows)
+    return f", with {names}" if names else ""
