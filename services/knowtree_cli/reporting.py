@@ -141,6 +141,7 @@ def group(
     from knowtree_cli.connection import connect
 
     check_output(out, model, answers, roster)
+    _check_roster(model, roster)
     if every and attempt:
         raise KnowtreeError("progress is over all attempts; give --every or --attempt")
     found: Standings | Periods
@@ -181,6 +182,7 @@ def cohort(
     from knowtree_cli.connection import connect
 
     check_output(out, answers, roster, kind=".json")
+    _check_roster(model, roster)
     if (model is None) != (out is None):
         raise KnowtreeError("give both a MODEL and --out, or neither to use the server")
     if model is not None and out is not None:
@@ -200,6 +202,11 @@ def _in_brief(rows: pl.DataFrame, *whose: str | pl.Expr) -> pl.DataFrame:
     scaled, error = pl.col("scaled").round_sig_figs(3), pl.col("standard_error").round_sig_figs(2)
     shown = pl.format("{} ± {}", scaled, error).str.replace_all(r"\.0\b", "").alias("scaled")
     return rows.select(*whose, "verdict", shown, "percentile")
+
+
+def _check_roster(model: Path | None, roster: Path | None) -> None:
+    if roster and not model:
+        raise KnowtreeError("--roster goes with a MODEL and ANSWERS; a server has its own groups")
 
 
 def _room(

@@ -18,6 +18,17 @@ class Place(BaseModel):
     """The only folder whose files a request may name."""
 
 
+class Lineage(BaseModel):
+    """Where a course's live parameters come from."""
+
+    pilot: str = ""
+    """The latest live parameters that no job made from the log, unless those are the priors."""
+    read_to: list[int] = []
+    """Where each partition of the log ended at the latest calibration on it since then."""
+    accepted: list[str] = []
+    """The items whose drift any of those calibrations has accepted."""
+
+
 class JobOrder(BaseModel):
     request: JobRequest
     """Its files are whole paths."""
@@ -28,10 +39,7 @@ class JobOrder(BaseModel):
     """See `Registry.history`."""
     known: list[str]
     """The fingerprints of data that need not be trained on again."""
-    pilot: str = ""
-    """The latest live parameters that no job made from the log, unless those are the priors."""
-    read_to: list[int] = []
-    """Where each partition of the log ended when the live parameters were calibrated on it."""
+    lineage: Lineage = Lineage()
 
 
 class Report(BaseModel):
@@ -58,31 +66,31 @@ def order_for(job: Job, request: JobRequest, registry: Registry, place: Place) -
     pointers = [catalog.served(request.course)[0]] if request.course else catalog.pointers()
     if job.origin != "command":
         request = _with_paths(request, place.files)
-    pilot, read_to = _lineage(registry, shelf) if request.kind == "calibration" else ("", [])
+    lineage = _lineage(registry, shelf) if request.kind == "calibration" else Lineage()
     return JobOrder(
         request=request,
         data=place.data,
         pointers=pointers,
         history=history,
         known=known,
-        pilot=pilot,
-        read_to=read_to,
+        lineage=lineage,
     )
 
 
-def _lineage(registry: Registry, shelf: Shelf) -> tuple[str, list[int]]:
-    """A job order's `pilot` and `read_to`."""
+def _lineage(registry: Registry, shelf: Shelf) -> Lineage:
     records = {
         each.record.artifact: each.record for each in registry.versions(shelf) if each.record
     }
-    read_to: list[int] = []
+    lineage = Lineage()
     for artifact in reversed(registry.history(shelf)):
         record = records.get(artifact)
         if record is None or (record.trained_by == "calibration" and "table" in record.settings):
-            return "" if artifact == PRIORS else artifact, read_to
+            lineage.pilot = "" if artifact == PRIORS else artifact
+            break
         if record.trained_by == "calibration":
-            read_to = read_to or record.data.get("positions", [])
-    return "", read_to
+            lineage.read_to = lineage.read_to or record.data.get("positions", [])
+            lineage.accepted += record.settings.get("accept", [])
+    return lineage
 
 
 def _with_paths(request: JobRequest, folder: Path | None) -> JobRequest:

@@ -99,4 +99,7 @@ def test_a_leaked_item_is_held_until_it_is_accepted_and_the_pilot_is_remembered(
         send(client, "leaked", TRUTH.answers(5, 20, seed=seed))
     assert 1300 < live(client, "leaked").parameters.answers_to("q1") < 1450
     job = calibrated(client, "leaked", accept=[HARDEST])
-    assert "drifted" not in job.outcome and rate(job.version) > was + 0.08
+    assert "drifted" not in job.outcome and rate(job.version) > 0.9
+    send(client, "leaked", TRUTH.answers(5, 20, seed=9))
+    job = calibrated(client, "leaked")
+    assert "drifted" not in job.outcome and rate(job.version) > 0.9

@@ -82,7 +82,7 @@ def _from_log(task: Task, course: Course) -> tuple[Evidence, dict[str, Any]]:
     sample.read(task.log, course.id, task.progress)
     students: list[str] = []
     answers, hints, sizes = bytearray(), bytearray(), [(0, 0)]
-    seconds, is_new, read_to = array("d"), bytearray(), task.order.read_to or [0]
+    seconds, is_new, read_to = array("d"), bytearray(), task.order.lineage.read_to or [0]
     for student, entries in sample.students():
         task.progress(f"Marking: {len(students):,} students")
         kept = [entry for entry in entries if marks[entry.outcome].kind in ("answer", "label")]

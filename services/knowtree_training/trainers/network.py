@@ -1,6 +1,6 @@
 """The jobs that make a course's parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +34,12 @@ def calibration(task: Task) -> Candidate:
     live, settings = task.model_of(task.order.pointers[0]), task.settings
     for item in settings.accept:
         live.course.find_item(item)
+    accepted = {*settings.accept, *task.order.lineage.accepted}
     evidence = read_evidence(task, live.course)
     cohort, held_items, measures = evidence.cohort, [], {}
     if not settings.table:
         task.progress("Reviewing the answers")
-        found = review(live, cohort.histories, evidence.seconds, evidence.is_new, settings.accept)
+        found = review(live, cohort.histories, evidence.seconds, evidence.is_new, accepted)
         cohort, held_items = (
             cohort._replace(histories=found.trusted),
             [each.item for each in found.held],
@@ -47,7 +48,7 @@ def calibration(task: Task) -> Candidate:
         _note(found)
     train, held = _split(cohort)
     levels = settings.levels or live.parameters.levels
-    model = recalibrate(live, train, levels, _pilot(task), held_items, task.progress)
+    model = recalibrate(live, train, levels, _pilot(task, accepted), held_items, task.progress)
     model = with_first_cohort(on_scale_of(model, live), train.histories)
     if live.parameters.factors:
         model = fit_factors(model, train.histories, task.progress)[0]
@@ -60,10 +61,14 @@ def calibration(task: Task) -> Candidate:
     return _judged(task, model, _rival(live, model), held, measures, objection)
 
 
-def _pilot(task: Task) -> Model | None:
-    if task.settings.table or not task.order.pilot:
+def _pilot(task: Task, accepted: Collection[str]) -> Model | None:
+    """Without the items that are known to have changed since."""
+    artifact = task.order.lineage.pilot
+    if task.settings.table or not artifact:
         return None
-    return task.model_of(task.order.pointers[0]._replace(parameter_artifact=task.order.pilot))
+    pilot = task.model_of(task.order.pointers[0]._replace(parameter_artifact=artifact))
+    items = {item: each for item, each in pilot.parameters.items.items() if item not in accepted}
+    return Model(pilot.course, pilot.parameters.model_copy(update={"items": items}))
 
 
 def _note(found: Review) -> None:

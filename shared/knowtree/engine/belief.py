@@ -12,9 +12,10 @@ from knowtree.contracts.papers import Marking, PaperForecast, PaperItem, PaperTe
 from knowtree.contracts.replies import NodeBelief
 from knowtree.contracts.results import Report, Sittings
 from knowtree.contracts.tutoring import Advice, Choice, OutsideEvidence, Plan, Reasons
+from knowtree.engine import attempts
 from knowtree.engine.profiles import profile_of
 from knowtree.engine.student import Student
-from knowtree.errors import KnowtreeError, NotFoundError, quoted
+from knowtree.errors import KnowtreeError, quoted
 from knowtree.evidence.ledger import hint_row
 from knowtree.evidence.marking import Marked, Marks, rows_of
 from knowtree.evidence.rules import checked
@@ -26,7 +27,6 @@ from knowtree.network.kernels.layout import ANSWER, HINT, Histories, State
 from knowtree.network.model import Model
 from knowtree.reporting import student as reports
 from knowtree.teaching.choosing import choose
-from knowtree.teaching.eligibility import Test
 from knowtree.teaching.explaining import Facts, explain
 from knowtree.teaching.recommending import add_passages, lookups, recommend
 
@@ -103,7 +103,10 @@ class Belief:
         if plan.exposure < 1 and not student:
             raise KnowtreeError("an exposure cap needs the student's id; pass student=")
         state = self._current(at)
-        return choose(self.model, state, self._test(plan, student, state, at), plan)
+        test = attempts.so_far(
+            self.model, self._student, student, plan, state, inference.moment(at)
+        )
+        return choose(self.model, state, test, plan)
 
     def result(
         self,
@@ -119,8 +122,7 @@ class Belief:
         """
         history = self._history(at)
         if attempt is not None:
-            answers = history.answers[history.answers["attempt"] == self._number_of(attempt)]
-            history = inference.alone(answers, at=history.at)
+            history = inference.alone(attempts.answers_in(self._student, attempt), at=history.at)
         return reports.report(self.model, history, attempt, node, cohort)
 
     def progress(
@@ -148,22 +150,8 @@ class Belief:
         self, paper: Sequence[PaperItem], attempt: str | None = None, *, at: When = None
     ) -> Marking:
         """The marks that the last answer to each item earns, in one attempt or in any."""
-        scheme, time = Scheme.of(self.model.course, paper), inference.moment(at)
-        if attempt is not None:
-            self._number_of(attempt)
-        last = {
-            mark.node: mark
-            for entry, mark in self._given()
-            if entry.time <= time and attempt in (None, entry.attempt)
-        }
-        marks = [last.get(node) for node in scheme.nodes.tolist()]
-        scores = np.array([mark.score if mark and mark.is_attempted else np.nan for mark in marks])
-        return Marking(
-            marks=scheme.total(scores),
-            out_of=scheme.out_of,
-            omitted=int(np.isnan(scores).sum()),
-            set_aside=sum(mark.is_set_aside for mark in marks if mark),
-        )
+        scheme = Scheme.of(self.model.course, paper)
+        return attempts.marks_on(self._student, scheme, attempt, inference.moment(at))
 
     def explain(self, node: str | None = None, *, limit: int = 10, at: When = None) -> Reasons:
         """What moved a node's probability, with the `limit` answers that weigh most."""
@@ -207,49 +195,6 @@ class Belief:
         self._student.settle()
         answers, hints = self._student.answer_array(), self._student.hint_array()
         return inference.alone(answers, hints, inference.moment(at))
-
-    def _given(self) -> list[Marked]:
-        """Every standing answer, counted or not, by time and then by id."""
-        given = [*self._student.counted(), *self._student.uncounted()]
-        return sorted(given, key=lambda pair: (pair[0].time, pair[0].id))
-
-    def _number_of(self, attempt: str) -> int:
-        """An attempt's number in the history, or -1 if none of its answers counts."""
-        student = self._student
-        student.settle()
-        is_known = attempt in student.attempts
-        if not (is_known or any(entry.attempt == attempt for entry, _ in student.uncounted())):
-            raise NotFoundError(f"the student has no answer in attempt {quoted(attempt)}")
-        return student.attempts.get(attempt, -1)
-
-    def _test(self, plan: Plan, id_: str, whole: State, at: When) -> Test:
-        """The plan's attempt, or with none the whole history, whose state is `whole`."""
-        student, attempt, time = self._student, plan.attempt, inference.moment(at)
-        counted = student.answer_array()
-        uncounted = bytearray(rows_of(student.uncounted(), student.attempts))
-        given = np.frombuffer(student.answers + uncounted, ANSWER) if uncounted else counted
-        number = None if attempt is None else student.attempts.get(attempt, -1)
-        in_test = given if number is None else given[given["attempt"] == number]
-        templates = self.model.template_nodes
-        asked, spent = [], set()
-        for item, is_practice in zip(
-            in_test["item"].tolist(), in_test["practice"].tolist(), strict=True
-        ):
-            if item not in spent:
-                asked.append(item)
-            # In a named practice attempt, a second answer to a template would be a retry.
-            if item not in templates or (attempt and is_practice):
-                spent.add(item)
-        if plan.skipped:
-            skipped = set(map(self.model.course.find_item, plan.skipped))
-            asked += skipped.difference(asked)
-            spent |= skipped
-        seen = set(given["item"].tolist()) - templates
-        if number is None or (len(in_test) == len(given) and not student.hints):
-            return Test(id_, whole, counted, time, asked, spent, seen)
-        tries = counted[counted["attempt"] == number]
-        alone = inference.loaded(self.model.network, tries, inference.NO_HINTS, at=time)
-        return Test(id_, alone, tries, time, asked, spent, seen)
 
     def _current(self, at: When, paths: int = 1) -> State:
         """The state for a query that may add so many `paths` of rows."""
