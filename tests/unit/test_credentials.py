@@ -29,6 +29,12 @@ def test_the_claim_is_a_grant_or_a_list_or_their_text(credentials, issuer, claim
     assert admit(credentials, issuer.token(claim)) == Caller((Grant(**GRANT),))
 
 
+def test_each_grant_in_a_list_may_be_text(credentials, issuer):
+    other = GRANT | {"courses": ["d"]}
+    caller = admit(credentials, issuer.token([json.dumps(GRANT), json.dumps(other)]))
+    assert caller == Caller((Grant(**GRANT), Grant(**other)))
+
+
 @pytest.mark.parametrize(
     "claims",
     [
@@ -42,6 +48,7 @@ def test_the_claim_is_a_grant_or_a_list_or_their_text(credentials, issuer, claim
         {"knowtree": {"scopes": ["read"], "course": "c"}},
         {"knowtree": {"scopes": ["author"], "courses": "*", "student": "s"}},
         {"knowtree": "{"},
+        {"knowtree": [json.dumps(GRANT), "read"]},
     ],
 )
 def test_a_jwt_with_a_wrong_claim_is_refused(credentials, issuer, claims):

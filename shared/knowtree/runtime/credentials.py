@@ -85,13 +85,18 @@ class Credentials:
 
 
 def caller_of(claims: dict[str, Any]) -> Caller:
-    """The claim is a grant or a list of them. Some providers can give only its JSON text."""
+    """The claim is one value, or a list of them."""
     given = claims.get(CLAIM, [])
+    values = given if isinstance(given, list) else [given]
     try:
-        if isinstance(given, str):
-            return Caller(
-                GRANTS.validate_json(given if given.lstrip()[:1] == "[" else f"[{given}]")
-            )
-        return Caller(GRANTS.validate_python(given if isinstance(given, list) else [given]))
+        return Caller(tuple(grant for value in values for grant in _grants_in(value)))
     except ValidationError as error:
         raise UnauthenticatedError(f"the token's claim {CLAIM}: {explained(error)}") from error
+
+
+def _grants_in(value: Any) -> tuple[Grant, ...]:
+    """Some providers can give only text, which is the JSON of a grant or of a list of them."""
+    if not isinstance(value, str):
+        return GRANTS.validate_python([value])
+    is_list = value.lstrip().startswith("[")
+    return GRANTS.validate_json(value if is_list else f"[{value}]")
