@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from knowtree_cli.options import needs
+from knowtree_cli.stopping import stop_as_on_ctrl_c
 
 _EXAMPLES = "knowtree_examples"
 KNOWTREE = [sys.executable, "-m", "knowtree_cli"]
@@ -104,6 +104,6 @@ def demo() -> None:
     # The demo's commands must reach its own server, and no other.
     for name in [name for name in os.environ if name.startswith("KNOWTREE_")]:
         del os.environ[name]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_as_on_ctrl_c()
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
         _tour(Path(scratch))

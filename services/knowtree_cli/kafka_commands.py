@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option, Typer
 
 from knowtree_cli.maintenance import Backup
 from knowtree_cli.options import Out, check_output, needs
+from knowtree_cli.stopping import stop_as_on_ctrl_c
 
 topics = Typer(help="Create, move, back up or restore the Kafka topics.", no_args_is_help=True)
 rejected = Typer(
@@ -50,6 +51,7 @@ def backup(file: Backup) -> None:
     with needs("distributed"):
         from knowtree_cli import kafka_operations
     check_output(file, kind=".zip")
+    stop_as_on_ctrl_c()
     kafka_operations.run(kafka_operations.backup(file))
 
 

@@ -23,6 +23,7 @@ from knowtree_cli.options import (
     check_output,
     needs,
 )
+from knowtree_cli.stopping import stop_as_on_ctrl_c
 
 Backup = Annotated[Path, Argument(metavar="FILE", help="The backup, a zip.")]
 
@@ -76,6 +77,7 @@ def backup(file: Backup, data: Data = DATA) -> None:
         from knowtree.storage import backups
     check_output(file, data / backups.DATABASE, data / backups.ERASURES, kind=".zip")
     os.umask(0o077)
+    stop_as_on_ctrl_c()
     with display.progress("Saving"):
         backups.save_folder(data, file)
     display.say(f"Wrote {file}. It holds students' answers, and not the token.")
@@ -88,6 +90,7 @@ def restore(file: Backup, data: Data = DATA) -> None:
     with needs("server"):
         from knowtree.storage import backups
     os.umask(0o077)
+    stop_as_on_ctrl_c()
     with display.progress("Restoring"):
         backups.restore_folder(file, data)
     display.say(f"Restored. Start it with: knowtree serve --data {data}")

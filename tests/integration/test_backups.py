@@ -1,3 +1,6 @@
+import signal
+import sqlite3
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
@@ -5,7 +8,9 @@ import pytest
 from knowtree.errors import KnowtreeError
 from knowtree.storage import backups
 from tests.builders import statement, voiding
+from tests.processes import start
 from tests.server import Server, knowtree
+from tests.stack.hosts import until
 
 
 def test_a_running_servers_backup_restores_to_identical_profiles(server, course, answer, tmp_path):
@@ -35,3 +40,17 @@ def test_a_running_servers_backup_restores_to_identical_profiles(server, course,
         with pytest.raises(KnowtreeError, match="not a whole"):
             backups.restore_folder(file, tmp_path / "other")
     assert not (tmp_path / "other").exists()
+
+
+def test_a_backup_that_is_stopped_leaves_no_copy(tmp_path):
+    data, out = tmp_path / "data", tmp_path / "out"
+    data.mkdir()
+    out.mkdir()
+    with closing(sqlite3.connect(data / backups.DATABASE)) as database:
+        # The lock holds the backup up once it has made its two temporary files.
+        database.execute("BEGIN EXCLUSIVE")
+        process = start(["backup", out / "backup.zip", "--data", data])
+        until(lambda: len(list(out.iterdir())) == 2, "the backup to begin")
+        process.send_signal(signal.SIGTERM)
+    assert process.wait(60) != 0
+    assert list(out.iterdir()) == []
