@@ -37,7 +37,14 @@ def pytest_collection_modifyitems(items):
     """The three long groups start at once, and the other files go to whichever worker is free."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)))
-    items.sort(key=lambda item: _group_of(item) not in ("faults", "kafka", "torch"))
+    items.sort(key=_turn_of)
+
+
+def _turn_of(item):
+    """Unit tests are short, so they come last and keep every worker busy to the end."""
+    if _group_of(item) in ("faults", "kafka", "torch"):
+        return 0
+    return 2 if item.path.parent.name == "unit" else 1
 
 
 def _group_of(item):

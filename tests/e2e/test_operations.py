@@ -169,7 +169,8 @@ def test_metrics_count_events_and_drift_and_serve_the_alerts_and_the_dashboard(s
     unserved = set(re.findall(r"\b(?:knowtree|process)_\w+", used)) - {
         key[0] for key in belief | ingest
     }
-    assert unserved == {"knowtree_jobs_total"}
+    only_trainings = {"knowtree_jobs_total", "knowtree_held_total"}
+    assert unserved == only_trainings
 
 
 def test_no_log_label_or_span_holds_a_student_or_a_secret(site):
