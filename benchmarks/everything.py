@@ -34,7 +34,7 @@ def files(folder: Path, items: int, students: int, batch: int) -> None:
     week = pl.int_range(pl.len()).over("student") // 10
     dated = answers.with_columns(answered_at=pl.lit(START) + pl.duration(weeks=week), attempt=week)
     dated.write_csv(folder / "dated.csv")
-    (folder / "blueprint.yaml").write_text("length: 60\ntopics: {section 0: 10%}\n")
+    (folder / "blueprint.yaml").write_text("length: 60\ntopics: {skill 0: 10%}\n")
     roster = answers.select(pl.col("student").unique())
     halves = roster.with_columns(group=pl.format("half {}", pl.int_range(pl.len()) % 2))
     pl.concat([roster.with_columns(group=pl.lit("A")), halves]).write_csv(folder / "roster.csv")
@@ -139,7 +139,7 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
     yield fixed("POST /v1/paper-prediction", "Papers.PredictPaper", {}, who | paper)
     yield fixed("POST /v1/class-prediction", "Papers.PredictClass", {}, course | paper)
     yield fixed("POST /v1/paper-marks", "Papers.MarkPaper", {}, who | {"paper": paper["paper"]})
-    blueprint = {"blueprint": {"length": 60, "topics": {"section 0": 0.1}}}
+    blueprint = {"blueprint": {"length": 60, "topics": {"skill 0": 0.1}}}
     yield fixed("POST /v1/papers", "Scoring.AssemblePapers", {}, course | blueprint)
     yield fixed("POST /v1/next-item", "Belief.ChooseNextItem", {}, who)
     for path, rpc, more in (
