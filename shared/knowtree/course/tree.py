@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from knowtree.course.elements import Element, key_digest
-from knowtree.errors import NotFoundError, quoted
+from knowtree.errors import KnowtreeError, NotFoundError, quoted
 
 Kind = Literal["topic", "competency", "item"]
 ROOT = "(course)"
@@ -131,6 +131,13 @@ class Course:
         if name not in self.names:
             raise NotFoundError(f"unknown node {quoted(name)} in course {quoted(self.id)}")
         return self.names[name]
+
+    def find_branch(self, name: str) -> int:
+        """A topic or a competency. Raises for an item."""
+        n = self.find(name)
+        if n >= len(self.branches):
+            raise KnowtreeError(f"{quoted(self.nodes[n].id)} is an item; ask about its topic")
+        return n
 
     def find_item(self, item: str) -> int:
         if item not in self.items:

@@ -9,7 +9,7 @@ import numpy as np
 from knowtree import limits
 from knowtree.contracts.results import NodeResult
 from knowtree.course.tree import Course
-from knowtree.errors import KnowtreeError, LimitError, quoted
+from knowtree.errors import LimitError
 from knowtree.network import inference
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.kernels.review import Stops
@@ -106,10 +106,7 @@ def as_results(course: Course, nodes: Sequence[int], readings: Readings) -> list
 
 def top_of(course: Course, node: str | None) -> int:
     """A topic or competency by name, or else the whole course."""
-    top = 0 if node is None else course.find(node)
-    if top >= len(course.branches):
-        raise KnowtreeError(f"{quoted(node)} is an item; ask about its topic")
-    return top
+    return 0 if node is None else course.find_branch(node)
 
 
 def with_children(course: Course, node: str | None) -> list[int]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from knowtree.contracts.tutoring import Plan
-from knowtree.errors import KnowtreeError, quoted
 from knowtree.network.kernels import pooling
 from knowtree.network.kernels.layout import State
 from knowtree.network.model import Model
@@ -53,11 +52,7 @@ class Scope:
 
 
 def scope_of(model: Model, plan: Plan) -> Scope:
-    tops = tuple(model.course.find(name) for name in plan.nodes)
-    for n in tops:
-        if n >= model.shape.branches:
-            item = quoted(model.course.nodes[n].id)
-            raise KnowtreeError(f"{item} is an item; ask about its topic")
+    tops = tuple(model.course.find_branch(name) for name in plan.nodes)
     return _scope_of(model.shape, tops or (0,), plan.beneath)
 
 
