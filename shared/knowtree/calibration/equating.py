@@ -12,7 +12,7 @@ import numpy as np
 from knowtree.network import curves
 from knowtree.network.assembly import answered
 from knowtree.network.model import Model
-from knowtree.network.parameters import ItemParameters
+from knowtree.network.parameters import ItemParameters, Link
 from knowtree.network.scale import items_on_scale, links_of, name_of_scale
 from knowtree.numerics.arrays import Array
 
@@ -74,7 +74,7 @@ def course_link(new: Model, old: Model) -> tuple[float, float]:
     latest, former = (
         _Curves([each.parameters.items[item] for item in anchors]) for each in (new, old)
     )
-    weights = np.minimum(_sureness(new, anchors), _sureness(old, anchors))
+    weights = _sureness(new, old, anchors)
     return _for_the_course(latest, former.at(_LEVELS), weights)
 
 
@@ -82,7 +82,7 @@ def _links(new: Model, old: Model) -> dict[str, object]:
     """A competency that the old fit had no answers in joins the scale as the new fit has it."""
     unlinked = replace(new, parameters=new.parameters.model_copy(update={"links": {}}))
     before, fresh = links_of(old), links_of(unlinked)
-    offsets, stretch = _offsets_and_stretch(new, old)
+    offsets, stretch = _offsets_and_stretch(new, old, before)
     is_known = np.array([link.weight > 0 for link in before])
     for n in range(len(before) - 1, 0, -1):
         is_known[new.course.nodes[n].parent] |= is_known[n]
@@ -94,9 +94,9 @@ def _links(new: Model, old: Model) -> dict[str, object]:
     }
 
 
-def _offsets_and_stretch(new: Model, old: Model) -> tuple[Array, float]:
-    """With no anchor, the new students are taken to be like those of the old fit."""
-    course, links = new.course, links_of(old)
+def _offsets_and_stretch(new: Model, old: Model, links: list[Link]) -> tuple[Array, float]:
+    """`links` are the old fit's. With no anchor, the new students are taken to be like its own."""
+    course = new.course
     fitted = answered(course, new.parameters)
     anchors = sorted(fitted & answered(course, old.parameters))
     if not anchors:
@@ -104,7 +104,7 @@ def _offsets_and_stretch(new: Model, old: Model) -> tuple[Array, float]:
     former = items_on_scale(old, links)
     wanted = _Curves([former[item] for item in anchors]).at(_LEVELS)
     latest = _Curves([new.parameters.items[item] for item in anchors])
-    weights = np.minimum(_sureness(new, anchors), _sureness(old, anchors))
+    weights = _sureness(new, old, anchors)
     offset, stretch = _for_the_course(latest, wanted, weights)
 
     home = np.array([course.nodes[course.items[item]].parent for item in anchors])
@@ -135,7 +135,9 @@ def _for_the_course(latest: _Curves, wanted: Array, weights: Array) -> tuple[flo
     return float(offset), float(np.exp(log_stretch))
 
 
-def _sureness(model: Model, items: list[str]) -> Array:
-    answers = np.array([model.parameters.answers_to(item) for item in items])
+def _sureness(new: Model, old: Model, anchors: list[str]) -> Array:
+    """Each anchor's weight, by the fit that had fewer answers to it."""
+    counts = [[each.parameters.answers_to(item) for item in anchors] for each in (new, old)]
+    answers = np.min(counts, axis=0)
     sureness: Array = answers / (answers + _HALF_WEIGHT)
     return sureness
