@@ -23,7 +23,8 @@ ATTRIBUTES = (
 FIELDS = (*_TEXTS, *OPTIONS, *ATTRIBUTES)
 """An item with a stem may have any others too, which only the difficulty model reads."""
 _WORDING = frozenset([*_TEXTS, *OPTIONS])
-_LONGEST = 1000
+LONGEST_FACT = 1000
+"""In characters. A question takes no more of a further column."""
 
 
 def kept(fields: Mapping[str, str | None]) -> dict[str, str]:
@@ -68,7 +69,7 @@ def question_of(course: Course, item: str) -> Question:
         options=tuple(options),
         key=",".join(keys) if options or not ids else "",
         path=path_of(course, item),
-        about={name: text[:_LONGEST] for name, text in details.items() if name not in _WORDING},
+        about={name: text[:LONGEST_FACT] for name, text in details.items() if name not in _WORDING},
         **{name: details.get(name, "") for name in _TEXTS},  # type: ignore[arg-type]
     )
 

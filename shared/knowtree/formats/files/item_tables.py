@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from knowtree.contracts.items import Attributes, Question
-from knowtree.course.details import OPTIONS, options_of
+from knowtree.course.details import LONGEST_FACT, OPTIONS, options_of
 from knowtree.errors import KnowtreeError, explained, quoted
 from knowtree.formats.files.further import further_columns
 from knowtree.formats.tables.cells import amounts, present, shares
@@ -21,7 +21,6 @@ from knowtree.items.points import ATTRIBUTES
 _TEXTS = [name for name in Question.model_fields if name not in ("options", "about")]
 QUESTION_FIELDS = [*_TEXTS, *OPTIONS, "p_correct", "answers"]
 POINTS_FIELDS = ["item", *ATTRIBUTES, "points"]
-_LONGEST_FACT = 1000
 _STRAY = r"((option|choice|answer)_?)?[ab]|(option|choice|answer)_?[12]|options|choices"
 _RATERS = {
     "points": re.compile(r"(points_?(rater)?|rater)_?(\d+|(?<=_)[a-z])(_points)?"),
@@ -45,7 +44,7 @@ def read_questions(table: Table) -> list[Question]:
         )
     further = further_columns(table)
     about = table.rows.select(LINE, **further).drop(LINE)
-    about = about.with_columns(present(column).str.head(_LONGEST_FACT) for column in about)
+    about = about.with_columns(present(column).str.head(LONGEST_FACT) for column in about)
     facts = about.iter_rows(named=True) if further else repeat({})
     fields = [
         {name: row.get(name) for name in (LINE, *_TEXTS)}
