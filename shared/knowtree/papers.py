@@ -90,7 +90,7 @@ def mark(
     """student, marks and omitted: what the last answer to each item earns."""
     model = api.load(model, reading=reading)
     scheme = Scheme.of(model.course, load(model, paper, reading=reading))
-    students, rows, _ = api.read_evidence(model.course, answers, None, reading, attempt)
+    students, rows, _ = api.read_evidence(model.course.all_live, answers, None, reading, attempt)
     students = students.sort()
     last = (
         rows.filter(

@@ -19,7 +19,7 @@ def test_a_saved_model_opens_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 8, "format version 8"),
+        (["version"], 9, "format version 9"),
         (["course", "nodes", -1, 5], [-1], "damaged at node"),
         (["course", "nodes", -1, 5], [1], "has no competency"),
         (["course", "nodes", 3, 3], 999, "damaged at node 3"),

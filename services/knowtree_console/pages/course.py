@@ -11,6 +11,7 @@ from knowtree.course.tree import ROOT, Course, Kind, Thresholds
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.formats.files import keys
 from knowtree.formats.files.course_table import written_path
+from knowtree.formats.files.statuses import status_named
 from knowtree_console.visit import PageContext, Sheet, Visiting
 
 router = APIRouter()
@@ -93,7 +94,8 @@ def edit_item(visit: Visiting) -> Response:
     if stem != tree.details.get(item, {}).get("stem", "").strip():
         edited = editing.described(edited, item, {"stem": stem})
     edited = editing.templated(edited, item, bool(visit["template"]))
-    visit.publish(edited)
+    status = status_named(visit["status"]) or tree.status_of(item)
+    visit.publish(editing.with_status(edited, item, status))
     if (
         edited.keys.get(item) != tree.keys.get(item)
         and visit.caller.groups(tree.id, "teach") is None
@@ -110,7 +112,8 @@ def _element(visit: PageContext, place: int, id_: str) -> Element:
     if not lines("key"):
         raise KnowtreeError("give the right answer")
     tolerance = visit[f"tolerance{place}"].replace(",", ".").strip() or 0
-    given = {"type": visit[f"type{place}"], "key": lines("key"), "options": lines("options")}
+    key = list(dict.fromkeys(lines("key") + lines("accepted")))
+    given = {"type": visit[f"type{place}"], "key": key, "options": lines("options")}
     return Element.model_validate({"id": id_, "tolerance": tolerance, **given})
 
 
@@ -143,4 +146,8 @@ def _sheet(tree: Course) -> Sheet:
         header.append("template")
         for (item, _), row in zip(tags, rows, strict=True):
             row.append("yes" if item.id in tree.templates else "no")
+    if tree.statuses:
+        header.append("status")
+        for (item, _), row in zip(tags, rows, strict=True):
+            row.append(tree.status_of(item.id))
     return header, rows

@@ -11,7 +11,7 @@ from knowtree.calibration.guarding import Review, recalibrate, review, verdict_c
 from knowtree.calibration.measures import log_loss, measure
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import KnowtreeError, quoted
-from knowtree.evidence.cohort import Cohort
+from knowtree.evidence.cohort import Cohort, without_field_tests
 from knowtree.formats.files.stored import RULES_BEFORE_4, dump_parameters
 from knowtree.formats.tables.source import notes
 from knowtree.network import inference, loading
@@ -35,7 +35,7 @@ def calibration(task: Task) -> Candidate:
     for item in settings.accept:
         live.course.find_item(item)
     accepted = {*settings.accept, *task.order.lineage.accepted}
-    evidence = read_evidence(task, live.course)
+    evidence = read_evidence(task, live.course.all_live)
     cohort, held_items, measures = evidence.cohort, [], {}
     if not settings.table:
         task.progress("Reviewing the answers")
@@ -49,13 +49,15 @@ def calibration(task: Task) -> Candidate:
     train, held = _split(cohort)
     levels = settings.levels or live.parameters.levels
     model = recalibrate(live, train, levels, _pilot(task, accepted), held_items, task.progress)
-    model = with_first_cohort(on_scale_of(model, live), train.histories)
+    counted = without_field_tests(live.course, train.histories)
+    model = with_first_cohort(on_scale_of(model, live), counted)
     if live.parameters.factors:
-        model = fit_factors(model, train.histories, task.progress)[0]
+        model = fit_factors(model, counted, task.progress)[0]
     # New rules, or other levels, are meant to change verdicts.
     objection = ""
     if live.parameters.needs_support and levels == live.parameters.levels:
-        changes = verdict_changes(live, model, _with_no_new_answers(evidence))
+        unchanged = without_field_tests(live.course, _with_no_new_answers(evidence))
+        changes = verdict_changes(live, model, unchanged)
         measures["verdicts_changed"] = changes.moves.total()
         objection = objections.to_changes(changes, live)
     return _judged(task, model, _rival(live, model), held, measures, objection)

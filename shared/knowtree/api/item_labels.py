@@ -34,7 +34,7 @@ def calibrated(
         course = _one_competency(questions, log)
     fitted = api.load(course, reading=reading)
     if log is not None:
-        cohort = gather(*api.answers_in(log, fitted.course), None, questions=False)
+        cohort = gather(*api.answers_in(log, fitted.course.all_live), None, questions=False)
         # With no priors from text, or the labels would echo an earlier model.
         fitted = calibrate(Model(fitted.course), cohort).model
     elif not fitted.parameters.items:

@@ -13,7 +13,7 @@ from knowtree.contracts.events import When
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, NotFoundError, listed, quoted
 from knowtree.evidence import diagnosis
-from knowtree.evidence.cohort import Cohort, gather
+from knowtree.evidence.cohort import Cohort, gather, without_field_tests
 from knowtree.formats.files import answer_rows
 from knowtree.formats.files import answers as answer_files
 from knowtree.formats.files import labels as label_files
@@ -88,15 +88,16 @@ def fit(
     A fitted model, given as the course, passes on its scale of scores and its reference cohorts.
     """
     start = load(course, reading=reading)
-    cohort = read_cohort(start.course, answers, labels, reading)
+    cohort = read_cohort(start.course.all_live, answers, labels, reading)
     fitted = calibrate(start, cohort, levels, progress)
-    model = with_first_cohort(on_scale_of(fitted.model, start), cohort.histories)
-    fitted = fitted._replace(model=model, lopsided=pass_marks.of_course(model, cohort.histories))
+    counted = without_field_tests(start.course, cohort.histories)
+    model = with_first_cohort(on_scale_of(fitted.model, start), counted)
+    fitted = fitted._replace(model=model, lopsided=pass_marks.of_course(model, counted))
     if not collaborative:
         return fitted
     from knowtree.calibration.factors import fit_factors
 
-    model, gain = fit_factors(fitted.model, cohort.histories, progress)
+    model, gain = fit_factors(fitted.model, counted, progress)
     if not gain.competencies:
         notes.warning("similar students tell no more than the tree does, so they are not used")
     return fitted._replace(model=model)
@@ -191,6 +192,10 @@ def answers_in(table: Table, course: Course) -> answer_files.Answers:
     rows = rows.with_columns(blank=answer_files.is_blank(rows) & pl.col("marks").is_not_null())
     if course.scoring.omitted == "not_attempted":
         rows = rows.with_columns(pl.when(~pl.col("blank")).then("marks"))
+    if course.uncounted:
+        rows = rows.with_columns(
+            pl.when(~pl.col("item").is_in(list(course.uncounted))).then("marks")
+        )
     counting = rows["marks"].count()
     skipped = table.skipped + len(rows) - counting
     for line in (*table.described(), f"Answers: {counting:,} count, {skipped:,} skipped"):
@@ -228,7 +233,8 @@ def read_evidence(
         notes.warning("students with labels and no answers: %s", listed(sorted(absent)))
     uncounted = rows["marks"].null_count()
     if uncounted:
-        notes.warning("rows that are blank, void, duplicate or replaced: %s", f"{uncounted:,}")
+        kinds = "field tests, " * bool(course.uncounted) + "blank, void, duplicate or replaced"
+        notes.warning("rows that are %s: %s", kinds, f"{uncounted:,}")
     if attempt is None:
         return students, rows, judged
     in_attempt = rows.filter(pl.col("attempt") == attempt)

@@ -148,9 +148,11 @@ def calibrate(
             calibration.fit("Fitting all students", everyone, rough_runs=0)
         if len(labelled.hints):
             if (labelled.hints["node"] < len(course.branches)).any():
-                unknowns.judgement.anchor(unknowns.network(calibration.x))
+                unknowns.judgement.anchor(unknowns.network(calibration.x), start.is_counted)
             calibration.fit("Fitting the teacher's labels", labelled, rough_runs=2)
     fitted = {**unknowns.tables(calibration.x), "measured": measured, "priors": priors}
+    if course.uncounted:
+        fitted["basis"] = tuple(item for item in course.items if item not in course.uncounted)
     model = Model(course, Parameters(**dict(rates) | fitted))
     return Fit(model, report, calibration.runs)
 

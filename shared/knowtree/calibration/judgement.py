@@ -39,9 +39,9 @@ class Judgement:
         self._margin = np.zeros((len(kind), levels))
         self._softness = np.ones((len(kind), 1))
 
-    def anchor(self, network: Network) -> None:
-        """Take the expected scores from a network fitted to answers alone, and hold them."""
-        expected, spread, _ = expected_scores(network)
+    def anchor(self, network: Network, counted: Array) -> None:
+        """Take the `counted` items' expected scores from a fit to answers alone, and hold them."""
+        expected, spread, _ = expected_scores(network, counted)
         self._margin = expected[self._lowest] - self._pass_mark
         self._softness = curves.softness(spread)[self._lowest]
         self.active = True

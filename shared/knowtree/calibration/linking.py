@@ -43,7 +43,8 @@ def keep_scale(new: Model, old: Model) -> Model:
             logit = np.log(former.judged) - np.log1p(-np.array(former.judged))
             linked = linked._replace(judged=_rising(curves.mastery(_at(*ends, logit))))
         branches[id_] = linked
-    kept = in_basis | (sizes[new.network.parent[len(course.branches) :]] == 0)
+    is_in_new_branch = sizes[new.network.parent[len(course.branches) :]] == 0
+    kept = in_basis | (is_in_new_branch & new.is_counted)
     items = tuple(item for item, is_kept in zip(course.items, kept, strict=True) if is_kept)
     update = {"branches": branches, "basis": None if kept.all() else items}
     return replace(new, parameters=new.parameters.model_copy(update=update))

@@ -17,7 +17,7 @@ from knowtree.calibration.judgement import Judgement
 from knowtree.calibration.prior import Prior
 from knowtree.course.tree import Course
 from knowtree.network import curves
-from knowtree.network.assembly import Structure, structure, tabulate
+from knowtree.network.assembly import Structure, counted_items, structure, tabulate
 from knowtree.network.guessing import chances_of
 from knowtree.network.kernels.layout import Network
 from knowtree.network.parameters import (
@@ -101,7 +101,7 @@ class Unknowns:
     def tables(self, x: Array) -> dict[str, Any]:
         """The fields of `Parameters` that x decides."""
         network = self.network(x)
-        expected, spread, sizes = expected_scores(network)
+        expected, spread, sizes = expected_scores(network, counted_items(self.course))
         correlation, shift = self.correlations(x), x[self.shift.at]
         mean_slope, mean_intercept = positive(x[self.branch_slope.at]), x[self.branch_intercept.at]
         branches = {

@@ -7,6 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from knowtree.contracts.replies import ItemStatus
+
 
 class _Key(BaseModel):
     type: Literal["choice", "choices", "number", "text"] | None = Field(
@@ -32,6 +34,7 @@ class ItemDocument(_Key):
     name: str | None = None
     competencies: list[str] = Field([], description="The others that it tests, by id or name.")
     template: bool = Field(False, description="Each answer to it is to a fresh question.")
+    status: ItemStatus = "live"
     elements: list[ElementDocument] = []
     stem: str | None = Field(None, description="The question's text.")
     about: dict[str, str | float] = Field({}, description="What else may tell its difficulty.")
@@ -59,5 +62,6 @@ class CourseDocument(BaseModel):
     scale_mean: float | None = Field(None, description="Of scaled scores; 500 by default.")
     scale_sd: float | None = Field(None, gt=0, description="100 by default.")
     omitted: Literal["wrong", "not_attempted"] | None = None
+    field_test_rate: float | None = Field(None, ge=0, le=0.5, description="0.1 by default.")
     topics: list[TopicDocument] = []
     competencies: list[CompetencyDocument | str] = []

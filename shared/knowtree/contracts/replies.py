@@ -4,6 +4,9 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 Status = Literal["accepted", "duplicate", "conflict", "rejected"]
 EventKind = Literal["answer", "label", "indirect", "grade", "enrolment"]
+CourseState = Literal["open", "closed", "archived"]
+ItemStatus = Literal["live", "field_test", "retired", "dropped"]
+"""A field test that is retired is *dropped*: its answers go on counting in no verdict."""
 NodeKind = Literal["topic", "competency", "item"]
 Verdict = Literal["untested", "not_mastered", "uncertain", "mastered"]
 
@@ -14,6 +17,8 @@ class Receipt(TypedDict):
     status: Status
     position: NotRequired[int]
     reason: NotRequired[str]
+    retry: NotRequired[bool]
+    """It was rejected only because its course waits for a repair, and should be sent again."""
 
 
 class Receipts(TypedDict):
@@ -27,6 +32,7 @@ class StatementReceipt(TypedDict):
     status: Literal[Status, "passed_over"]
     position: NotRequired[int]
     reason: NotRequired[str]
+    retry: NotRequired[bool]
 
 
 class StatementReceipts(TypedDict):
@@ -38,6 +44,7 @@ class Publication(TypedDict):
     course_version: int
     parameter_version: int
     pinned: bool
+    state: CourseState
     notes: list[str]
 
 
@@ -144,6 +151,24 @@ class Erasure(TypedDict):
     """The student counts for nothing from now on. Once `done`, the deleting is finished too."""
 
     done: bool
+    events: NotRequired[int]
+    """How many this call has erased. Absent where they could not be counted, or on a repeat."""
+
+
+class Deletion(TypedDict):
+    """The course is gone from now on. Once `done`, its events are deleted too."""
+
+    done: bool
+
+
+class Cleared(TypedDict):
+    """The artifacts that nothing refers to. With `confirm`, they have been deleted."""
+
+    artifacts: list[str]
+
+
+class Withdrawal(TypedDict):
+    id: str
 
 
 class Problem(TypedDict):

@@ -40,11 +40,20 @@ def described(old: Course, new: Course) -> list[str]:
         "items that are no longer templates": sorted(
             old.templates.intersection(both) - new.templates
         ),
+        "items that go live": [i for i in both if i in old.statuses and i not in new.statuses],
+        "items that become field tests": _newly(old, new, "field_test"),
+        "items that are retired": _newly(old, new, "retired"),
+        "field tests that are dropped": _newly(old, new, "dropped"),
         "new topics and competencies": _paths_only_in(new, old),
         "topics and competencies that are removed": _paths_only_in(old, new),
     }
     sentences = [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
     return [*sentences, *_renamed(old, new), *_settings(old, new)]
+
+
+def only_retires(old: Course, new: Course) -> bool:
+    """Whether the change only alters which items are offered, and so moves no verdict."""
+    return old.uncounted == new.uncounted and old.all_live == new.all_live
 
 
 def removed_items(old: Course, new: Course) -> list[str]:
@@ -64,7 +73,9 @@ def marked_differently(old: Course, new: Course) -> list[str]:
     return [
         item
         for item in old.items
-        if item not in new.items or _item(old, item).elements != _item(new, item).elements
+        if item not in new.items
+        or _item(old, item).elements != _item(new, item).elements
+        or (item in new.uncounted and item not in old.uncounted)
     ]
 
 
@@ -76,6 +87,10 @@ def undone_keys(old: Course, new: Course, earlier: Iterable[Course]) -> list[str
         if len(undone) == len(changed):
             break
     return [item for item in changed if item in undone]
+
+
+def _newly(old: Course, new: Course, status: str) -> list[str]:
+    return [item for item, now in new.statuses.items() if now == status != old.status_of(item)]
 
 
 def _item(course: Course, item: str) -> Node:

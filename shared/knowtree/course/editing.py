@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from knowtree.contracts.replies import ItemStatus
 from knowtree.course.details import kept
 from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline, entry_of
@@ -66,6 +67,11 @@ def templated(course: Course, item: str, is_template: bool) -> Course:
     return replace(course, templates=templates)
 
 
+def with_status(course: Course, item: str, status: ItemStatus) -> Course:
+    others = {id_: old for id_, old in course.statuses.items() if id_ != item}
+    return replace(course, statuses=others if status == "live" else others | {item: status})
+
+
 def _checked_name(course: Course, parent: int, kind: Kind, name: str, n: int = -1) -> str:
     name = " ".join(name.split())
     if not name:
@@ -87,4 +93,7 @@ def _built(course: Course, entries: Iterable[Entry]) -> Course:
     built = outline.build(course.id, course.nodes[0].name, course.thresholds)
     details = {item: fields for item, fields in course.details.items() if item in built.items}
     templates = course.templates.intersection(built.items)
-    return replace(course, nodes=built.nodes, details=details, templates=templates)
+    statuses = {item: status for item, status in course.statuses.items() if item in built.items}
+    return replace(
+        course, nodes=built.nodes, details=details, templates=templates, statuses=statuses
+    )

@@ -20,7 +20,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 class Element(BaseModel):
-    """`key` holds the right option, the right set, the right number, or every accepted text."""
+    """`key` holds each accepted option or text, the right set, or the right number."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -32,7 +32,7 @@ class Element(BaseModel):
 
     @model_validator(mode="after")
     def _key_fits_type(self) -> Self:
-        if self.type in ("choice", "number") and len(self.key) > 1:
+        if self.type == "number" and len(self.key) > 1:
             raise ValueError(f"a {self.type} has one key, not {listed(self.key)}")
         if self.type == "number" and as_number(self.key[0]) is None:
             raise ValueError(f"the key {quoted(self.key[0])} is not a number")
@@ -53,7 +53,8 @@ class Element(BaseModel):
             return 0.0
         if not self.options:
             return None
-        return 1 / len(self.options) if self.type == "choice" else 0.5 ** len(self.options)
+        is_single = self.type == "choice"
+        return len(set(self.key)) / len(self.options) if is_single else 0.5 ** len(self.options)
 
     def is_right(self, value: Value) -> bool:
         """A blank is wrong. Raises on a value that a student could not have given."""
@@ -64,7 +65,10 @@ class Element(BaseModel):
             )
         if self.type in ("choice", "choices"):
             spelled = str if self.options else folded
-            return set(map(spelled, given)) == set(map(spelled, self.key))
+            chosen, right = set(map(spelled, given)), set(map(spelled, self.key))
+            if self.type == "choices":
+                return chosen == right
+            return len(chosen) == 1 and chosen <= right
         if len(given) != 1:
             return False
         if self.type == "text":
@@ -121,13 +125,21 @@ def split_options(text: str) -> list[str]:
     return [part for piece in re.split(r"[,;|]", text) if (part := piece.strip())]
 
 
+def accepted_options(text: str, options: Sequence[str]) -> list[str]:
+    """Those that a choice's key names. `B or C` is two, if both are options or single letters."""
+    parts = re.split(r"\s+or\s+", text, flags=re.IGNORECASE)
+    are_options = all(part in options if options else len(part) == 1 for part in parts)
+    return parts if are_options and text not in options else [text]
+
+
 def _marking_rule(element: Element) -> list[str]:
     if element.type == "number":
         numbers = (as_number(element.key[0]) or Decimal(0), element.tolerance)
         return ["number", *(str(number.normalize()) for number in numbers)]
     if element.type == "text":
         return ["text", *sorted(set(map(folded, element.key)))]
-    return ["choice", *sorted(set(element.key))]
+    is_either = element.type == "choice" and len(set(element.key)) > 1
+    return ["either" if is_either else "choice", *sorted(set(element.key))]
 
 
 def _texts(value: Value) -> list[str]:

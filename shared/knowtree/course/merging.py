@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from knowtree.course import details
-from knowtree.course.elements import Element, split_options
+from knowtree.course.elements import Element, accepted_options, split_options
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.revision import inherited_ids
 from knowtree.course.tree import ROOT, UNASSIGNED, Course, Node
@@ -16,8 +16,8 @@ def merged(old: Course, new: Course, columns: Collection[str] | None = None) -> 
     """The items of `new`, in its places. What it leaves blank or cannot say stays as it was.
 
     That is thresholds, ids, empty topics, and items' names, keys and texts. If `new` is from a
-    table, `columns` are its fields. Templates, and a key's type, options and tolerance, stay
-    unless they are among those.
+    table, `columns` are its fields. Templates, statuses, and a key's type, options and tolerance
+    stay unless they are among those.
     """
     draft = _Draft(old)
     for node in new.nodes[len(new.branches) :]:
@@ -27,11 +27,13 @@ def merged(old: Course, new: Course, columns: Collection[str] | None = None) -> 
     outline = draft.outline()
     built = outline.build(old.id, old.nodes[0].name, old.thresholds)
     templates = new.templates if "template" in (columns or ()) else new.templates | old.templates
+    statuses = new.statuses if "status" in (columns or ()) else {**old.statuses, **new.statuses}
     return replace(
         old,
         nodes=built.nodes,
         details=_details(old, new),
         templates=templates.intersection(built.items),
+        statuses={item: status for item, status in statuses.items() if item in built.items},
         quizzes={**old.quizzes, **new.quizzes},
     )
 
@@ -44,6 +46,8 @@ def _completed(node: Node, was: Node, columns: Collection[str]) -> Node:
     fields = node.elements[0].model_dump() | was.elements[0].model_dump(include=unsaid)
     if fields["type"] == "choices" and node.elements[0].type != "choices":
         fields["key"] = split_options(fields["key"][0])
+    elif fields["type"] == "choice" and len(fields["key"]) == 1:
+        fields["key"] = accepted_options(fields["key"][0], fields["options"])
     try:
         return node._replace(elements=(Element.model_validate(fields),))
     except ValidationError:

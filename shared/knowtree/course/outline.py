@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from knowtree import limits
+from knowtree.contracts.replies import ItemStatus
 from knowtree.course.details import kept
 from knowtree.course.elements import Element
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Node, Thresholds
@@ -38,6 +39,7 @@ class Outline:
     items: dict[str, Entry] = field(default_factory=dict)
     details: dict[str, dict[str, str]] = field(default_factory=dict)
     templates: set[str] = field(default_factory=set)
+    statuses: dict[str, ItemStatus] = field(default_factory=dict)
     quizzes: dict[str, dict[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     entries: int = 0
@@ -120,7 +122,9 @@ class Outline:
             elements = tuple(sorted(entry.elements, key=lambda element: element.id))
             nodes.append(Node(entry.id, entry.name, "item", parent, elements, tuple(also)))
         templates = frozenset(self.templates)
-        return Course(course, tuple(nodes), thresholds, {}, self.details, templates, self.quizzes)
+        built = Course(course, tuple(nodes), thresholds, {}, self.details, templates, self.quizzes)
+        statuses = {item: status for item, status in self.statuses.items() if status != "live"}
+        return replace(built, statuses=statuses)
 
     def _check_competency(self, item: Entry, id_: str) -> None:
         branch = self.branches.get(id_)

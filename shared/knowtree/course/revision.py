@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
 
+from knowtree.contracts.replies import ItemStatus
 from knowtree.course.tree import Course
 
 
@@ -18,8 +19,14 @@ def revise(old: Course, new: Course) -> Course:
         item: key for item, key in new.keys.items() if item in old.items and item not in old.keys
     }
     quizzes = {**old.quizzes, **new.quizzes}
+    # Retiring a field test must not make its answers count.
+    statuses: dict[str, ItemStatus] = {
+        item: "dropped" if status == "retired" and item in old.uncounted else status
+        for item, status in new.statuses.items()
+    }
+    late_keys = {**late, **old.late_keys}
     return replace(
-        new, id=old.id, nodes=nodes, late_keys={**late, **old.late_keys}, quizzes=quizzes
+        new, id=old.id, nodes=nodes, late_keys=late_keys, quizzes=quizzes, statuses=statuses
     )
 
 

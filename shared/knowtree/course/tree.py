@@ -1,13 +1,14 @@
 """The course: a checked tree with a fixed numbering of its nodes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from knowtree.contracts.replies import ItemStatus
 from knowtree.course.elements import Element, key_digest
 from knowtree.errors import KnowtreeError, NotFoundError, quoted
 
@@ -48,13 +49,15 @@ class Thresholds(BaseModel):
 
 
 class Scoring(BaseModel):
-    """The units of scaled scores, and what an answer that was left blank says of its student."""
+    """The units of scaled scores, what a blank says of its student, and the share of an adaptive
+    test's questions that are field tests."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     scale_mean: float = Field(500, ge=-1e6, le=1e6)
     scale_sd: float = Field(100, ge=1e-3, le=1e6)
     omitted: Literal["wrong", "not_attempted"] = "wrong"
+    field_test_rate: float = Field(0.1, ge=0, le=0.5)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Course:
     `late_keys` holds the first key of each item that was published without one. `details`
     holds the text and attributes of each item that has any. `templates` are the items that
     give a fresh question each time. `quizzes` holds, for each quiz of another system, the item
-    that each of its questions is.
+    that each of its questions is. `statuses` has each item that is not live.
     """
 
     id: str
@@ -75,6 +78,20 @@ class Course:
     templates: frozenset[str] = field(default=frozenset(), repr=False)
     quizzes: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
     scoring: Scoring = field(default_factory=Scoring)
+    statuses: Mapping[str, ItemStatus] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def uncounted(self) -> frozenset[str]:
+        """The items whose answers count in no verdict."""
+        return frozenset(item for item, status in self.statuses.items() if status != "retired")
+
+    @cached_property
+    def all_live(self) -> Course:
+        """The same course with every answer counting, as calibration and a paper's marks need."""
+        return replace(self, statuses={}) if self.statuses else self
+
+    def status_of(self, item: str) -> ItemStatus:
+        return self.statuses.get(item, "live")
 
     @cached_property
     def items(self) -> dict[str, int]:

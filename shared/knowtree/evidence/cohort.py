@@ -7,6 +7,7 @@ import polars as pl
 
 from knowtree import limits
 from knowtree.contracts.events import When
+from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
 from knowtree.network.inference import moment, select
@@ -93,6 +94,15 @@ def gather(
         return Cohort(students, histories, rows, {})
     timed = answers.select("node", "duration", "marks").drop_nulls()
     return Cohort(students, histories, rows, median_seconds(timed))
+
+
+def without_field_tests(course: Course, histories: Histories) -> Histories:
+    """From the answers that calibration takes, those that count in verdicts."""
+    if not course.uncounted:
+        return histories
+    counts = ~np.isin(histories.answers["item"], [course.items[i] for i in course.uncounted])
+    first_answer = np.r_[0, np.cumsum(counts)][histories.first_answer]
+    return histories._replace(answers=histories.answers[counts], first_answer=first_answer)
 
 
 def median_seconds(timed: pl.DataFrame) -> dict[int, float]:

@@ -150,11 +150,15 @@ class History(msgspec.Struct, eq=False, gc=False):
         return _in_order(self.standing())
 
     def uncounted(self) -> list[Marked]:
-        """The standing answers that were set aside, or left blank and so not attempted."""
+        """The standing answers that were set aside, were not attempted, or are to field tests."""
         course = self.marks.course
-        if course is None or course.scoring.omitted == "wrong":
+        if course is None or (course.scoring.omitted == "wrong" and not course.uncounted):
             return self.set_aside()
-        return [pair for pair in self.standing() if pair[1].is_set_aside or pair[1].is_skipped]
+        return [
+            (entry, mark)
+            for entry, mark in self.standing()
+            if mark.is_set_aside or mark.is_skipped or mark.is_field_test
+        ]
 
     def enrolment(self) -> tuple[str, tuple[str, ...]]:
         """The student's name and groups."""

@@ -31,6 +31,8 @@ class Mark(msgspec.Struct, gc=False):
     """Whether it is an answer to one of the course's items that the key cannot mark."""
     is_skipped: bool = False
     """Whether it was left blank, in a course where that counts as not attempted."""
+    is_field_test: bool = False
+    """Whether it would count, but that its item is or was a field test."""
     is_hint: bool = False
     """Whether it is a label or indirect evidence on one of the course's nodes, and not voided."""
     score: float = 0.0
@@ -44,8 +46,10 @@ class Mark(msgspec.Struct, gc=False):
 
     @property
     def is_attempted(self) -> bool:
-        """Whether it is an answer that counts, and was not left blank."""
-        return self.counts and (self.outcome.manual or not self.outcome.omitted)
+        """Whether it is an answer that was marked, and was not left blank."""
+        return (self.counts or self.is_field_test) and (
+            self.outcome.manual or not self.outcome.omitted
+        )
 
     @property
     def response(self) -> Response:
@@ -95,7 +99,9 @@ def _mark_of(outcome: StoredOutcome, course: Course | None) -> Mark:
         mark.is_set_aside = is_outdated(outcome, course)
     is_blank = outcome.omitted and not outcome.manual
     mark.is_skipped = is_blank and course.scoring.omitted == "not_attempted"
-    mark.counts = not (mark.is_set_aside or mark.is_skipped)
+    is_marked = not (mark.is_set_aside or mark.is_skipped)
+    mark.is_field_test = is_marked and outcome.node in course.uncounted
+    mark.counts = is_marked and not mark.is_field_test
     return mark
 
 

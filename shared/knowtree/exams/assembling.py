@@ -11,7 +11,8 @@ from scipy import optimize, sparse
 
 from knowtree import limits
 from knowtree.contracts.papers import AssembledPaper, Blueprint, ChosenItem
-from knowtree.errors import KnowtreeError
+from knowtree.course.tree import Course
+from knowtree.errors import KnowtreeError, listed
 from knowtree.exams.bank import Bank
 from knowtree.exams.information import after_better_items, at_pass_mark
 from knowtree.exams.layouts import as_one, one_paper, side_by_side, why_not
@@ -36,6 +37,7 @@ _PATIENCE = 300
 
 def assemble(model: Model, bank: Bank, blueprint: Blueprint) -> list[AssembledPaper]:
     """Raises if the blueprint cannot be met, and names the requirements that conflict."""
+    blueprint = _without_items_out_of_use(model.course, blueprint)
     requirements, solver = Requirements(model, bank, blueprint), Solver(limits.ASSEMBLY_SECONDS)
     score, information = at_pass_mark(model)
     worth = after_better_items(model, information, blueprint.papers, blueprint.length)
@@ -48,6 +50,15 @@ def assemble(model: Model, bank: Bank, blueprint: Blueprint) -> list[AssembledPa
         _check(solver, requirements)
     _check(solver, requirements)
     raise KnowtreeError("no papers were found that meet the blueprint; loosen it")
+
+
+def _without_items_out_of_use(course: Course, blueprint: Blueprint) -> Blueprint:
+    """A field test goes only in a paper that includes it, and a retired item in none."""
+    retired = [i for i in blueprint.include if course.status_of(i) in ("retired", "dropped")]
+    if retired:
+        raise KnowtreeError(f"the blueprint includes retired items: {listed(retired)}")
+    others = sorted(course.statuses.keys() - {*blueprint.include, *blueprint.exclude})
+    return blueprint.model_copy(update={"exclude": [*blueprint.exclude, *others]})
 
 
 def _check(solver: Solver, requirements: Requirements) -> None:

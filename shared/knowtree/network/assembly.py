@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ def structure(course: Course, parameters: Parameters) -> Structure:
     joined = (children[parent[:branches]] == 1) & parameters.joins_only_child
     joined[0] = False
     tags = tagging.tagging(course)
-    lowest, items = np.arange(branches), _items_at(course, parent, tags)
+    lowest, items = np.arange(branches), _items_at(course, tags)
     for n in range(branches - 1, 0, -1):
         items[parent[n]] += items[n]
         if joined[n]:
@@ -57,12 +58,21 @@ def structure(course: Course, parameters: Parameters) -> Structure:
     )
 
 
-def _items_at(course: Course, parent: Array, tags: tagging.Tagging) -> Array:
-    """[B]: counts whose sum over a branch and all beneath it is the number of items there."""
+def counted_items(course: Course) -> Array:
+    """For each item, whether its answers count in verdicts."""
+    return np.array([item not in course.uncounted for item in course.items], np.bool_)
+
+
+def _items_at(course: Course, tags: tagging.Tagging) -> Array:
+    """[B]: counts whose sum over a branch and all beneath it is its number of counted items."""
     branches = len(course.branches)
-    others = [n for node in course.nodes[branches:] for n in node.also]
-    counts = np.bincount(np.append(parent[branches:], others).astype(int), minlength=branches)
-    for first, size in tags.spans[["first_step", "steps"]][tags.spans["tags"] > 0].tolist():
+    is_counted = counted_items(course)
+    tested = [
+        n for node in compress(course.nodes[branches:], is_counted) for n in node.competencies
+    ]
+    counts = np.bincount(np.array(tested, int), minlength=branches)
+    shared = tags.spans[is_counted] if len(tags.spans) else tags.spans
+    for first, size in shared[["first_step", "steps"]][shared["tags"] > 0].tolist():
         steps = tags.steps[first : first + size]
         counts[steps["node"]] -= steps["overlap"]
     return counts

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial, wraps
+from itertools import compress
 from typing import Any, Concatenate, get_args
 
 import numpy as np
@@ -11,7 +12,7 @@ from knowtree.contracts.replies import Verdict
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
 from knowtree.network import text_priors
-from knowtree.network.assembly import assemble
+from knowtree.network.assembly import assemble, counted_items
 from knowtree.network.kernels.layout import MAY_FAIL, MAY_PASS, Network
 from knowtree.network.parameters import Parameters, TextPrior
 from knowtree.network.scores import expected_scores, score_totals
@@ -44,7 +45,17 @@ class Model:
 
     @cached_property
     def scores(self) -> Totals:
-        return score_totals(self.network)
+        return score_totals(self.network, self.is_counted)
+
+    @cached_property
+    def is_counted(self) -> Array:
+        """For each item, whether its answers count in verdicts."""
+        return counted_items(self.course)
+
+    @cached_property
+    def is_live(self) -> Array:
+        """For each item, whether it may be offered and counts."""
+        return np.array([item not in self.course.statuses for item in self.course.items], np.bool_)
 
     @cached_property
     def derived(self) -> dict[object, Any]:
@@ -102,7 +113,7 @@ class Model:
 
     def with_mastery_reset(self) -> Model:
         """Set every mastery curve afresh from the pass mark and the course's present items."""
-        expected, spread, sizes = expected_scores(self.network)
+        expected, spread, sizes = expected_scores(self.network, self.is_counted)
         branches = dict(self.parameters.branches)
         for id_, n in self.course.branches.items():
             branches[id_] = branches.get(id_, self.parameters.new_branch)._replace(
@@ -110,8 +121,9 @@ class Model:
                 spread=float(spread[n]),
                 judged=(),
             )
-        is_fitted = self.course.items.keys() == self.parameters.items.keys()
-        update = {"branches": branches, "basis": None if is_fitted else tuple(self.course.items)}
+        basis = tuple(compress(self.course.items, self.is_counted))
+        is_fitted = set(basis) == self.parameters.items.keys()
+        update = {"branches": branches, "basis": None if is_fitted else basis}
         return replace(self, parameters=self.parameters.model_copy(update=update))
 
 

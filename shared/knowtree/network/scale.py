@@ -58,7 +58,7 @@ def scale_of(model: Model) -> Scale:
     network = model.network._replace(factors=np.zeros((0, 0)))
     if parameters.links:
         network = assemble(model.course, _on_the_scale(model, links))
-    items = np.bincount(model.shape.competency, minlength=len(links))
+    items = np.bincount(model.shape.competency, model.is_counted[model.shape.item], len(links))
     weights = np.array(
         [link.weight or _UNFITTED_WEIGHT * n for link, n in zip(links, items, strict=True)]
     )
@@ -74,7 +74,7 @@ def links_of(model: Model) -> list[Link]:
     """One for each branch. One that has none yet is as it is now, at its parent's offset."""
     course, parameters = model.course, model.parameters
     fitted = answered(course, parameters) or course.items
-    is_fitted = np.array([item in fitted for item in course.items])
+    is_fitted = np.array([item in fitted for item in course.items]) & model.is_counted
     item, competency, tags = tags_of(model.network)
     weights = np.bincount(competency, tags["share"] * is_fitted[item], len(course.branches))
     links: list[Link] = []

@@ -36,12 +36,13 @@ def expected_scores(network: Network, counted: Array | None = None) -> tuple[Arr
     return np.maximum.accumulate(total * share[:, None], axis=1), spread, items
 
 
-def score_totals(network: Network) -> Totals:
+def score_totals(network: Network, counted: Array) -> Totals:
     """The expected scores of each branch's items, counted as in `expected_scores`."""
     item, competency, tags = tagging.tags_of(network)
     weighted = np.zeros(network.transition.shape[:2])
-    np.add.at(weighted, competency, tags["share"][:, None] * item_scores(network)[item])
-    return Totals(network, weighted, np.bincount(competency, tags["share"], len(weighted)))
+    weight = tags["share"] * counted[item]
+    np.add.at(weighted, competency, weight[:, None] * item_scores(network)[item])
+    return Totals(network, weighted, np.bincount(competency, weight, len(weighted)))
 
 
 def item_statistics(network: Network) -> tuple[Array, Array]:

@@ -15,7 +15,14 @@ from knowtree.network.kernels import pooling, selection
 from knowtree.network.kernels.layout import State
 from knowtree.network.model import MASTERED, NOT_MASTERED, VERDICTS, Model
 from knowtree.numerics.arrays import Array
-from knowtree.teaching.eligibility import Test, pick, scope_of, standing_of, under_cap
+from knowtree.teaching.eligibility import (
+    Test,
+    field_test_for,
+    pick,
+    scope_of,
+    standing_of,
+    under_cap,
+)
 from knowtree.teaching.precision import Precision
 
 _UNDECIDED = np.array([verdict not in (MASTERED, NOT_MASTERED) for verdict in range(len(VERDICTS))])
@@ -41,8 +48,11 @@ class _Step:
             is_undecided |= verdicts != _verdicts(model, state)[0]
         self._is_undecided = is_undecided & scope.wanted
         asked = np.fromiter(test.asked, int, len(test.asked)) - model.shape.branches
-        self._asked = asked[scope.items[asked]]
+        self._asked = asked[scope.items[asked] & model.is_counted[asked]]
         self._uncapped = standing_of(model, scope, plan, test)
+        self._field_test = field_test_for(model, self._uncapped, plan, test)
+        if model.course.statuses:
+            self._uncapped[~model.is_live] = pooling.BARRED
         self._standing = under_cap(self._uncapped, model.shape, test.student, plan.exposure)
         self._error: float | None = None
 
@@ -139,6 +149,8 @@ class _Step:
         return self._choice(None, 0.0) | {"stop": stop, "reason": reason}
 
     def _offer(self, pool: Array, gains: Array, place: int) -> Choice:
+        if self._field_test is not None:
+            return self._choice(self._field_test, 0.0)
         item = self._model.course.nodes[self._model.shape.branches + int(pool[place])]
         return self._choice(item.id, float(gains[place]))
 

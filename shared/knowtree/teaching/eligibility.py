@@ -69,7 +69,7 @@ def _scope_of(shape: Shape, tops: tuple[int, ...], beneath: bool) -> Scope:
 
 
 def standing_of(model: Model, scope: Scope, plan: Plan, test: Test) -> Array:
-    """Whether each item is BARRED, FRESH or SEEN, whatever the exposure cap says."""
+    """Whether each item is BARRED, FRESH or SEEN, whatever its status and the exposure cap say."""
     course, shape = model.course, model.shape
     by_node = np.full(len(course.nodes), pooling.FRESH, np.uint8)
     by_node.put(list(test.seen), pooling.SEEN)
@@ -95,6 +95,27 @@ def under_cap(standing: Array, shape: Shape, student: str, exposure: float) -> A
     start = np.frombuffer(drawn, "<u4") / 2**32
     is_open = (shape.place + start[shape.first_competency]) % 1 < exposure
     return np.where(is_open, standing, np.uint8(pooling.BARRED))
+
+
+def field_test_for(model: Model, standing: Array, plan: Plan, test: Test) -> str | None:
+    """The field test that takes this turn, if one does. `standing` is from `standing_of`.
+
+    The turns and the items are drawn by the student's id, and never by what the student knows.
+    """
+    course = model.course
+    if not (course.uncounted and test.asked):
+        return None
+    turn = f"field test {len(test.asked)} {plan.attempt} {test.student}"
+    when, which = np.frombuffer(hashlib.shake_128(turn.encode()).digest(8), "<u4").tolist()
+    if when / 2**32 >= course.scoring.field_test_rate:
+        return None
+    pool = sorted(
+        item
+        for item, status in course.statuses.items()
+        if status == "field_test"
+        and standing[course.items[item] - model.shape.branches] == pooling.FRESH
+    )
+    return pool[which % len(pool)] if pool else None
 
 
 def pick(gains: Array, plan: Plan, test: Test) -> int:

@@ -110,6 +110,7 @@ def _practice(
     items = np.array(model.course.children[competency])
     is_new = (scores[items] == _UNANSWERED) | network.template[items - len(network.transition)]
     is_offered = is_new | (scores[items] < 1) | again
+    is_offered &= model.is_live[items - len(network.transition)]
     items, is_new, chances = items[is_offered], is_new[is_offered], chances[is_offered]
     unfit = np.abs(chances - suitable) + _REPEAT * ~is_new
     return [

@@ -12,6 +12,7 @@ from knowtree.course.tree import PATH_SEPARATOR, ROOT, UNASSIGNED, Course, Thres
 from knowtree.errors import RowsError, listed, quoted
 from knowtree.formats.files import keys, tag_tables
 from knowtree.formats.files.further import further_columns
+from knowtree.formats.files.statuses import read_statuses
 from knowtree.formats.tables.cells import case_twins, present, truths
 from knowtree.formats.tables.grid import LINE
 from knowtree.formats.tables.header import plain
@@ -37,6 +38,7 @@ def read_course_table(table: Table, outline: Outline, id_: str) -> Course:
     tag_tables.split_cells(table)
     table.layout = table.layout or "a row for each item"
     outline.templates = _templates(table)
+    outline.statuses = {} if _is_log(table) else read_statuses(table)
     table.reject(pl.col("item").is_null(), "the item is blank")
     keyed = [name for name in keys.FIELDS if {name, "key"} <= set(table.rows.columns)]
     rows = table.rows.select(LINE, "item", "path", *keyed)

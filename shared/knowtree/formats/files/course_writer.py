@@ -36,6 +36,7 @@ def dump_yaml(course: Course) -> bytes:
             about = {name: text for name, text in texts.items() if name not in details.FIELDS}
             fields |= {"about": about} if about else {}
             fields |= {"template": True} if node.id in course.templates else {}
+            fields |= {"status": course.statuses[node.id]} if node.id in course.statuses else {}
             elements = list(map(_element, node.elements))
             is_plain = len(elements) == 1 and "id" not in elements[0]
             fields |= elements[0] if is_plain else {"elements": elements} if elements else {}
@@ -51,4 +52,5 @@ def dump_yaml(course: Course) -> bytes:
 def _element(element: Element) -> dict[str, Any]:
     fields = element.model_dump(exclude_defaults=True)
     fields |= {"tolerance": str(element.tolerance)} if element.tolerance else {}
-    return fields | {"key": element.key[0]} if element.type in ("choice", "number") else fields
+    is_single = element.type in ("choice", "number") and len(element.key) == 1
+    return fields | {"key": element.key[0]} if is_single else fields

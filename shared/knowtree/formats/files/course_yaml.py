@@ -13,7 +13,7 @@ from knowtree.course.elements import Element
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import PATH_SEPARATOR, ROOT, Course, Kind, Scoring, Thresholds
 from knowtree.errors import explained, listed, quoted
-from knowtree.formats.files import keys
+from knowtree.formats.files import keys, statuses
 from knowtree.formats.files.document import Part, parse
 from knowtree.formats.files.exports.questions import words_of
 from knowtree.formats.tables import cells
@@ -157,7 +157,7 @@ class _Reader:
         fields = (
             {"id": part}
             if isinstance(part.value, str)
-            else self.fields(part, known, (*details.FIELDS, "competencies", "about"))
+            else self.fields(part, known, (*details.FIELDS, "competencies", "about", "status"))
         )
         id_ = self.text(fields, "id")
         if not id_:
@@ -169,6 +169,8 @@ class _Reader:
         self.outline.describe(id_, self._about(fields) | known_texts)
         if self._is_template(fields):
             self.outline.templates.add(id_)
+        if self.text(fields, "status"):
+            self._status(id_, self.text(fields, "status"), fields["status"].line)
         parts = self.parts(fields, "elements")
         elements = [self._element(self.fields(p, ("id", *keys.FIELDS)), p.line) for p in parts]
         if any(name in fields for name in keys.FIELDS):
@@ -181,6 +183,16 @@ class _Reader:
         first, *also = dict.fromkeys([*homes, *self._names(fields, "competencies")]) or [ROOT]
         name = self.text(fields, "name") or id_
         self.outline.add(Entry(part.line, id_, name, "item", first, tuple(elements), tuple(also)))
+
+    def _status(self, item: str, text: str, line: int) -> None:
+        status = statuses.status_named(text)
+        if status is not None:
+            self.outline.statuses[item] = status
+        elif statuses.is_meant_as_status(text):
+            raise self.outline.error(line, statuses.NOT_A_STATUS.format(quoted(text)))
+        else:
+            refusal = statuses.NOT_A_STATUS.format(quoted(text))
+            self.outline.notes.append(f"{self.outline.source}: the {refusal}, and is not used")
 
     def _about(self, fields: dict[str, Part]) -> dict[str, str]:
         """What else the bank knows of an item, under names of its own."""

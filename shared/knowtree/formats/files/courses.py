@@ -107,7 +107,14 @@ def import_course(
                 found = [bank for bank in found if bank.source != name]
                 quizzes |= joined
     course, notes = banks.combined(found, id_, framework)
-    return replace(course, quizzes=quizzes), [*(n for each in imports for n in each.notes), *notes]
+    statuses = {
+        item: status
+        for each in imports
+        for item, status in each.model.course.statuses.items()
+        if item in course.items
+    }
+    course = replace(course, quizzes=quizzes, statuses=statuses)
+    return course, [*(n for each in imports for n in each.notes), *notes]
 
 
 def _is_bank(source: Source) -> bool:

@@ -10,7 +10,7 @@ from knowtree.formats.tables.header import plain
 from knowtree.formats.tables.reader import Table
 
 _NEVER = (
-    *("item", "name", "path", "key", "options", "tolerance", "template"),
+    *("item", "name", "path", "key", "options", "tolerance", "template", "status"),
     *("p_correct", "answers", "discrimination", "facility", "fold", "split"),
 )
 """The first are an item's other fields. The rest come from answers, which a new item has none of,

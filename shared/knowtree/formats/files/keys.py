@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from knowtree.course.elements import Element, as_number, split_options
+from knowtree.course.elements import Element, accepted_options, as_number, split_options
 from knowtree.course.outline import Outline
 from knowtree.errors import KnowtreeError, explained
 
@@ -21,10 +21,12 @@ def read_element(fields: dict[str, Any], line: int, outline: Outline) -> Element
     if isinstance(key, str):
         usual = "choice" if "options" in given or as_number(key) is None else "number"
     kind = given["type"] = str(given.get("type", usual)).lower()
-    if isinstance(key, str):
-        given["key"] = split_options(key) if kind == "choices" else [key]
     if isinstance(given.get("options"), str):
         given["options"] = split_options(given["options"])
+    if isinstance(key, str) and kind == "choice":
+        given["key"] = accepted_options(key, given.get("options", ()))
+    elif isinstance(key, str):
+        given["key"] = split_options(key) if kind == "choices" else [key]
     if isinstance(given.get("tolerance"), str):
         given["tolerance"] = given["tolerance"].replace(",", ".")
     try:
@@ -39,7 +41,7 @@ def fields_of(elements: Sequence[Element]) -> tuple[str | None, ...]:
         [element] = elements
         cells = (
             element.type,
-            "; ".join(element.key),
+            (" or " if element.type == "choice" else "; ").join(element.key),
             "; ".join(element.options),
             str(element.tolerance or ""),
         )

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
 
+from knowtree.contracts.replies import ItemStatus
 from knowtree.course.outline import Entry, Outline
 from knowtree.course.tree import Course, Node, Scoring, Thresholds
 from knowtree.errors import KnowtreeError, explained
@@ -13,8 +14,9 @@ from knowtree.network.kernels.layout import TERMS
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
 
-VERSION = 7
-"""Version 6 had no `scoring`, `scale`, `links` or `cohorts`. Version 5 had one competency an item
+VERSION = 8
+"""Version 7 had no `statuses`, and one option in a choice's key.
+Version 6 had no `scoring`, `scale`, `links` or `cohorts`. Version 5 had one competency an item
 and no `shares`, version 4 no `quizzes` either, version 3 no `templates`, version 2 no `factors` or
 `basis`, and version 1 no `details`, `measured` or `priors`. They read as if those were empty."""
 RULES_BEFORE_4 = {
@@ -42,6 +44,7 @@ class _StoredCourse(BaseModel):
     templates: list[str] = []
     quizzes: dict[str, dict[str, str]] = {}
     scoring: Scoring = Scoring()
+    statuses: dict[str, ItemStatus] = {}
 
 
 def is_model(data: bytes) -> bool:
@@ -89,6 +92,7 @@ def _stored(course: Course) -> _StoredCourse:
         templates=sorted(course.templates),
         quizzes={quiz: dict(items) for quiz, items in sorted(course.quizzes.items())},
         scoring=course.scoring,
+        statuses=dict(sorted(course.statuses.items())),
     )
 
 
@@ -120,6 +124,7 @@ def _course(document: dict[str, Any], source: str) -> Course:
         outline.add(Entry(1, id_, name, kind, nodes[parent].id, elements, others))
     course = outline.build(stored.id, nodes[0].name if nodes else "", stored.thresholds)
     details = {item: fields for item, fields in stored.details.items() if item in course.items}
+    statuses = {item: status for item, status in stored.statuses.items() if status != "live"}
     templates = frozenset(stored.templates).intersection(course.items)
     return Course(
         course.id,
@@ -130,4 +135,5 @@ def _course(document: dict[str, Any], source: str) -> Course:
         templates,
         stored.quizzes,
         stored.scoring,
+        {item: status for item, status in statuses.items() if item in course.items},
     )
