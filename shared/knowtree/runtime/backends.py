@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, closing
+from time import monotonic
 from typing import Any, NamedTuple
 
+from knowtree.errors import UnavailableError
 from knowtree.runtime.worker import first_refusal
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
@@ -15,6 +17,9 @@ from knowtree.storage.redis.partitions import Partitions
 from knowtree.storage.redis.store import RedisStore
 from knowtree.storage.registry import Registry
 from knowtree.storage.settings import Settings
+
+_ELECTION_SECONDS = 30
+"""Longer than Kafka takes, by default, to replace a leader that has gone silent."""
 
 
 class Backends(NamedTuple):
@@ -43,8 +48,7 @@ class Backends(NamedTuple):
 @asynccontextmanager
 async def opened(settings: Settings, *, with_redis: bool = True) -> AsyncIterator[Backends]:
     async with Cluster(settings) as cluster:
-        topic = CatalogTopic(cluster)
-        await topic.open()
+        topic = await _catalog_on(cluster)
         redis = Partitions(settings, topic.layout.id)
         with closing(redis.connection):
             store = RedisStore(redis, cluster, topic)
@@ -57,3 +61,17 @@ async def opened(settings: Settings, *, with_redis: bool = True) -> AsyncIterato
                 yield backends
                 for watcher in backends.watchers:
                     watcher.cancel()
+
+
+async def _catalog_on(cluster: Cluster) -> CatalogTopic:
+    """Read the catalog, and wait out the election of a leader if need be."""
+    topic, deadline = CatalogTopic(cluster), monotonic() + _ELECTION_SECONDS
+    while True:
+        try:
+            await topic.open()
+        except UnavailableError:
+            if monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.5)
+        else:
+            return topic

@@ -14,7 +14,7 @@ from faststream.kafka import KafkaBroker
 from faststream.message import StreamMessage
 
 from knowtree.errors import UnavailableError
-from knowtree.storage.kafka.cluster import Cluster, answered, security_of, stop
+from knowtree.storage.kafka.cluster import GROUP_TIMEOUTS, Cluster, answered, security_of, stop
 from knowtree.telemetry import pulse
 
 _RECORDS_A_BATCH = 5000
@@ -43,7 +43,7 @@ class Subscription(ConsumerRebalanceListener):  # type: ignore[misc]
         self._is_stopping = False
         self._errors = _FirstError()
         self._broker = KafkaBroker(
-            cluster.settings.kafka,
+            cluster.settings.brokers,
             security=security_of(cluster.settings),
             client_id="knowtree",
             consumer_only=True,
@@ -51,6 +51,7 @@ class Subscription(ConsumerRebalanceListener):  # type: ignore[misc]
             apply_types=False,
             logger=self._errors,
             graceful_timeout=1,
+            **GROUP_TIMEOUTS,
         )
         self._subscriber = self._broker.subscriber(
             *map(cluster.topic, names),
@@ -84,12 +85,17 @@ class Subscription(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._commit()
             self._is_stopping = True
             with suppress(TimeoutError):
-                async with asyncio.timeout(10), self._taking:
-                    pass
+                async with asyncio.timeout(10):
+                    await self.finish_batch()
             await self._commit()
         finally:
             self._is_stopping = True
             await stop(self._broker.stop())
+
+    async def finish_batch(self) -> None:
+        """Return once any batch that is in progress now has been taken."""
+        async with self._taking:
+            pass
 
     async def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         await self._commit()

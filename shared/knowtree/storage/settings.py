@@ -56,7 +56,7 @@ class Settings(Variables):
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
-        if not all(_ADDRESS.fullmatch(address) for address in self.kafka.split(",")):
+        if not all(_ADDRESS.fullmatch(address) for address in self.brokers):
             raise ValueError("KNOWTREE_KAFKA must be host:port, or several with commas between")
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("give both KNOWTREE_KAFKA_USERNAME and KNOWTREE_KAFKA_PASSWORD")
@@ -67,6 +67,10 @@ class Settings(Variables):
         if self.redis_ca and not self.redis.get_secret_value().startswith("rediss://"):
             raise ValueError("KNOWTREE_REDIS_CA needs an address that starts with rediss://")
         return self
+
+    @property
+    def brokers(self) -> list[str]:
+        return [address.strip() for address in self.kafka.split(",")]
 
     def artifact_store(self) -> str:
         if self.artifacts is None:

@@ -25,6 +25,14 @@ NO_HEADERS: list[tuple[str, bytes]] = []
 RECORD_BYTES = 2 * 2**20
 """The most that a value may have. Topics take twice this, so that a full batch fits too."""
 _WAIT_SECONDS = 10
+_REQUEST_SECONDS = 5
+"""aiokafka leaves a silent broker only when this timer fires, so it is shorter than our wait."""
+_METADATA_SECONDS = 5
+"""A call that is cancelled fires no timer, so leaders are also looked up this often."""
+GROUP_TIMEOUTS: dict[str, Any] = {
+    "request_timeout_ms": 1000 * _WAIT_SECONDS,  # joining a group waits for its other members
+    "metadata_max_age_ms": 1000 * _METADATA_SECONDS,
+}
 _MECHANISMS = {"PLAIN": SASLPlaintext, "SCRAM-SHA-256": SASLScram256, "SCRAM-SHA-512": SASLScram512}
 
 
@@ -50,6 +58,17 @@ async def stop(closing: Coroutine[Any, Any, None]) -> None:
 
 
 class _Consumer(AIOKafkaConsumer):  # type: ignore[misc]
+    async def start(self) -> None:
+        """aiokafka leaks the connection of a start that is cancelled, so it gets time to finish."""
+        starting = asyncio.ensure_future(super().start())
+        try:
+            await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            with suppress(UnavailableError):
+                async with answered(1):
+                    await starting
+            raise
+
     async def stop(self) -> None:
         """aiokafka closes the connections last, so a stop that is cut short would leak them."""
         try:
@@ -81,9 +100,10 @@ class Cluster:
         header_names.tolerate()
         self.settings = settings
         self._options = {
-            "bootstrap_servers": settings.kafka,
+            "bootstrap_servers": settings.brokers,
             "client_id": "knowtree",
-            "request_timeout_ms": 1000 * _WAIT_SECONDS,
+            "request_timeout_ms": 1000 * _REQUEST_SECONDS,
+            "metadata_max_age_ms": 1000 * _METADATA_SECONDS,
             **parse_security(security_of(settings)),
         }
         self._loop = asyncio.get_running_loop()
@@ -93,11 +113,11 @@ class Cluster:
         self._producer = AIOKafkaProducer(**self._options, acks="all", max_batch_size=2**19)
         # Apart from every reader, whose long polls would hold up its connections.
         self._offsets = self.consumer()
-        self.admin = AIOKafkaAdminClient(**self._options)
+        # It would look up every topic of the cluster, and it follows no leader.
+        self.admin = AIOKafkaAdminClient(**self._options | {"metadata_max_age_ms": 300_000})
         try:
-            async with answered():
-                for client in (self.admin, self._producer, self._offsets):
-                    await client.start()
+            for client in (self.admin, self._producer, self._offsets):
+                await self.start(client)
         except UnavailableError as error:
             await self.__aexit__()
             raise UnavailableError(
@@ -110,12 +130,18 @@ class Cluster:
         closing = (self._producer.stop(), self._offsets.stop(), self.admin.close())
         await asyncio.gather(*map(stop, closing))
 
+    async def start(self, client: Any) -> None:
+        """aiokafka tries the addresses one by one, and a silent one takes a whole request."""
+        other_addresses = len(self.settings.brokers) - 1
+        async with answered(_WAIT_SECONDS + _REQUEST_SECONDS * other_addresses):
+            await client.start()
+
     def topic(self, name: str) -> str:
         return f"{self.settings.prefix}.{name}"
 
     def consumer(self, **options: object) -> AIOKafkaConsumer:
         return _Consumer(
-            **self._options, enable_auto_commit=False, auto_offset_reset="earliest", **options
+            **self._options | options, enable_auto_commit=False, auto_offset_reset="earliest"
         )
 
     def group_options(self, service: str, fetch_bytes: int = 2**18) -> dict[str, Any]:
@@ -195,8 +221,7 @@ class Cluster:
             return
         consumer = self.consumer(fetch_max_wait_ms=50)
         try:
-            async with answered():
-                await consumer.start()
+            await self.start(consumer)
             consumer.assign(list(left))
             for place in left if start else ():
                 consumer.seek(place, start)

@@ -27,8 +27,7 @@ class Followed:
         """Take records as they come, until cancelled."""
         consumer = self._cluster.consumer()
         try:
-            async with answered():
-                await consumer.start()
+            await self._cluster.start(consumer)
             consumer.assign([partition := TopicPartition(self._cluster.topic(self._name), 0)])
             consumer.seek(partition, self.position)
             while True:

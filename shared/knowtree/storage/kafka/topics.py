@@ -14,19 +14,22 @@ _SINGLE = ("rejected", "catalog", "items", "jobs", "statements")
 NAMES = ("answers", "evidence", "mastery", "grades", *_SINGLE)
 INTAKE = ("answers", "grades")
 """Those that platforms write events to."""
+_ASKS_A_BROKER = 10
 _DAY_MS = 86_400_000
 
 
 class Plan(NamedTuple):
     partitions: int = 12
     replicas: int | None = None
-    """By default three, or as many as there are brokers."""
+    """By default, what `usual_replicas` gives."""
     keep_days: float = 7
     """How long `answers`, `grades`, `mastery`, `rejected` and `jobs` keep a record."""
 
 
 class Found(NamedTuple):
     partitions: int
+    replicas: int
+    """Of the partition that has the fewest."""
     config: dict[str, str]
 
 
@@ -57,11 +60,25 @@ def _configs(plan: Plan, replicas: int) -> dict[str, dict[str, object]]:
     }
 
 
+async def usual_replicas(cluster: Cluster) -> int:
+    """Three, or fewer on a cluster that is meant to have fewer brokers.
+
+    Kafka lists only the brokers that are up. What it asks for its own offsets counts those that are
+    down too, where this user may read that setting.
+    """
+    setting = "offsets.topic.replication.factor"
+    async with answered():
+        brokers = (await cluster.admin.describe_cluster())["brokers"]
+        asked = ConfigResource(ConfigResourceType.BROKER, brokers[0]["node_id"], {setting: None})
+        [reply] = await cluster.admin.describe_configs([asked])
+    of_offsets = [int(entry[1]) for *_, entries in reply.resources for entry in entries]
+    return min(3, max([len(brokers), *of_offsets]))
+
+
 async def create(cluster: Cluster, plan: Plan) -> list[str]:
     """Create those that are missing, and return their names. The others are left as they are."""
+    replicas = plan.replicas or await usual_replicas(cluster)
     async with answered(60):
-        brokers = len((await cluster.admin.describe_cluster())["brokers"])
-        replicas = plan.replicas or min(3, brokers)
         wanted = [
             NewTopic(
                 cluster.topic(name),
@@ -78,9 +95,17 @@ async def create(cluster: Cluster, plan: Plan) -> list[str]:
                 created.append(topic)
             elif error is not TopicAlreadyExistsError:
                 raise KnowtreeError(f"Kafka refused to create {topic}: {message or error.message}")
-        while not {topic.name for topic in wanted} <= set(await cluster.admin.list_topics()):
-            await asyncio.sleep(0.05)
+        await _until_known(cluster, {topic.name for topic in wanted})
     return sorted(created)
+
+
+async def _until_known(cluster: Cluster, topics: set[str]) -> None:
+    """Brokers hear of a new topic one by one, and aiokafka asks any of them at random."""
+    brokers = len((await cluster.admin.describe_cluster())["brokers"])
+    in_a_row = 0
+    while in_a_row <= _ASKS_A_BROKER * (brokers - 1):
+        in_a_row = in_a_row + 1 if topics <= set(await cluster.admin.list_topics()) else 0
+        await asyncio.sleep(0.02)
 
 
 async def inspect(cluster: Cluster) -> dict[str, Found]:
@@ -95,7 +120,10 @@ async def inspect(cluster: Cluster) -> dict[str, Found]:
         [reply] = await cluster.admin.describe_configs(
             [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in names]
         )
-    found = {names[topic["topic"]]: Found(len(topic["partitions"]), {}) for topic in described}
+    found = {}
+    for topic in described:
+        copies = [len(partition["replicas"]) for partition in topic["partitions"]]
+        found[names[topic["topic"]]] = Found(len(copies), min(copies, default=0), {})
     for code, message, _, topic, entries in reply.resources:
         if code:
             raise KnowtreeError(f"cannot read the settings of {topic}: {message}")
