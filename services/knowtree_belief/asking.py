@@ -20,6 +20,7 @@ from knowtree.runtime.batching import Batcher
 from knowtree.runtime.waiting import catching_up, check_position
 from knowtree.runtime.worker import PATIENCE_SECONDS, Worker
 from knowtree.storage.interfaces import Log, groups_of
+from knowtree.storage.numbering import Numbering
 from knowtree_belief.arrivals import Arrivals
 from knowtree_belief.loading import Current, Loader
 
@@ -130,7 +131,10 @@ class Asker:
         """Raises if the caller may not ask, or if the query names what does not exist."""
         query = job.query
         groups = partial(groups_of, self._loader.store, query.course, query.student)
-        job.caller.require_student(query.course, query.student, "read", groups)
+        is_pinned = self._catalog.is_pinned(query.course)
+        job.caller.require_student(query.course, query.student, "read", groups, is_pinned)
+        for position in filter(None, (query.after, query.position)):
+            self._catalog.numbering.logged(position)
         now, _ = self._catalog.served(query.course)
         basis: Basis = {
             "course": query.course,
@@ -152,7 +156,7 @@ class Asker:
             with self._loader.current(live, [plan.job.query.student for plan in plans]) as found:
                 for plan in plans:
                     current = found[plan.job.query.student]
-                    outcomes[plan.place] = _reply(plan, current)
+                    outcomes[plan.place] = _reply(plan, current, self._catalog.numbering)
                     # At once, so that the next student's state can have the same memory.
                     self._loader.cache.keep_state(current.student)
         except KnowtreeError as error:
@@ -165,15 +169,16 @@ class Asker:
                     outcomes[plan.place] = error
 
 
-def _reply(plan: _Plan, current: Current) -> object:
+def _reply(plan: _Plan, current: Current, numbering: Numbering) -> object:
     """What the job's `read` returns or raises."""
     _, (query, read, _), basis, model = plan
-    student, position = current
+    student, position = current.student, numbering.shown(current.position)
     if position < _needed(query):
         return catching_up(_needed(query))
     basis["position"] = position if query.position is None else query.position
     if query.position is not None or model is not student.model:
-        entries = [entry for entry in student.entries() if entry.position <= basis["position"]]
+        last = numbering.logged(basis["position"])
+        entries = [entry for entry in student.entries() if entry.position <= last]
         student = Student(Marks(model.course), course=student.course, id=student.id, model=model)
         student.restart(entries, student.marks)
     try:

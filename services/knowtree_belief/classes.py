@@ -71,7 +71,9 @@ class Classes:
         student = query.student
         if student:
             groups = partial(groups_of, self._store, query.course, student)
-            check = caller().require_student
+            caller().require_course(query.course, "read")
+            pointer, _ = await self.served(query.course)
+            check = partial(caller().require_student, is_pinned=pointer.pinned)
             await self._reader.run_when_ready(check, query.course, student, "read", groups)
         else:
             caller().require_group(query.course, query.group, "read")

@@ -52,7 +52,7 @@ class Loader:
         """Drop from the cache those who have been erased since this was last called."""
         position = self.erasures.position
         if position != self._erased:
-            self.cache.drop(lambda student: student.id in self.erasures)
+            self.cache.drop(lambda student: self.erasures.covers(student.course, student.id))
             self._erased = position
 
     def _with_tail(self, student: Student, tail: Tail, model: Model) -> Current:

@@ -1,8 +1,9 @@
-"""The commands that let someone in."""
+"""The commands that let someone in, and shut them out again."""
 
+import sys
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from knowtree.errors import KnowtreeError, explained
 from knowtree.storage.folder import DataFolder
@@ -25,7 +26,7 @@ def console(
 def token(
     scope: Annotated[list[str], Option(help="submit, read, teach, author or admin. Repeat it.")],
     course: Annotated[list[str] | None, Option(help="Repeat it, or give '*' for all.")] = None,
-    group: Annotated[list[str] | None, Option(help="The same, for read and teach.")] = None,
+    group: Annotated[list[str] | None, Option(help="The same, for read, teach and submit.")] = None,
     student: Annotated[str | None, Option(help="Read this student only.")] = None,
     days: Annotated[float, Option(min=0.0001, max=3650, help="How long it works.")] = 90,
     data: Data = DATA,
@@ -37,7 +38,7 @@ def token(
     from knowtree.runtime.access import Caller, Grant
 
     with needs("server"):
-        from knowtree.runtime.credentials import Credentials
+        from knowtree.runtime.credentials import Credentials, id_of
     lists = {"courses": course or [], "groups": group or []}
     reach = {name: "*" if "*" in ids else ids for name, ids in lists.items()}
     try:
@@ -49,4 +50,24 @@ def token(
     if grant.has("read") and not (group or student or "admin" in scope):
         raise KnowtreeError("say whom it reads: --group NAME, --group '*', or --student ID")
     credentials = Credentials(token or DataFolder(data).read_token())
-    print(credentials.sign(Caller((grant,)), days * 86_400))
+    signed = credentials.sign(Caller((grant,)), days * 86_400)
+    print(signed)
+    print(f"note: to end it early, run `knowtree withdraw {id_of(signed)}`", file=sys.stderr)
+
+
+def withdraw(
+    credential: Annotated[
+        str, Argument(metavar="[CREDENTIAL]", help="A token, a sign-in link, or the id of either.")
+    ] = "",
+    subject: Annotated[
+        str, Option(help="Or all that the platform has so far issued to this `sub`.")
+    ] = "",
+    data: Data = DATA,
+    url: Url = None,
+    token: Token = None,
+) -> None:
+    """End one token or sign-in, and every console session that was opened with it."""
+    from knowtree_cli.connection import connect
+
+    with connect(data, url, token) as server:
+        print(f"Withdrew {server.withdraw(credential, subject=subject)}.")

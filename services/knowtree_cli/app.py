@@ -10,6 +10,7 @@ import typer
 from knowtree.errors import KnowtreeError
 from knowtree_cli import (
     access,
+    courses,
     demo,
     difficulty,
     grades,
@@ -48,11 +49,20 @@ for name, group in (("difficulty", difficulty.difficulty), ("points", points.poi
 app.command(rich_help_panel="New items")(items.items)
 app.add_typer(grades.grades, name="grades", rich_help_panel="Grades")
 for server_command in (
-    *(servers.serve, access.console, access.token, online.publish, online.send, online.profile),
-    *(privacy.export, privacy.erase, maintenance.doctor, maintenance.backup, maintenance.restore),
+    *(servers.serve, access.console, access.token, access.withdraw),
+    *(
+        online.publish,
+        courses.edit_item,
+        online.send,
+        online.profile,
+        privacy.export,
+        privacy.erase,
+    ),
+    *(maintenance.doctor, maintenance.backup, maintenance.restore, maintenance.new_markers),
+    courses.clear_artifacts,
 ):
     app.command(rich_help_panel="With a server")(server_command)
-for name, group in (("jobs", jobs.jobs), ("models", models.models)):
+for name, group in (("courses", courses.courses), ("jobs", jobs.jobs), ("models", models.models)):
     app.add_typer(group, name=name, rich_help_panel="With a server")
 for cluster_command in (servers.run, kafka_commands.status):
     app.command(rich_help_panel="On Kafka and Redis")(cluster_command)

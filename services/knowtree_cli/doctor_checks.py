@@ -1,6 +1,5 @@
 """What `knowtree doctor` looks at. A check says what it found, or raises with what to mend."""
 
-import asyncio
 import difflib
 import os
 import shutil
@@ -9,22 +8,19 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import httpx
 from cryptography import x509
 
 from knowtree.client.session import is_loopback, trusting
-from knowtree.errors import KnowtreeError, listed
+from knowtree.errors import KnowtreeError
 from knowtree.runtime.provider import provider_of
 from knowtree.runtime.security import Security
 from knowtree.runtime.tls import Certificate
-from knowtree.storage.backups import DATABASE, ERASURES
-from knowtree.storage.erasures import ErasureFile
+from knowtree.storage.backups import DATABASE, registry_in
 from knowtree.storage.settings import Settings
-
-if TYPE_CHECKING:
-    from knowtree.runtime.backends import Backends
+from knowtree.storage.sqlite.markers import markers_of
+from knowtree.storage.upkeep import check_artifacts
 
 Check = tuple[str, Callable[[], str]]
 _WARNING_DAYS, _LEAST_FREE_BYTES = 14, 2**30
@@ -38,10 +34,12 @@ def checks(
     yield "identity provider", _provider
     if {"KNOWTREE_SECRET", "KNOWTREE_KAFKA"} & os.environ.keys():
         found = cache(_look_at_backends)
-        for name in _BACKEND_CHECKS:
+        for name in ("Kafka", "erasure", "Redis", "artifacts"):
             yield name, partial(_outcome, found, name)
     elif not urls or data.exists():
         yield "data folder", partial(_folder, data)
+        if (data / DATABASE).is_file():
+            yield "artifacts", partial(_artifacts_in, data)
     for service, url in urls.items():
         yield service, partial(_service, service, url, token)
 
@@ -93,13 +91,17 @@ def _folder(data: Path) -> str:
         )
     if not os.access(data / DATABASE, os.W_OK):
         raise KnowtreeError(f"this user cannot write to {data}; run as its owner")
-    ErasureFile(data / ERASURES)
+    markers_of(data / DATABASE)
     free, size = shutil.disk_usage(data).free, (data / DATABASE).stat().st_size
     if free < max(size, _LEAST_FREE_BYTES):
         raise KnowtreeError(
             "its disk needs 1 GiB free, and for an erasure as much as the log takes"
         )
     return f"the log takes {size / 1e6:,.1f} MB"
+
+
+def _artifacts_in(data: Path) -> str:
+    return check_artifacts(registry_in(data / DATABASE, data))
 
 
 def _service(service: str, url: str, token: str | None) -> str:
@@ -121,32 +123,11 @@ def _service(service: str, url: str, token: str | None) -> str:
     if service not in about["info"].get("x-services", [service]):
         raise KnowtreeError(f"{url} is another service's address")
     if not health.is_success:
-        raise KnowtreeError(f"{health.json()['error']}; restart it")
+        raise KnowtreeError(health.json()["error"])
     running = str(about["info"]["version"])
     return f"version {running}" + f", where this command is {version('knowtree')}" * (
         running != version("knowtree")
     )
-
-
-def _look_at_backends() -> dict[str, str | KnowtreeError]:
-    """What each check of the backends says or raises, from one set of connections."""
-    from knowtree.runtime.backends import opened
-
-    found: dict[str, str | KnowtreeError] = {}
-
-    async def run() -> None:
-        async with opened(Settings.read(), with_redis=False) as backends:
-            for name, look in _BACKEND_CHECKS.items():
-                try:
-                    found[name] = await asyncio.to_thread(look, backends)
-                except KnowtreeError as error:
-                    found[name] = error
-
-    try:
-        asyncio.run(run())
-    except KnowtreeError as error:
-        return dict.fromkeys(_BACKEND_CHECKS, error)
-    return found
 
 
 def _outcome(found: Callable[[], dict[str, str | KnowtreeError]], name: str) -> str:
@@ -156,40 +137,7 @@ def _outcome(found: Callable[[], dict[str, str | KnowtreeError]], name: str) -> 
     return outcome
 
 
-def _kafka(backends: Backends) -> str:
-    cluster, found = backends.cluster, backends.topic.found
-    brokers = len(cluster.wait(cluster.admin.describe_cluster())["brokers"])
-    if brokers > 2:
-        weak = [
-            name for name, topic in found.items() if int(topic.config["min.insync.replicas"]) < 2
-        ]
-        if weak:
-            raise KnowtreeError(
-                f"one broker's loss could lose {listed(weak)}; set min.insync.replicas=2"
-            )
-    return f"the topics and the secret are right; brokers: {brokers}"
+def _look_at_backends() -> dict[str, str | KnowtreeError]:
+    from knowtree_cli import backend_checks  # only the extra `distributed` has what it imports
 
-
-def _redis(backends: Backends) -> str:
-    from knowtree.storage.survey import survey
-
-    backends.redis.connection.check()
-    found = backends.cluster.wait(survey(backends.cluster, backends.topic, backends.redis))
-    behind = [row.partition for row in found.partitions if row.state == "catching up"]
-    if behind:
-        raise KnowtreeError(
-            f"it cannot yet serve partitions {listed(behind)}; start belief, or let it refill them"
-        )
-    return f"records waiting: {found.unread:,} for ingest, {found.unpublished:,} for belief"
-
-
-def _artifacts(backends: Backends) -> str:
-    registry = backends.registry()
-    registry.artifacts.put(b"{}")
-    for pointer in (pointers := registry.catalog.pointers()):
-        for name in filter(None, (pointer.course_artifact, pointer.parameter_artifact)):
-            registry.artifacts.get(name)
-    return f"it can be written, and has every course whole; courses: {len(pointers):,}"
-
-
-_BACKEND_CHECKS = {"Kafka": _kafka, "Redis": _redis, "artifacts": _artifacts}
+    return backend_checks.run()

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from knowtree_cli.maintenance import Backup
+from knowtree_cli.maintenance import Backup, Keep, NoLaterErasures, saving
 from knowtree_cli.options import Out, check_output, needs
-from knowtree_cli.stopping import stop_as_on_ctrl_c
 
 topics = Typer(help="Create, move, back up or restore the Kafka topics.", no_args_is_help=True)
 rejected = Typer(
@@ -14,7 +13,9 @@ rejected = Typer(
 )
 
 Partitions = Annotated[int, Option(min=1, max=4096, help="The most replicas that can share work.")]
-Replicas = Annotated[int | None, Option(min=1, help="By default three, or one for each broker.")]
+Replicas = Annotated[
+    int | None, Option(min=1, help="By default three, or fewer on a smaller cluster.")
+]
 KeepDays = Annotated[
     float, Option(min=0.00001, max=36500, help="How long answers, mastery and rejected are kept.")
 ]
@@ -46,13 +47,12 @@ def copy(
 
 
 @topics.command()
-def backup(file: Backup) -> None:
+def backup(file: Backup, keep: Keep = None) -> None:
     """Save the log, the catalog and the artifacts in one file, even while the services run."""
     with needs("distributed"):
         from knowtree_cli import kafka_operations
-    check_output(file, kind=".zip")
-    stop_as_on_ctrl_c()
-    kafka_operations.run(kafka_operations.backup(file))
+    with saving(file, keep) as target:
+        kafka_operations.run(kafka_operations.backup(target))
 
 
 @topics.command()
@@ -62,12 +62,13 @@ def restore(
     partitions: Partitions = 12,
     replicas: Replicas = None,
     keep_days: KeepDays = 7,
+    no_later_erasures: NoLaterErasures = False,
 ) -> None:
-    """Put a backup into new topics. Erasures under KNOWTREE_PREFIX, if it is left, still hold."""
+    """Put a backup into new topics. Later erasures under KNOWTREE_PREFIX still hold."""
     with needs("distributed"):
         from knowtree_cli import kafka_operations
     plan = kafka_operations.Plan(partitions, replicas, keep_days)
-    kafka_operations.run(kafka_operations.restore(file, prefix, plan))
+    kafka_operations.run(kafka_operations.restore(file, prefix, plan, no_later_erasures))
 
 
 def status(out: Out = None) -> None:

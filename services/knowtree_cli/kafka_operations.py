@@ -1,7 +1,6 @@
 """What the operator's commands do."""
 
 import asyncio
-import os
 from collections.abc import Coroutine
 from datetime import UTC, datetime
 from pathlib import Path
@@ -67,17 +66,18 @@ async def copy(prefix: str, plan: Plan) -> None:
 
 
 async def backup(file: Path) -> None:
-    os.umask(0o077)
     async with Cluster(Settings.read()) as cluster:
         with display.progress("Saving") as say:
             saved = await backups.save(cluster, file, lambda n: say(f"Saved {n:,} events"))
     display.say(f"Wrote {saved:,} events to {file}. Restoring it needs KNOWTREE_SECRET.")
 
 
-async def restore(file: Path, prefix: str, plan: Plan) -> None:
+async def restore(file: Path, prefix: str, plan: Plan, no_later_erasures: bool) -> None:
     async with Cluster(Settings.read()) as old, Cluster(Settings.read(prefix=prefix)) as new:
         with display.progress("Restoring") as say:
-            count = await backups.restore(file, old, new, plan, lambda n: say(f"{n:,} events"))
+            count = await backups.restore(
+                file, old, new, plan, lambda n: say(f"{n:,} events"), no_later_erasures
+            )
     display.say(f"Restored {count:,} events. Start the services with KNOWTREE_PREFIX={prefix}.")
 
 
@@ -119,8 +119,10 @@ async def redrive(sources: list[str] | None, read_as: str | None) -> int:
     content_type = f"application/{read_as}".encode() if read_as else None
     async with opened(Settings.read()) as backends:
         intake = intake_on(storage_on(backends), Worker())
-        chosen = set(sources) if sources else None
-        cleared, left = await try_again(backends.cluster, intake, chosen, content_type)
+        chosen = set(sources or ())
+        cleared, left = await try_again(
+            backends.cluster, intake, lambda each: not chosen or each.source in chosen, content_type
+        )
     for source, reason in list(left.items())[:10]:
         display.note(f"{source}: {reason}")
     display.say(f"{len(cleared):,} cleared, {len(left):,} still rejected")

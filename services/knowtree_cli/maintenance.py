@@ -2,10 +2,12 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit
+from typer import Argument, Context, Exit, Option
 
 from knowtree.errors import KnowtreeError
 from knowtree.storage.folder import DataFolder
@@ -26,6 +28,12 @@ from knowtree_cli.options import (
 from knowtree_cli.stopping import stop_as_on_ctrl_c
 
 Backup = Annotated[Path, Argument(metavar="FILE", help="The backup, a zip.")]
+Keep = Annotated[
+    int | None, Option(min=1, help="FILE is a folder: add a dated backup, and keep so many.")
+]
+NoLaterErasures = Annotated[
+    bool, Option("--no-later-erasures", help="Nothing has been erased or deleted since the backup.")
+]
 
 
 def doctor(
@@ -69,22 +77,36 @@ def doctor(
         raise Exit(1)
 
 
-def backup(file: Backup, data: Data = DATA) -> None:
+@contextmanager
+def saving(file: Path, keep: int | None, *inputs: Path) -> Iterator[Path]:
+    """Yield where a backup goes. Older ones are deleted only once it has been written."""
+    from knowtree.storage import backups
+
+    target = backups.dated_file(file) if keep else file
+    check_output(target, *inputs, kind=".zip")
+    os.umask(0o077)
+    stop_as_on_ctrl_c()
+    yield target
+    if keep:
+        backups.keep_newest(file, keep)
+
+
+def backup(file: Backup, keep: Keep = None, data: Data = DATA) -> None:
     """Save the embedded server's data in one file, even while it runs."""
     from knowtree_cli import display
 
     with needs("server"):
         from knowtree.storage import backups
-    check_output(file, data / backups.DATABASE, data / backups.ERASURES, kind=".zip")
-    os.umask(0o077)
-    stop_as_on_ctrl_c()
-    with display.progress("Saving"):
-        backups.save_folder(data, file)
-    display.say(f"Wrote {file}. It holds students' answers, and not the token.")
+    with (
+        saving(file, keep, data / backups.DATABASE) as target,
+        display.progress("Saving"),
+    ):
+        backups.save_folder(data, target)
+    display.say(f"Wrote {target}. It holds students' answers, and not the token.")
 
 
-def restore(file: Backup, data: Data = DATA) -> None:
-    """Put a backup into a data folder that has no log."""
+def restore(file: Backup, no_later_erasures: NoLaterErasures = False, data: Data = DATA) -> None:
+    """Put a backup into a data folder that has the newest erasure markers, and no log."""
     from knowtree_cli import display
 
     with needs("server"):
@@ -92,5 +114,20 @@ def restore(file: Backup, data: Data = DATA) -> None:
     os.umask(0o077)
     stop_as_on_ctrl_c()
     with display.progress("Restoring"):
-        backups.restore_folder(file, data)
+        backups.restore_folder(file, data, no_later_erasures=no_later_erasures)
     display.say(f"Restored. Start it with: knowtree serve --data {data}")
+
+
+def new_markers(data: Data = DATA) -> None:
+    """Let a server start whose erasure markers are lost for good."""
+    from knowtree_cli import display
+
+    with needs("server"):
+        from knowtree.storage.backups import DATABASE
+        from knowtree.storage.erasures import ErasureFile
+        from knowtree.storage.sqlite.markers import ERASURES
+    if (data / ERASURES).exists() or not (data / DATABASE).exists():
+        raise KnowtreeError(f"{data} is not a data folder that has lost its {ERASURES}")
+    os.umask(0o077)
+    ErasureFile(data / ERASURES).keep()
+    display.say("No id is refused now. Erase again each student who had been erased.")

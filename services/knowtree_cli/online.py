@@ -55,7 +55,9 @@ def publish(
         display.note(note)
     with connect(data, url, token) as server:
         id_ = course or imported.model.course.id
-        published = publishing.publish(server, id_, imported, replaces, yes=yes, dry_run=dry_run)
+        published = publishing.publish(
+            server, id_, file, imported, replaces, yes=yes, dry_run=dry_run
+        )
     if published is None:
         display.say("Nothing was published.")
         return

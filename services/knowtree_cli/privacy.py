@@ -2,13 +2,13 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, confirm
+from typer import Argument, Option
 
-from knowtree.errors import KnowtreeError, quoted
+from knowtree.errors import ConsentError, quoted
+from knowtree_cli.deleting import Wait, Yes, ask, wait_for_deleting
 from knowtree_cli.options import DATA, Data, Token, Url, check_output
 
 Student = Annotated[str, Argument(metavar="STUDENT")]
@@ -40,8 +40,11 @@ def export(
 
 def erase(
     student: Student,
-    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
-    wait: Annotated[int, Option(min=0, help="Seconds to wait for the deleting to finish.")] = 600,
+    yes: Yes = False,
+    unknown: Annotated[
+        bool, Option("--unknown", help="With --yes: also if nothing is kept on the id.")
+    ] = False,
+    wait: Wait = 600,
     data: Data = DATA,
     url: Url = None,
     token: Token = None,
@@ -52,16 +55,14 @@ def erase(
 
     with connect(data, url, token) as server:
         if not yes:
-            if not sys.stdin.isatty():
-                raise KnowtreeError("erasure cannot be undone; confirm it with --yes")
             events = len(server.export(student)["events"])
-            confirm(f"Erase {quoted(student)}, with {events:,} events, for good?", abort=True)
-        deadline = time.monotonic() + wait
-        with display.progress("Deleting"):
-            while not (done := server.erase(student)) and time.monotonic() < deadline:
-                time.sleep(0.5)
-    if not done:
-        raise KnowtreeError(
-            "the student no longer counts, and belief is still deleting; run this again to check"
-        )
-    display.say(f"Erased {quoted(student)}.")
+            whom = f"with {events:,} events" if events else "on whom nothing is kept"
+            ask(f"Erase {quoted(student)}, {whom}, and refuse that id for good?", "erasure")
+        try:
+            erased = server.erasure(student, unknown=unknown or not yes)
+        except ConsentError as error:
+            raise ConsentError(f"{error}. To refuse it for good, add --unknown") from None
+        if not erased["done"]:
+            wait_for_deleting(lambda: server.erase(student), wait, "the student no longer counts")
+    count = f", with {erased['events']:,} events" if "events" in erased else ""
+    display.say(f"Erased {quoted(student)}{count}.")

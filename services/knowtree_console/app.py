@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from knowtree import limits
 from knowtree.client import Client
 from knowtree.errors import ConsentError, KnowtreeError, explained, status_of
-from knowtree.runtime.credentials import Credentials
+from knowtree.runtime.credentials import Credentials, id_of
 from knowtree.runtime.security import Security
 from knowtree.telemetry import tracing
 from knowtree_console.forms import own_form
@@ -59,9 +59,9 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
         session = signer.session(request.cookies.get(signer.cookie, ""))
         if not session:
             raise HTTPException(401, "please sign in again")
-        caller, form_token = session
+        caller, form_token, origins = session
         trace = {name: value.decode() for name, value in tracing.headers(tracing.current())}
-        as_visitor = server.acting_as(credentials.sign(caller, _VISIT_SECONDS), trace)
+        as_visitor = server.acting_as(credentials.sign(caller, _VISIT_SECONDS, origins), trace)
         limit = limits.MODEL_BYTES if caller.has("submit", "author") else limits.EVENT_BYTES
         form = FormData() if request.method == "GET" else await own_form(request, limit)
         request.state.visit = visit = PageContext(
@@ -81,12 +81,13 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
 
     @guarded.post("/sign-out")
     def sign_out(request: Request) -> Response:
+        server.withdraw(id_of(request.cookies[signer.cookie]))  # which ends a copied cookie too
         response: Response = request.state.visit.redirect("sign-in")
         response.delete_cookie(signer.cookie)
         return response
 
     app.include_router(guarded)
-    app.include_router(sign_in_routes(signer, credentials, platform))
+    app.include_router(sign_in_routes(server, signer, credentials, platform))
     app.mount("/console/static", StaticFiles(directory=STATIC))
     return _with_headers(app)
 
@@ -104,7 +105,7 @@ async def _problem(request: Request, error: Exception) -> Response:
         return HTMLResponse(
             refusal.render(message=message, asks=isinstance(error, ConsentError)), status
         )
-    if status == 401 and isinstance(error, HTTPException):
+    if status == 401:
         return RedirectResponse("sign-in", 303)
     return HTMLResponse(
         templates.get_template("problem.html").render(message=message, status=status), status

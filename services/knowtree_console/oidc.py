@@ -10,8 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from knowtree.errors import UnauthenticatedError, quoted
-from knowtree.runtime.access import Caller
-from knowtree.runtime.credentials import Credentials, caller_of
+from knowtree.runtime.credentials import Admission, Credentials, caller_of, origins_of
 from knowtree.runtime.provider import Provider
 from knowtree.runtime.security import Security
 
@@ -46,7 +45,7 @@ class Platform:
         address = httpx.URL(self._provider.endpoint("authorization_endpoint"))
         return str(address.copy_merge_params(query)), errand
 
-    def arrive(self, query: Mapping[str, str], errand: Errand | None) -> Caller:
+    def arrive(self, query: Mapping[str, str], errand: Errand | None) -> Admission:
         if errand is None or query.get("state") != errand.state:
             raise UnauthenticatedError("that sign-in has expired, or began in another browser")
         if "code" not in query:
@@ -68,4 +67,4 @@ class Platform:
         claims = self._credentials.verified(tokens["id_token"], self._client)
         if claims.get("nonce") != errand.nonce or claims.get("azp", self._client) != self._client:
             raise UnauthenticatedError("the platform's token is for another sign-in")
-        return caller_of(claims)
+        return Admission(caller_of(claims), float("inf"), origins_of(tokens["id_token"], claims))

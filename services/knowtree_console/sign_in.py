@@ -1,11 +1,15 @@
 """The ways in: a link, a token, or the platform's own sign-in."""
 
+import asyncio
+from contextlib import suppress
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from knowtree.errors import KnowtreeError, status_of
-from knowtree.runtime.access import ANY_SCOPE, OWNER, Caller
-from knowtree.runtime.credentials import Credentials
+from knowtree.client import Client
+from knowtree.errors import KnowtreeError, UnavailableError, status_of
+from knowtree.runtime.access import ANY_SCOPE, OWNER
+from knowtree.runtime.credentials import Admission, Credentials, id_of
 from knowtree_console.forms import own_form
 from knowtree_console.oidc import Errand, Platform
 from knowtree_console.rendering import templates
@@ -15,7 +19,7 @@ _SIGN_IN_BYTES, _COOKIE_BYTES, _ERRAND_SECONDS = 65_536, 4000, 600
 
 
 def sign_in_routes(
-    signer: Signer, credentials: Credentials, platform: Platform | None
+    server: Client, signer: Signer, credentials: Credentials, platform: Platform | None
 ) -> APIRouter:
     router, errand_cookie = APIRouter(), f"{signer.cookie}-errand"
 
@@ -30,10 +34,17 @@ def sign_in_routes(
         response.set_cookie(name, value, seconds, secure=is_secure, httponly=True)
         return response
 
-    def let_in(request: Request, caller: Caller, expires: float = float("inf")) -> Response:
+    def let_in(request: Request, admission: Admission) -> Response:
+        """This blocks, since only the services know what has been withdrawn."""
+        caller, expires, origins = admission
         if not caller.has(*ANY_SCOPE):
             return page("You have not been given access to any course.", 403)
-        session = signer.new_session(caller, expires)
+        try:
+            with suppress(UnavailableError):  # each page's calls are checked too
+                server.acting_as(credentials.sign(caller, 60, origins)).courses()
+        except KnowtreeError as error:
+            return page(str(error), status_of(error))
+        session = signer.new_session(caller, expires, origins)
         if len(session) > _COOKIE_BYTES:
             return page('Your grants list too many courses and groups; "*" stands for all.', 403)
         return going(request, "./", signer.cookie, session, SESSION_SECONDS)
@@ -45,14 +56,14 @@ def sign_in_routes(
     @router.get("/console/sign-in")
     def by_link(request: Request, code: str = "") -> Response:
         if signer.admits(code):
-            return let_in(request, OWNER)
+            return let_in(request, Admission(OWNER, float("inf"), {id_of(code): 0}))
         return page("That link has expired. Ask for a new one." if code else "")
 
     @router.post("/console/sign-in")
     async def by_token(request: Request) -> Response:
         token = str((await own_form(request, _SIGN_IN_BYTES)).get("token", ""))
         try:
-            return let_in(request, *await credentials.admit(token))
+            return await asyncio.to_thread(let_in, request, await credentials.admit(token))
         except KnowtreeError as error:
             return page(str(error), status_of(error))
 

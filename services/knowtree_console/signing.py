@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from knowtree.runtime.access import Caller
-from knowtree.runtime.credentials import GRANTS
+from knowtree.runtime.credentials import GRANTS, Origins, id_of
 
 LINK_SECONDS, SESSION_SECONDS, _MESSAGE_SECONDS = 3600, 12 * 3600, 120
 
@@ -18,6 +18,8 @@ class Session(NamedTuple):
     caller: Caller
     form_token: str
     """What this session's forms must carry."""
+    origins: Origins
+    """Its own id, and those of what it was opened with."""
 
 
 class Signer:
@@ -30,22 +32,30 @@ class Signer:
         """Browsers share cookies between a host's ports, so each server has its own name."""
 
     def link(self, address: str) -> str:
-        return f"{address.rstrip('/')}/console/sign-in?code={self.sign(1, 'link')}"
+        return (
+            f"{address.rstrip('/')}/console/sign-in?code={self.sign(secrets.token_hex(8), 'link')}"
+        )
 
     def admits(self, code: str) -> bool:
         return self.read(code, "link", LINK_SECONDS) is not None
 
-    def new_session(self, caller: Caller, expires: float = float("inf")) -> str:
+    def new_session(
+        self, caller: Caller, expires: float = float("inf"), origins: Origins | None = None
+    ) -> str:
         grants = GRANTS.dump_python(caller.grants, mode="json", exclude_defaults=True)
         until = min(expires, time.time() + SESSION_SECONDS)
-        return self.sign([secrets.token_urlsafe(16), grants, until], "session")
+        return self.sign(
+            [secrets.token_urlsafe(16), grants, until, *(origins or {}).items()], "session"
+        )
 
     def session(self, cookie: str) -> Session | None:
         """None unless it is a live one."""
-        nonce, grants, until = self.read(cookie, "session", SESSION_SECONDS) or ("", [], 0)
+        content: Any = self.read(cookie, "session", SESSION_SECONDS) or ("", [], 0)
+        nonce, grants, until, *origins = content
         if time.time() > until:
             return None
-        return Session(Caller(GRANTS.validate_python(grants)), self._digest(f"form {nonce}"))
+        caller = Caller(GRANTS.validate_python(grants))
+        return Session(caller, self._digest(f"form {nonce}"), dict(origins) | {id_of(cookie): 0})
 
     def seal(self, messages: list[str]) -> str:
         """So that no link from outside can put words on a page."""

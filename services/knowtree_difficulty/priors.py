@@ -29,7 +29,7 @@ class Priors:
         await follow(self._catalog, self._worker, stopping, self._complete, _log)
 
     async def _complete(self, pointer: Pointer, model: Model) -> None:
-        if pointer.pinned:
+        if self._catalog.is_frozen(pointer.course):
             return
         difficulty = await self._predictor.model()
         questions, results = await asyncio.to_thread(lacking, model), []
@@ -51,7 +51,7 @@ class Priors:
         """To the course as it is now, which may have moved on."""
         self._catalog.refresh()
         pointer, model = self._catalog.served(course)
-        if not pointer.pinned and pointer == self._catalog.pointer(course):
+        if not self._catalog.is_frozen(course) and pointer == self._catalog.pointer(course):
             parameters = model.with_priors(priors, model.parameters.priors).parameters
             origin = self._catalog.origins(course)[-1]
             self._catalog.change_parameters(course, parameters, pointer.parameter_version, origin)

@@ -28,6 +28,7 @@ from knowtree.telemetry import logs, tracing
 from knowtree_belief import wiring as belief
 from knowtree_console.app import console
 from knowtree_difficulty import wiring as difficulty
+from knowtree_embedded.disk import DiskWatch
 from knowtree_forecast import wiring as forecast
 from knowtree_ingest import wiring as ingest
 from knowtree_scoring import wiring as scoring
@@ -63,6 +64,8 @@ def main(
 
     async def serve() -> None:
         server = Server(options, token)
+        server.credentials.withdrawn = log.notebook.withdrawn
+        server.fault = lambda: log.fault
         beside = _wire(server, folder, log, worker, options)
         server.console = console(_client_of(server), server.credentials, server.security)
         await server.serve(beside, ready)
@@ -99,12 +102,13 @@ def _wire(
         with acting_as(OWNER):
             return await students.next_items(queries)
 
-    storage = ingest.Storage(registry.catalog, log, log, log, worker, worker)
+    storage = ingest.Storage(registry, log, log, log, worker, worker)
     intake = ingest.intake_on(storage, worker)
     intake.ingest.sample = engine.drift.offer
     ingest.add_calls(server, storage, intake, choose)
     place = Place(data=folder.path.absolute(), files=options.files or folder.path / "files")
     return [
+        DiskWatch(log, worker),
         engine.drift,
         *beside_difficulty,
         *beside_scoring,

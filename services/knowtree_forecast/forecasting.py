@@ -86,9 +86,10 @@ class Forecaster:
 
     async def _grades_of(self, student: str, after: int) -> pl.DataFrame:
         reached = partial(self._reader.run_when_ready, self._store.reached, TRANSCRIPT, student)
-        if after and await reached() < after:
+        logged = self._log.notebook.numbering.logged(after)
+        if after and await reached() < logged:
             await check_position(self._log, TRANSCRIPT, student, after)
-            await until_stored(self._store, self._reader, TRANSCRIPT, student, after)
+            await until_stored(self._store, self._reader, TRANSCRIPT, student, logged)
         return await self._reader.run_when_ready(self._named, [student])
 
     def _named(self, students: Sequence[str]) -> pl.DataFrame:

@@ -3,18 +3,26 @@
 import random
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from itertools import islice, repeat
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from knowtree import limits
+from knowtree.contracts.calls import Scope
 from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Enrolment, Event, Grade, Label
-from knowtree.contracts.replies import Receipt
-from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError, explained
+from knowtree.contracts.replies import CourseState, Receipt
+from knowtree.errors import (
+    DamagedError,
+    ForbiddenError,
+    KnowtreeError,
+    UnavailableError,
+    explained,
+    quoted,
+)
 from knowtree.evidence.entries import Logged, entry_of
 from knowtree.evidence.rules import checked
 from knowtree.runtime.access import Caller, caller
@@ -41,7 +49,7 @@ class _Checked(NamedTuple):
     """A request's events that are to be logged, and by place the reasons why others are not."""
 
     events: list[Logged]
-    reasons: dict[int, str]
+    reasons: dict[int, KnowtreeError]
 
 
 class Ingest:
@@ -56,7 +64,7 @@ class Ingest:
             size=lambda request: len(request.documents),
             linger=linger,
         )
-        self._known = KnownOutcomes(catalog.position)
+        self._known = KnownOutcomes(catalog.generation)
         self._load = 0
         self.erasures = log.erasures
         self.sample: Callable[[str, str, str], None] = lambda *_: None
@@ -73,6 +81,8 @@ class Ingest:
 
         Documents that have waited in a queue come with the `times` at which they joined it, and
         their own `traces`. If the caller may send none of them, ForbiddenError is raised.
+        An event whose course waits for a repair is rejected with `retry`, unless all of a
+        caller's are, which is an outage.
         """
         caller().require("teach" if kind is Label else "submit")
         limits.check_events(len(documents))
@@ -96,6 +106,10 @@ class Ingest:
             metrics.EVENTS.labels(kind.kind, status).inc(count)
         return receipts
 
+    def authorise(self, event: Event) -> None:
+        """Raises ForbiddenError unless the caller may send it. For the worker."""
+        _authorise(caller(), event, partial(groups_of, self._store))
+
     def check(self, event: Event, came: int | None = None) -> Logged:
         """The event as it is to be logged, or the reason why not. For the worker."""
         if event.student in self.erasures:
@@ -108,6 +122,7 @@ class Ingest:
             event = _not_ahead(event, came)
         catalog = self._catalog
         course = catalog.model(event.course).course
+        _check_taken(event, catalog.state(course.id, came))
         is_late = came is not None and came < catalog.last_time
         then = catalog.course_when(course.id, came or 0) if is_late else None
         return Logged(event.scope, event.student, checked(event, course, then))
@@ -120,8 +135,8 @@ class Ingest:
     def _check_and_append(self, requests: list[_Request]) -> list[list[Receipt] | Exception]:
         """A request that fails takes no other with it."""
         self._catalog.follow()
-        if self._known.position != self._catalog.position:
-            self._known = KnownOutcomes(self._catalog.position)
+        if self._known.generation != self._catalog.generation:
+            self._known = KnownOutcomes(self._catalog.generation)
         results: list[_Checked | Exception] = []
         events: list[Logged] = []
         traces: list[bytes] = []
@@ -137,20 +152,27 @@ class Ingest:
                 traces += [t for at, t in enumerate(request.traces) if at not in result.reasons]
             else:
                 traces += [b""] * len(result.events)
-        logged = iter(self._log.append(events, traces))
+        receipts = self._log.append(events, traces)
+        if self._catalog.numbering.has_restores:
+            for receipt in receipts:
+                if "position" in receipt:
+                    receipt["position"] = self._catalog.numbering.shown(receipt["position"])
+        logged = iter(receipts)
         return [
             result if isinstance(result, Exception) else _receipts(result, logged)
             for result in results
         ]
 
     def _check_all(self, request: _Request) -> _Checked:
-        """An outage is raised, and is never the reason for a rejection."""
+        """An outage is raised, unless it is only one course's."""
         kind, documents, times, _, who = request
         known, changed_at = self._known, self._catalog.last_time
         latest = (_latest_time() - EPOCH) // MICROSECOND
         # Answers and the like need only their course to be among these.
-        courses = who.courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
-        result, forbidden = _Checked([], {}), []
+        courses = (
+            who.whole_courses("submit") if kind not in (Label, Enrolment) else frozenset[str]()
+        )
+        result, groups = _Checked([], {}), cache(partial(groups_of, self._store))
         erasures, events = self.erasures, result.events
         for place, (document, came) in enumerate(
             zip(documents, times or repeat(None), strict=False)
@@ -165,32 +187,45 @@ class Ingest:
             try:
                 event = _event_in(document, kind)
                 if courses is not None and event.course not in courses:
-                    self._authorise(who, event)
+                    _authorise(who, event, groups)
                 result.events.append(self.check(event, came))
-            except UnavailableError:
-                raise
             except KnowtreeError as error:
-                result.reasons[place] = str(error)
-                forbidden += [error] if isinstance(error, ForbiddenError) else []
+                if isinstance(error, UnavailableError) and not isinstance(error, DamagedError):
+                    raise
+                result.reasons[place] = error
             else:
-                if may_be_known:
+                if may_be_known and self._catalog.state(event.course) == "open":
                     known.learn(document, result.events[-1].entry)
-        if len(forbidden) == len(documents):
-            raise forbidden[0]
+        if not events:
+            _raise_if_all(ForbiddenError, result.reasons)
+            if not times:
+                _raise_if_all(DamagedError, result.reasons)
         if kind is Answer and result.events:
             chosen = random.choice(result.events)
             self.sample(chosen.scope, chosen.student, chosen.entry.id)
         return result
 
-    def _authorise(self, who: Caller, event: Event) -> None:
-        course, student = event.course, event.student
-        if type(event) is Label:
-            groups = partial(groups_of, self._store, course, student)
-            return who.require_student(course, student, "teach", groups)
-        if type(event) is Enrolment and who.groups(course, "read"):
-            # Or a teacher could move anyone into their own group, and then read them.
-            raise ForbiddenError("a credential that reads only some groups cannot change them")
-        return who.require_course(course, "submit")
+
+def _authorise(who: Caller, event: Event, groups_of: Callable[[str, str], Collection[str]]) -> None:
+    """`groups_of` is given a course and a student."""
+    course, student = event.course, event.student
+    if type(event) is Enrolment and (who.groups(course, "read") or who.groups(course, "submit")):
+        # Or a teacher could move anyone into their own group, and then read them.
+        raise ForbiddenError("a credential that reaches only some groups cannot change them")
+    scope: Scope = "teach" if type(event) is Label else "submit"
+    who.require_student(course, student, scope, partial(groups_of, course, student))
+
+
+def _check_taken(event: Event, state: CourseState) -> None:
+    """A closed course still takes corrections to its answers, and all that is no answer."""
+    is_new_answer = type(event) is Answer and not (event.revision or event.voided)
+    if state == "archived" or (state == "closed" and is_new_answer):
+        raise KnowtreeError(f"course {quoted(event.course)} is {state}")
+
+
+def _raise_if_all(kind: type[KnowtreeError], reasons: dict[int, KnowtreeError]) -> None:
+    if all(isinstance(error, kind) for error in reasons.values()):
+        raise reasons[0]
 
 
 def _not_ahead(event: Enrolment | Label, came: int | None) -> Event:
@@ -218,6 +253,9 @@ def _event_in(document: object, kind: type[Event]) -> Event:
 def _receipts(result: _Checked, logged: Iterator[Receipt]) -> list[Receipt]:
     """A request's receipts in its order, taking one from `logged` for each of its events."""
     receipts = list(islice(logged, len(result.events)))
-    for place, reason in result.reasons.items():
-        receipts.insert(place, {"status": "rejected", "reason": reason})
+    for place, error in result.reasons.items():
+        receipt: Receipt = {"status": "rejected", "reason": str(error)}
+        if isinstance(error, DamagedError):
+            receipt["retry"] = True
+        receipts.insert(place, receipt)
     return receipts

@@ -51,9 +51,11 @@ class Holdings:
         self, reply: Held, query: HeldQuery, students: Sequence[str], course: Course | None
     ) -> None:
         scope = query.course or TRANSCRIPT
+        is_pinned = self._catalog.is_pinned(scope)
         for student, stored in zip(students, entries_of(self._store, scope, students), strict=True):
             try:
-                caller().require_student(query.course, student, "read", partial(_groups, stored))
+                groups = partial(_groups, stored)
+                caller().require_student(query.course, student, "read", groups, is_pinned)
             except ForbiddenError:
                 reply["unseen"].append(student)
                 continue

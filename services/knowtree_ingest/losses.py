@@ -50,8 +50,11 @@ async def losses(store: Store, reader: Worker, old: Course, new: Course) -> list
         "answers that stop counting, since their item is removed": [
             i for i in lost if i not in new.items
         ],
+        "answers that stop counting, since their item becomes a field test": [
+            item for item in lost if item in new.uncounted
+        ],
         "answers that the new key cannot regrade, set aside until they are sent again": [
-            item for item in lost if item in new.items
+            item for item in lost if item in new.items and item not in new.uncounted
         ],
     }
     for reason, affected in reasons.items():

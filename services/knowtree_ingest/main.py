@@ -13,6 +13,7 @@ from knowtree.storage.kafka.index import KafkaIndex
 from knowtree.storage.survey import keep_gauges
 from knowtree_ingest import wiring
 from knowtree_ingest.belief_calls import BeliefReplicas
+from knowtree_ingest.redrive import WaitingRecords
 from knowtree_ingest.stream import subscription
 
 _LINGER_SECONDS = 0.001
@@ -34,11 +35,12 @@ async def _wire(server: Server, backends: Backends, options: Options) -> list[Ba
     intake = wiring.intake_on(storage, Worker(), _LINGER_SECONDS)
     belief = BeliefReplicas(server, backends, options.urls.get("belief"))
     wiring.add_calls(server, storage, intake, belief.choose)
-    return [subscription(backends.cluster, intake)]
+    reading, catalog = subscription(backends.cluster, intake), storage.registry.catalog
+    return [reading, WaitingRecords(backends.cluster, intake, catalog, storage.worker, reading)]
 
 
 def storage_on(backends: Backends) -> wiring.Storage:
     index = KafkaIndex(backends.cluster, backends.redis)
     return wiring.Storage(
-        backends.catalog(), backends.log, backends.store, index, Worker(), Worker()
+        backends.registry(), backends.log, backends.store, index, Worker(), Worker()
     )

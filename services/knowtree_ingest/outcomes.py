@@ -52,10 +52,10 @@ _read_time = SchemaValidator(core_schema.datetime_schema(tz_constraint="aware"))
 
 
 class KnownOutcomes:
-    """They hold for one position of the catalog."""
+    """They hold for one generation of the catalog."""
 
-    def __init__(self, position: int) -> None:
-        self.position = position
+    def __init__(self, generation: int) -> None:
+        self.generation = generation
         self._outcomes: dict[tuple[object, ...], bytes] = {}
 
     def read(self, document: Any, latest: int) -> Logged | None:

@@ -5,6 +5,7 @@ import json
 from knowtree import limits
 from knowtree.contracts.events import TRANSCRIPT, canonical
 from knowtree.contracts.replies import Erasure, Export, ExportedEvent
+from knowtree.errors import ConsentError, UnavailableError, quoted
 from knowtree.evidence.entries import event_of
 from knowtree.runtime.access import caller
 from knowtree.runtime.waiting import until_stored
@@ -35,11 +36,24 @@ class Privacy:
             events += await self._reader.run_when_ready(self._events, course, student)
         return {"student": student, "events": events}
 
-    async def erase(self, student: str) -> Erasure:
+    async def erase(self, student: str, unknown: bool = True) -> Erasure:
+        """Without `unknown`, an id that nothing is kept on is refused: it may be misspelt."""
         caller().require_course(None, "admin")
         limits.check_id(student, "student")
-        await self._worker.run(self._log.erase, student)
-        return {"done": await self._reader.run(self._store.has_erased, student)}
+        reply: Erasure = {"done": False}
+        await self._log.refreshed()
+        if student not in self._log.erasures:
+            try:
+                reply["events"] = len((await self.export(student))["events"])
+            except UnavailableError:
+                if not unknown:  # or else the store's absence must not hold an erasure up
+                    raise
+        if reply.get("events") == 0 and not unknown:
+            raise ConsentError(f"nothing is kept on {quoted(student)}; check the id")
+        marker = self._log.erasures.marker(student)
+        await self._worker.run(self._log.erase, marker)
+        reply["done"] = await self._reader.run(self._store.has_erased, marker)
+        return reply
 
     def _events(self, course: str, student: str) -> list[ExportedEvent]:
         [entries] = entries_of(self._store, course, [student])

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from knowtree import limits
 from knowtree.calibration.equating import on_scale_of
-from knowtree.contracts.replies import Courses, Preview, Publication, SetAsideAnswers
-from knowtree.contracts.requests import COURSE_FORMATS
+from knowtree.contracts.replies import Courses, CourseState, Preview, Publication, SetAsideAnswers
+from knowtree.contracts.requests import COURSE_FORMATS, ItemChange
 from knowtree.contracts.results import CohortChange
 from knowtree.course import changes
 from knowtree.course.revision import revise
@@ -27,6 +27,7 @@ from knowtree.runtime.worker import Worker
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Store
 from knowtree_ingest import losses
+from knowtree_ingest.item_changes import with_item
 
 _REMEMBERED = 200
 """How many of a course's earlier versions a preview compares a key with."""
@@ -53,23 +54,29 @@ class Publishing:
     ) -> Publication:
         """A table or a bank is merged into the course. Without `confirm`, a change that stops
         answers counting is refused."""
-        old, new, notes = await self._drafted(id_, file, format_)
-        if old is None:
-            await self._run(lambda: self._create(new, replaces))
-        elif new != old.course:
-            # The merge and the count hold only for the version that they were made on.
-            for version in (replaces, old.version):
-                await self._worker.run(self._catalog.check_change, id_, version)
-            count = partial(losses.losses, self._store, self._reader, old.course, new)
-            if not confirm and (lost := await count()):
-                raise ConsentError(f"{'; '.join(lost)}. To publish all the same, set confirm")
-            await self._run(lambda: self._catalog.change_course(new, replaces))
-            # A confirmed change does not wait for the count, which reads every student.
-            notes += await count() if confirm else []
+        source = _source_of(id_, file, format_)
+        if await self._run(lambda: id_ in self._catalog and not self._catalog.is_readable(id_)):
+            notes = await self._repair(id_, source, replaces, confirm)
+        else:
+            old, new, notes = await self._drafted(id_, source)
+            if old is None:
+                await self._run(lambda: self._create(new, replaces))
+            else:
+                notes += await self._change(old, new, replaces, confirm)
         return await self._worker.run(self._publication, id_, notes)
 
+    async def put_item(self, change: ItemChange) -> Publication:
+        """What the change leaves out stays as it is."""
+        caller().require_course(change.course, "author")
+        old = await self._run(lambda: self._current(change.course))
+        new = await asyncio.to_thread(with_item, old.course, change)
+        notes = await asyncio.to_thread(changes.described, old.course, new)
+        replaces = old.version if change.replaces is None else change.replaces
+        notes += await self._change(old, new, replaces, change.confirm)
+        return await self._worker.run(self._publication, change.course, notes)
+
     async def preview_course(self, id_: str, file: bytes, format_: str) -> Preview:
-        old, new, notes = await self._drafted(id_, file, format_)
+        old, new, notes = await self._drafted(id_, _source_of(id_, file, format_))
         if old is None:
             return {"course_version": 0, "notes": notes, "losses": [], "undone": []}
         earlier = islice(await self._worker.run(self._catalog.earlier_courses, id_), _REMEMBERED)
@@ -121,13 +128,19 @@ class Publishing:
         await self._run(lambda: self._catalog.pin(course, pinned))
         return await self._worker.run(self._publication, course, [])
 
-    async def courses(self) -> Courses:
+    async def set_state(self, course: str, state: CourseState) -> Publication:
+        caller().require_course(course, "author")
+        await self._run(lambda: self._catalog.set_state(course, state))
+        return await self._worker.run(self._publication, course, [])
+
+    async def courses(self, archived: bool = False) -> Courses:
         """Those that the caller has any scope in."""
         caller().require(*ANY_SCOPE)
-        ids = [pointer.course for pointer in await self._run(self._catalog.pointers)]
-        return {
-            "courses": [self._publication(c, []) for c in ids if caller().reaches(c, *ANY_SCOPE)]
-        }
+        every = await self._run(
+            lambda: [self._publication(each.course, []) for each in self._catalog.pointers()]
+        )
+        reached = [each for each in every if caller().reaches(each["course"], *ANY_SCOPE)]
+        return {"courses": [each for each in reached if archived or each["state"] != "archived"]}
 
     async def model_file(self, course: str, parameters: bool = True) -> bytes:
         caller().require_course(course, "teach", "author")
@@ -147,22 +160,45 @@ class Publishing:
         await self._worker.run(self._catalog.refresh)
         return await self._worker.run(call)
 
-    async def _drafted(
-        self, id_: str, file: bytes, format_: str
-    ) -> tuple[_Current | None, Course, list[str]]:
-        """The course as it is, the version that the file makes of it, and notes on both."""
-        caller().require_course(id_, "author")
-        if format_ not in COURSE_FORMATS:
-            raise KnowtreeError(
-                f"the format must be one of {', '.join(COURSE_FORMATS)}, not {quoted(format_)}"
+    async def _change(self, old: _Current, new: Course, replaces: int, confirm: bool) -> list[str]:
+        """Return the losses that were confirmed. A pin lets through what moves no verdict."""
+        if new == old.course:
+            await self._worker.run(self._catalog.repair, new)
+            return []
+        despite_pin = changes.only_retires(old.course, new)
+        # The merge and the count hold only for the version that they were made on.
+        for version in (replaces, old.version):
+            await self._worker.run(self._catalog.check_change, new.id, version, despite_pin)
+        count = partial(losses.losses, self._store, self._reader, old.course, new)
+        lost = [] if confirm else await count()
+        if lost:
+            raise ConsentError(f"{'; '.join(lost)}. To publish all the same, set confirm")
+        await self._run(lambda: self._catalog.change_course(new, replaces, despite_pin))
+        # A confirmed change does not wait for the count, which reads every student.
+        return await count() if confirm else []
+
+    async def _repair(self, id_: str, source: Source, replaces: int, confirm: bool) -> list[str]:
+        """The file is read as it was when it was published, onto the version before."""
+        earlier = await self._worker.run(self._catalog.earlier_courses, id_)
+        before = await asyncio.to_thread(next, earlier, None)
+        new, _ = await asyncio.to_thread(_draft, source, id_, Model(before) if before else None)
+        await self._worker.run(self._catalog.repair, new)
+        if await self._worker.run(self._catalog.is_readable, id_):
+            return ["the course's stored file was damaged, and is repaired"]
+        if not confirm:
+            raise ConsentError(
+                "the course's stored file is damaged, and this one does not give the same. To "
+                "publish it as a new version all the same, set confirm"
             )
-        old = await self._run(lambda: self._current(id_))
-        source = Source(Path(f"course.{format_}"), content=file)
+        await self._run(lambda: self._catalog.replace_damaged(new, replaces))
+        return ["this version takes the place of one that was damaged"]
+
+    async def _drafted(self, id_: str, source: Source) -> tuple[_Current | None, Course, list[str]]:
+        """The course as it is, the version that the file makes of it, and notes on both."""
+        old = await self._run(lambda: self._current(id_) if id_ in self._catalog else None)
         return old, *await asyncio.to_thread(_draft, source, id_, old.model if old else None)
 
-    def _current(self, id_: str) -> _Current | None:
-        if id_ not in self._catalog:
-            return None
+    def _current(self, id_: str) -> _Current:
         return _Current(self._catalog.model(id_), self._catalog.pointer(id_).course_version)
 
     def _create(self, course: Course, replaces: int) -> None:
@@ -177,6 +213,7 @@ class Publishing:
         if id_ not in self._catalog:
             self._catalog.create(model.course, model.parameters, replaces)
             return self._publication(id_, [])
+        self._catalog.repair(model.course, model.parameters)
         course, old = (now := self._catalog.model(id_)).course, now.parameters
         new = on_scale_of(Model(course, model.parameters_for(course)), now)
         if new.parameters.scale != model.parameters.scale:
@@ -200,8 +237,19 @@ class Publishing:
             "course_version": pointer.course_version,
             "parameter_version": pointer.parameter_version,
             "pinned": pointer.pinned,
+            "state": self._catalog.state(course),
             "notes": notes,
         }
+
+
+def _source_of(id_: str, file: bytes, format_: str) -> Source:
+    """Raises unless the caller is an author of the course, and the format is known."""
+    caller().require_course(id_, "author")
+    if format_ not in COURSE_FORMATS:
+        raise KnowtreeError(
+            f"the format must be one of {', '.join(COURSE_FORMATS)}, not {quoted(format_)}"
+        )
+    return Source(Path(f"course.{format_}"), content=file)
 
 
 def _draft(source: Source, id_: str, old: Model | None) -> tuple[Course, list[str]]:

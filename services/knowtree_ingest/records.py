@@ -90,13 +90,15 @@ class Intake(NamedTuple):
 
     async def _take_others(self, others: list[tuple[int, Incoming]]) -> dict[int, Refused]:
         failed: dict[int, list[tuple[str, object]]] = defaultdict(list)
-        for at in range(0, len(others), limits.REQUEST_EVENTS):
-            places, batch = zip(*others[at : at + limits.REQUEST_EVENTS], strict=True)
+        for start in range(0, len(others), limits.REQUEST_EVENTS):
+            places, batch = zip(*others[start : start + limits.REQUEST_EVENTS], strict=True)
             receipts = await self.standards.submit(batch)
             for place, each, receipt in zip(places, batch, receipts, strict=True):
                 is_lost = receipt["status"] == "rejected"
                 if is_lost and not _names_erased(each.document, self.ingest.erasures):
-                    failed[place].append((receipt["reason"], each.document))
+                    # One that waits comes first, so that the record is tried again for it.
+                    at = 0 if receipt.get("retry") else len(failed[place])
+                    failed[place].insert(at, (receipt["reason"], each.document))
         return {
             p: Refused(failures[0][0], to_json([d for _, d in failures]))
             for p, failures in failed.items()

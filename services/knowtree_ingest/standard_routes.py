@@ -71,5 +71,8 @@ def _answered(found: list[StatementReceipt], usual: Response, headers: dict[str,
         ]
         if reasons:
             usual = reply({"error": reasons[0], "results": found}, code)
+    waiting = [each.get("reason") for each in found if each.get("retry")]
+    if waiting:
+        usual = reply({"error": waiting[0], "results": found}, 503)
     usual.headers.update(headers)
     return usual

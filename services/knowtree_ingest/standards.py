@@ -13,6 +13,7 @@ from knowtree.contracts.events import EPOCH, MICROSECOND, Answer
 from knowtree.contracts.replies import StatementReceipt
 from knowtree.course.tree import Node
 from knowtree.errors import (
+    DamagedError,
     ForbiddenError,
     KnowtreeError,
     NotFoundError,
@@ -74,7 +75,9 @@ class Standards:
         await self._worker.run(self._read_all, batch, course)
         await self._reader.run(self._settle, batch)
         if batch and all(each.is_forbidden for each in batch):
-            raise ForbiddenError("this needs the scope submit in the statement's course")
+            raise ForbiddenError(
+                "this needs the scope submit for the statement's course and student"
+            )
         for each in batch:
             if each.answer is None:
                 each.receipt = each.receipt or {"id": each.id, "status": "accepted"}
@@ -94,6 +97,14 @@ class Standards:
             came = now if each.came is None else EPOCH + 1000 * each.came * MICROSECOND
             try:
                 self._read(each, course_of, came + place * MICROSECOND)
+            except DamagedError as error:
+                each.said = each.claim = each.answer = None
+                each.receipt = {
+                    "id": each.id,
+                    "status": "rejected",
+                    "reason": str(error),
+                    "retry": True,
+                }
             except UnavailableError:
                 raise
             except KnowtreeError as error:
@@ -132,7 +143,8 @@ class Standards:
         if answer is None:
             return each.end("passed_over", "it has no score, and its item has no key to mark it by")
         # Submitting checks it too, but by then its id would be claimed for good.
-        self._ingest.check(answer)
+        self._ingest.authorise(answer)
+        self._ingest.check(answer, each.came)
         each.answer, each.claim = answer, claim if is_statement else None
         return None
 
@@ -162,8 +174,11 @@ class Standards:
             elif first != claim and isinstance(each.said, Reported) and each.item:
                 each.answer = _answer(each.said, each.item, first)
         voids = [(each, each.said.target) for each in batch if isinstance(each.said, Void)]
-        found = self._claims.void([id_ for _, id_ in voids], caller().courses("submit"))
+        courses = caller().whole_courses("submit")
+        found = self._claims.void([id_ for _, id_ in voids], courses)
         for (each, id_), target in zip(voids, found, strict=True):
+            if target is None and courses == frozenset():
+                each.end("rejected", "a credential for some groups voids only what has come")
             if not (target and target.course) or target.student in self._ingest.erasures:
                 continue
             if caller().reaches(target.course, "submit"):

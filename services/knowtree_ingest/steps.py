@@ -12,6 +12,7 @@ from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError
 from knowtree.runtime.access import caller
 from knowtree.runtime.documents import failure_of, validated
 from knowtree.runtime.worker import Worker
+from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Store, groups_of
 from knowtree_ingest.evidence import Ingest
 
@@ -20,8 +21,11 @@ Chooser = Callable[[list[dict[str, Any]]], Awaitable[Sequence[dict[str, Any]]]]
 
 
 class Steps:
-    def __init__(self, ingest: Ingest, store: Store, reader: Worker, choose: Chooser) -> None:
-        self._ingest, self._store, self._reader, self._choose = ingest, store, reader, choose
+    def __init__(
+        self, ingest: Ingest, catalog: Catalog, store: Store, reader: Worker, choose: Chooser
+    ) -> None:
+        self._ingest, self._catalog, self._store = ingest, catalog, store
+        self._reader, self._choose = reader, choose
 
     async def take(self, documents: Sequence[object]) -> list[dict[str, Any]]:
         """A StepResult for each Step. Raises if the caller may take none of them.
@@ -50,8 +54,10 @@ class Steps:
         queries: dict[int, dict[str, Any]] = {}
         for (place, step), receipt in zip(steps.items(), receipts, strict=True):
             results[place] = {"receipt": receipt}
-            if receipt["status"] == "rejected":
-                results[place] |= failure_of(KnowtreeError(receipt["reason"]))
+            try:
+                await self._check_kept(step, receipt)
+            except KnowtreeError as error:
+                results[place] |= failure_of(error)
             else:
                 queries[place] = _query_after(step, receipt["position"])
         chosen = await self._choose(list(queries.values())) if queries else []
@@ -60,13 +66,24 @@ class Steps:
         return [results[place] for place in range(len(documents))]
 
     async def _admitted(self, step: Step) -> Step:
-        """Raises unless the caller may both send the answer and read its student."""
-        who, course, student = caller(), step.answer.course, step.answer.student
-        who.require_course(course, "submit")
+        """Raises unless the caller may read the answer's student, and submit to its course."""
+        caller().require_course(step.answer.course, "submit")
+        await self._check_reading(step.answer, is_pinned=False)
+        return step
+
+    async def _check_kept(self, step: Step, receipt: Receipt) -> None:
+        """Raises unless an item may follow. Only after a write is the catalog sure of a pin."""
+        if receipt["status"] == "rejected":
+            raise (UnavailableError if receipt.get("retry") else KnowtreeError)(receipt["reason"])
+        if self._catalog.is_pinned(step.answer.course):
+            await self._check_reading(step.answer, is_pinned=True)
+
+    async def _check_reading(self, answer: Answer, is_pinned: bool) -> None:
+        who, course, student = caller(), answer.course, answer.student
         if who.groups(course, "read") is not None:
             groups = partial(groups_of, self._store, course, student)
-            await self._reader.run_when_ready(who.require_student, course, student, "read", groups)
-        return step
+            check = partial(who.require_student, course, student, "read", groups, is_pinned)
+            await self._reader.run_when_ready(check)
 
 
 def _query_after(step: Step, position: int) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def promote(registry: Registry, manifest: Manifest, model: object) -> tuple[bool
             return False, f"it is kept, and not live: {manifest.objection}"
         if any(artifact != compared for artifact in since):
             return False, "it is kept, and not live: the live version changed while it trained"
-        if shelf.kind == "network" and registry.catalog.pointer(shelf.name).pinned:
-            return False, "it is kept, and not live: the course is pinned"
+        if shelf.kind == "network" and registry.catalog.is_frozen(shelf.name):
+            return False, "it is kept, and not live: the course is pinned or archived"
         with suppress(ConflictError):
             registry.activate(shelf, manifest.artifact, model)

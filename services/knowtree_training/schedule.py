@@ -82,8 +82,8 @@ class Schedule:
 
     def _shelves(self, kind: Kind) -> list[Shelf]:
         if kind == "calibration" or kind == "collaborative":
-            pointers = self._registry.catalog.pointers()
-            return [Shelf("network", pointer.course) for pointer in pointers if not pointer.pinned]
+            shelves, catalog = self._registry.shelves("network"), self._registry.catalog
+            return [shelf for shelf in shelves if not catalog.is_frozen(shelf.name)]
         return self._registry.shelves(kind) or [Shelf(kind, DEFAULT)]
 
     def _settings(self, kind: Kind, shelf: Shelf) -> JobSettings:

@@ -60,7 +60,11 @@ class CatchingUpError(UnavailableError):
 
 
 class DamagedError(UnavailableError):
-    """An artifact whose bytes do not match its checksum."""
+    """An artifact that is missing, or whose bytes do not match its checksum."""
+
+
+WAITS_FOR_REPAIR = "waits for a repair"
+"""In what is said of a course that cannot be read."""
 
 
 STATUSES: dict[int, type[KnowtreeError]] = {

@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import knowtree
 from knowtree.client.session import trusting
-from knowtree.errors import UnavailableError
+from knowtree.errors import NotFoundError, UnavailableError
 from knowtree.telemetry.logs import described
 from knowtree.v1 import ingest_pb2, ingest_pb2_grpc
 from tests.builders import EXAMPLE, ROOT, START, event, statement, voiding
@@ -192,11 +192,15 @@ def test_no_log_label_or_span_holds_a_student_or_a_secret(site):
 
 
 def test_doctor_passes_a_sound_deployment_and_names_each_fault(site):
-    assert "FIX" not in site.deployment.run("doctor", training_url="").stdout
+    sound = site.deployment.run("doctor", training_url="")
+    assert "FIX" not in sound.stdout and "up to 8.0 days" in sound.stdout and not sound.stderr
+    before = site.deployment.platform.configure("evidence", {"max.compaction.lag.ms": 2**63 - 1})
     faults = {"redis": f"redis://127.0.0.1:{free_port()}", "belief_url": site.ingest.url}
     said = site.deployment.run("doctor", check=False, **faults, kafak="x", artifact="x").stdout
     for cause in ("did you mean KNOWTREE_ARTIFACTS", "FIX   Redis", "belief: https", "ok    Kafka"):
         assert cause in said, said
+    site.deployment.platform.configure("evidence", before)
+    assert "for ever; set its max.compaction.lag.ms" in said
 
 
 def test_a_backup_restores_to_the_same_profiles_voids_and_later_erasures(site, tmp_path):
@@ -209,6 +213,7 @@ def test_a_backup_restores_to_the_same_profiles_voids_and_later_erasures(site, t
     before = {s: site.client.profile("course", s) | {"position": 0} for s in (STUDENT, "other")}
     old.run("topics", "backup", file := tmp_path / "backup.zip")
     site.client.erase("leaver")
+    [lost] = site.client.submit([knowtree.Answer(**event("rk-1", student="other"))])
     new = Deployment(
         old.servers, tmp_path, partitions=3, founded=False, secret=old.settings["secret"]
     )
@@ -228,6 +233,13 @@ def test_a_backup_restores_to_the_same_profiles_voids_and_later_erasures(site, t
             new.of("ingest")[0].http.post("xapi/statements", json=later).raise_for_status()
             new.settle()
             assert [a["item"] for a in client.explain("course", "other")["answers"]] == ["bis-1"]
+            many = [knowtree.Answer(**event("rk-2", n, student="other")) for n in range(200)]
+            position = client.submit(many)[-1]["position"]
+            assert client.profile("course", "other", after=position)["position"] >= position
+            with pytest.raises(NotFoundError, match="restored"):
+                client.profile("course", "other", after=lost["position"])
+        new.settle()
+        assert position in {json.loads(r.value)["position"] for r in new.platform.read("mastery")}
     assert file.stat().st_mode & 0o077 == 0
 
 

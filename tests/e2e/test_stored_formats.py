@@ -221,7 +221,9 @@ def check_the_statements_of_format_5(index):
 
 
 def test_an_embedded_backup_of_format_5_opens_whole(tmp_path):
-    backups.restore_folder(ROOT / "tests" / "fixtures" / "format-5" / "embedded.zip", tmp_path)
+    backups.restore_folder(
+        ROOT / "tests" / "fixtures" / "format-5" / "embedded.zip", tmp_path, no_later_erasures=True
+    )
     with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
         [[entry]] = entries_of(log, "c", ["s"])
         course = Catalog(log, Artifacts(tmp_path / "artifacts")).model("c").course
@@ -238,7 +240,9 @@ def test_a_kafka_backup_of_format_5_opens_whole(servers, tmp_path):
 
     with Deployment(servers, tmp_path, partitions=1, founded=False, secret="s" * 32) as deployment:
         file = ROOT / "tests" / "fixtures" / "format-5" / "kafka.zip"
-        done = deployment.run("topics", "restore", file, deployment.settings["prefix"])
+        restoring = ("topics", "restore", file, deployment.settings["prefix"])
+        assert "would come back" in deployment.run(*restoring, check=False).stderr
+        done = deployment.run(*restoring, "--no-later-erasures")
         assert "Restored 1 events" in done.stdout
         asyncio.run(check())
 

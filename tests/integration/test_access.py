@@ -2,13 +2,14 @@
 
 import json
 import re
+from uuid import uuid4
 
 import httpx
 import pytest
 
 import knowtree
 from knowtree.formats.files.stored import dump_model
-from tests.builders import EXAMPLE, START, caliper_event, event, statement
+from tests.builders import EXAMPLE, START, caliper_event, event, statement, voiding
 from tests.doors import RPCS, Call, Doors
 
 COURSE, WHEN = "access", START.isoformat()
@@ -26,11 +27,14 @@ STATEMENT_ID = "11111111-1111-4111-8111-111111111111"
 
 
 def case(route, rpc, scopes, reach, query=None, body=None):
-    """`reach` is what else limits it: its course, every course, a group, every group, a student."""
+    """`reach` is what else limits it: its course, every course, a group, every group, a student.
+
+    A grant that submits is limited to the groups that are `named`, or must have the `whole` course.
+    """
     return Call(route, rpc, query or {}, body), scopes.split(), reach.split()
 
 
-def events(path, rpc, one, scopes="submit", reach="course"):
+def events(path, rpc, one, scopes="submit", reach="course named"):
     return case(f"POST /v1/{path}", f"Ingest.{rpc}", scopes, reach, {}, [one])
 
 
@@ -39,7 +43,7 @@ def read(path, rpc, **more):
 
 
 CALLS = [
-    case("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course", {}, ANSWER),
+    case("POST /v1/answers", "Ingest.SubmitAnswer", "submit", "course named", {}, ANSWER),
     events("answers", "SubmitAnswers", ANSWER),
     events("answers/stream", "StreamAnswers", ANSWER),
     case("POST /v1/answer-and-next", "Ingest.AnswerAndNext", "", "", {}, {"answer": ANSWER}),
@@ -49,8 +53,8 @@ CALLS = [
     ),
     events("labels", "SubmitLabels", LABEL, "teach", "course group"),
     events("indirect", "SubmitIndirect", INDIRECT),
-    events("grades", "SubmitGrades", GRADE),
-    events("enrolments", "SubmitEnrolments", SEAT),
+    events("grades", "SubmitGrades", GRADE, reach="course whole"),
+    events("enrolments", "SubmitEnrolments", SEAT, reach="course whole"),
     case(
         "POST /v1/held",
         "Ingest.ListHeld",
@@ -59,7 +63,7 @@ CALLS = [
         {},
         {"kind": "grade", "students": ["s"]},
     ),
-    case("POST /v1/xapi/statements", "", "submit", "course", {}, statement(COURSE)),
+    case("POST /v1/xapi/statements", "", "submit", "course named", {}, statement(COURSE)),
     case(
         "PUT /v1/xapi/statements",
         "",
@@ -68,9 +72,16 @@ CALLS = [
         {"statementId": STATEMENT_ID},
         statement(COURSE),
     ),
-    case("POST /v1/caliper", "", "submit", "course", {}, caliper_event(COURSE)),
+    case("POST /v1/caliper", "", "submit", "course named", {}, caliper_event(COURSE, score=1)),
     case("GET /v1/student", "Privacy.ExportStudent", "admin", "courses", {"student": "s"}),
     case("DELETE /v1/student", "Privacy.EraseStudent", "admin", "courses", {"student": "access-x"}),
+    case("POST /v1/withdraw", "Privacy.Withdraw", "admin", "courses", {}, {"subject": "nobody"}),
+    case("POST /v1/clear-artifacts", "Catalog.ClearArtifacts", "admin", "courses"),
+    case("DELETE /v1/course", "Catalog.DeleteCourse", "admin", "course", {"course": COURSE}),
+    case(
+        "PUT /v1/state", "Catalog.SetState", "author", "course", {"course": COURSE, "state": "open"}
+    ),
+    case("PUT /v1/item", "Catalog.PutItem", "author", "course", {}, STALE | {"item": "bis-1"}),
     case("PUT /v1/course", "Catalog.PublishCourse", "author", "course", STALE),
     case(
         "POST /v1/course/preview", "Catalog.PreviewCourse", "author", "course", {"course": COURSE}
@@ -265,12 +276,18 @@ def test_a_call_refuses_all_but_its_own(doors, issuer, call, scopes, reach):
     assert doors(call, issuer.token()) == {403}
     implying = {*scopes, *["teach"] * ("read" in scopes)}
     assert status(sorted({"submit", "read", "teach", "author"} - implying), "*", groups="*") == 403
-    courses, groups = "*" if "courses" in reach else [COURSE], "*" if "groups" in reach else ["A"]
+    courses, groups = "*" if "courses" in reach else [COURSE], ["A"]
+    groups = "*" if {"groups", "whole"} & set(reach) else groups
     for scope in implying:
         assert status([scope], courses, groups=groups) == 200
         if {"course", "courses"} & set(reach):
             elsewhere = [COURSE, "other"] if "courses" in reach else ["other"]
             assert status([scope], elsewhere, groups="*") == status([scope], [], groups="*") == 403
+        if "whole" in reach:
+            assert status([scope], courses, groups=["A"]) == 403
+        if "named" in reach:
+            assert status([scope], courses, groups=["B"]) == 403
+            assert status([scope], courses) == 200
         if {"group", "groups", "student"} & set(reach):
             others = ["A", "B"] if "groups" in reach else ["B"]
             assert status([scope], courses, groups=others) == status([scope], courses) == 403
@@ -364,3 +381,35 @@ def test_a_teacher_of_one_group_gets_that_class_and_can_label_it(doors, server):
         )
         assert teacher.post("pin", data=form | {"pinned": "1"}).status_code == 403
         assert teacher.get("class", params={"group": "A"}).status_code == 403
+
+
+def test_a_teacher_of_one_group_cannot_void_anothers_statement(doors, server, issuer):
+    headers = bearing(issuer, {"scopes": ["submit"], "courses": [COURSE], "groups": ["A"]})
+    sent = statement(COURSE, "rk-1", "other", id=str(uuid4()))
+    server.http.post("xapi/statements", json=sent).raise_for_status()
+    for target, status in ((sent["id"], 403), (str(uuid4()), 400)):
+        reply = server.http.post("xapi/statements", json=voiding(target), headers=headers)
+        assert reply.status_code == status
+    server.http.post("xapi/statements", json=sent).raise_for_status()
+    assert server.profile(COURSE, "other")["rk-1"]["answers"] == 1
+
+
+def test_a_pinned_course_shows_a_students_token_nothing(doors, server, issuer):
+    own = {"scopes": ["read"], "courses": [COURSE], "student": "s"}
+    teacher = {"scopes": ["read"], "courses": [COURSE], "groups": "*"}
+    reading = [call for call, _, reach in CALLS if {"course", "student"} <= set(reach)]
+    sending = bearing(issuer, own, {"scopes": ["submit"], "courses": [COURSE]})
+    server.put("pin", course=COURSE).raise_for_status()
+    try:
+        assert len(reading) > 10
+        for call in reading:
+            assert (doors(call, issuer.token(own)), doors(call, issuer.token(teacher))) == (
+                {403},
+                {200},
+            )
+        step = server.http.post("answer-and-next", json={"answer": ANSWER}, headers=sending)
+        assert step.status_code == 403 and "next" not in step.json()
+        asked = {"kind": "answer", "course": COURSE, "students": ["s"]}
+        assert server.http.post("held", json=asked, headers=sending).json()["unseen"] == ["s"]
+    finally:
+        server.put("pin", course=COURSE, pinned=False).raise_for_status()

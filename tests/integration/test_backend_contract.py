@@ -201,8 +201,8 @@ def test_an_oversize_event_is_refused_alone(open_backend):
 def test_an_erased_student_is_gone_after_reopening_and_no_position_is_reused(open_backend):
     with open_backend() as (log, store):
         [_, last] = log.append([version(student="t"), version()])
-        log.erase("s")
-        until(lambda: store.has_erased("s"), "the erasure", 30)
+        log.erase(log.erasures.marker("s"))
+        until(lambda: store.has_erased(log.erasures.marker("s")), "the erasure", 30)
     with open_backend() as (log, store):
         assert "s" in log.erasures and "t" not in log.erasures
         assert (history(log, store), len(history(log, store, "t"))) == ([], 1)
@@ -239,7 +239,7 @@ def test_grades_come_back_as_rows_and_notes_keep_their_first_value(open_backend)
         history(log, store)
         assert store.last_graded() == stamp
         assert rows(["t", "数\0"]) == expected[:1]
-        assert (log.notes(0), log.changes(0)[-1].origin) == ([("key", "first")], "origin")
+        assert (log.notebook.notes, log.changes(0)[-1].origin) == ([("key", "first")], "origin")
         log.append([logged(Grade(**grade("c", 1, "t")))])
         until(lambda: len(rows(["t"])) == 2, "the new grade", 30)
         assert store.last_graded() != stamp

@@ -23,6 +23,8 @@ def test_a_running_servers_backup_restores_to_identical_profiles(server, course,
     before = server.get("profile", course=course, student="s")
     server.run("backup", file := tmp_path / "backup.zip")
     server.http.delete("student", params={"student": leaver}).raise_for_status()
+    [lost] = server.submit([answer("rk-1")])
+    assert "would come back" in knowtree("restore", file, "--data", data, check=False).stderr
     data.mkdir()
     (data / backups.ERASURES).write_bytes((server.data / backups.ERASURES).read_bytes())
     knowtree("restore", file, "--data", data)
@@ -31,6 +33,13 @@ def test_a_running_servers_backup_restores_to_identical_profiles(server, course,
         assert restored.get("student", student=leaver)["events"] == []
         restored.http.post("xapi/statements", json=voiding(id_)).raise_for_status()
         assert restored.profile(course)["(course)"]["answers"] == 2
+        [_, newer] = restored.submit([answer("rk-2"), answer("rk-3")])
+        for name in ("after", "position"):
+            asked = {"course": course, "student": "s", name: lost["position"]}
+            assert restored.http.get("profile", params=asked).status_code == 404
+            assert restored.profile(course, **{name: newer["position"]})["rk-3"]["answers"] == 1
+        then = restored.get("profile", course=course, student="s", position=before["position"])
+        assert then == before
         assert "FIX" not in restored.run("doctor").stdout
     with pytest.raises(KnowtreeError, match="has a log already"):
         backups.restore_folder(file, data)
@@ -38,7 +47,7 @@ def test_a_running_servers_backup_restores_to_identical_profiles(server, course,
     for damaged in (whole[:-30], whole[:999] + bytes(20) + whole[1019:]):
         file.write_bytes(damaged)
         with pytest.raises(KnowtreeError, match="not a whole"):
-            backups.restore_folder(file, tmp_path / "other")
+            backups.restore_folder(file, tmp_path / "other", no_later_erasures=True)
     assert not (tmp_path / "other").exists()
 
 

@@ -21,7 +21,7 @@ from knowtree.storage.redis.partitions import Partitions, State
 from knowtree.storage.settings import Settings
 from knowtree.storage.sqlite.log import SqliteBackend
 from knowtree_belief.loading import Loader
-from knowtree_belief.stream import outbox
+from knowtree_belief.stream import applying, outbox, reporting
 from knowtree_belief.stream.applying import Applier, Batch
 from knowtree_belief.stream.lease import Lease
 from knowtree_belief.stream.reporting import Reporter
@@ -57,6 +57,7 @@ class Steps:
         self._take(outcome.events.by_partition[0])
         self.lease.applied, self.lease.progress.published = end, outcome.published[0]
         self.events += events
+        return outcome
 
     def sweep(self):
         events, self.lease.progress = self.sweeper.step(self.lease)
@@ -118,6 +119,14 @@ def test_in_a_backlog_answers_are_stored_at_once_and_share_one_later_event(steps
     assert steps.is_right("s")
 
 
+def test_a_step_that_empties_the_outbox_leaves_nothing_due(steps, monkeypatch):
+    """Or the stream would poll without a pause until the next record came."""
+    monkeypatch.setattr(reporting, "STUDENTS_AT_ONCE", 2)
+    monkeypatch.setattr(applying, "MOST_EVENTS", 1)
+    steps.apply([answer("A0", student=student) for student in "st"], is_behind=True)
+    assert not steps.apply([]).has_more_due and steps.published == 2
+
+
 @pytest.mark.parametrize(("age", "wait"), [(-60, 5), (0, 5), (12, 12), (3600, 30)])
 def test_an_event_waits_as_long_as_its_answer_did_within_limits(steps, monkeypatch, age, wait):
     now = time.monotonic()
@@ -156,7 +165,7 @@ def test_a_waiting_event_is_right_after_the_model_has_changed_and_changed_back(s
 
 def test_a_student_who_is_erased_while_their_event_waits_gets_none(steps):
     steps.apply(late_bloomer("s") + late_bloomer("t"), is_behind=True)
-    steps.log.erase("s")
+    steps.log.erase(steps.log.erasures.marker("s"))
     steps.apply([])
     assert list(steps.fold.standings()) == [("course", "t")]
     assert steps.lease.progress.published == 24

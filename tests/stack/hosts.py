@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import socket
 import subprocess
 import time
@@ -46,6 +47,12 @@ class Process:
         if self._process.poll() is not None:
             raise RuntimeError((self._folder / "log").read_text()[-3000:])
 
+    def pause(self):
+        self._process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self._process.send_signal(signal.SIGCONT)
+
     def kill(self):
         if self._process:
             self._process.kill()
@@ -53,19 +60,24 @@ class Process:
 
 
 class Container:
-    """The folder is mounted at its own path, so the same script serves."""
+    """The folder is mounted at its own path, so the same script serves.
 
-    bind = "0.0.0.0"
+    With no `ports` it shares the host's network, as servers that call each other must.
+    """
 
     def __init__(self, folder, image, ports):
         self._folder, self._image, self._ports, self._container = folder, image, ports, None
+        self.bind = "0.0.0.0" if ports else "127.0.0.1"
 
     def start(self, script):
         from testcontainers.core.container import DockerContainer
 
         folder = str(self._folder)
         container = DockerContainer(self._image).with_command([script])
-        container.with_kwargs(entrypoint=["sh", "-ec"], user=os.getuid(), working_dir=folder)
+        network = {} if self._ports else {"network_mode": "host"}
+        container.with_kwargs(
+            entrypoint=["sh", "-ec"], user=os.getuid(), working_dir=folder, **network
+        )
         container.with_volume_mapping(folder, folder, "rw")
         # Docker takes an address with a port, which `with_bind_ports` cannot pass on.
         container.ports = {port: ("127.0.0.1", port) for port in self._ports}
@@ -76,6 +88,12 @@ class Container:
         running.reload()
         if running.status == "exited":
             raise RuntimeError(running.logs().decode()[-3000:])
+
+    def pause(self):
+        self._container.get_wrapped_container().pause()
+
+    def resume(self):
+        self._container.get_wrapped_container().unpause()
 
     def kill(self):
         if self._container:

@@ -12,7 +12,11 @@ _SET_ON_TOPIC = 1
 
 class Platform:
     def __init__(self, address, prefix):
-        self._options = {"bootstrap_servers": address, "request_timeout_ms": 10_000}
+        self._options = {
+            "bootstrap_servers": address,
+            "request_timeout_ms": 10_000,
+            "metadata_max_age_ms": 10_000,
+        }
         self._prefix, self._producer = prefix, None
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -82,9 +86,9 @@ class Platform:
 
         self.wait(rewind())
 
-    def administer(self, call):
+    def administer(self, call, **options):
         async def administer():
-            admin = AIOKafkaAdminClient(**self._options)
+            admin = AIOKafkaAdminClient(**self._options | options)
             await admin.start()
             try:
                 return await call(admin)

@@ -17,11 +17,11 @@ from tests.stack import programs
 from tests.stack.hosts import free_port, host, until
 
 _KAFKA = """
-process.roles=broker,controller
-node.id=1
+process.roles={roles}
+node.id={node}
 controller.quorum.voters=1@127.0.0.1:{controller}
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://{bind}:{port},SASL_SSL://{bind}:{secure},CONTROLLER://127.0.0.1:{controller}
+listeners=PLAINTEXT://{bind}:{port},SASL_SSL://{bind}:{secure}{controller_listener}
 advertised.listeners=PLAINTEXT://127.0.0.1:{port},SASL_SSL://127.0.0.1:{secure}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 log.dirs=data
@@ -30,14 +30,14 @@ ssl.keystore.location=server.pem
 sasl.enabled.mechanisms=SCRAM-SHA-512
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\
 org.apache.kafka.common.security.scram.ScramLoginModule required;
-offsets.topic.replication.factor=1
+offsets.topic.replication.factor={brokers}
 offsets.topic.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
-broker.session.timeout.ms=3000
+broker.session.timeout.ms={session_ms}
 broker.heartbeat.interval.ms=500
 log.initial.task.delay.ms=500
 log.retention.check.interval.ms=1000
@@ -49,10 +49,10 @@ log.index.size.max.bytes=1048576
 
 
 class _Server:
-    def __init__(self, folder, image):
+    def __init__(self, folder, image, is_alone):
         self.folder, self.port, self.secure_port = folder, free_port(), free_port()
         self.password = secrets.token_hex(16)
-        self._host = host(folder, image, [self.port, self.secure_port])
+        self._host = host(folder, image, [self.port, self.secure_port] if is_alone else [])
         authority = trustme.CA()
         self.authority = folder / "ca.pem"
         authority.cert_pem.write_to_path(self.authority)
@@ -83,6 +83,15 @@ class _Server:
     def kill(self):
         self._host.kill()
 
+    @contextmanager
+    def paused(self):
+        """Its sockets stay open, and nothing answers on them."""
+        self._host.pause()
+        try:
+            yield
+        finally:
+            self._host.resume()
+
 
 def _pkcs8(certificate):
     """Kafka reads no other form of key."""
@@ -92,11 +101,23 @@ def _pkcs8(certificate):
 
 
 class Kafka(_Server):
-    def __init__(self, folder):
-        super().__init__(folder, "apache/kafka:4.4.0")
-        self.address = f"127.0.0.1:{self.port}"
-        ports = {"port": self.port, "secure": self.secure_port, "controller": free_port()}
-        (folder / "server.properties").write_text(_KAFKA.format(bind=self._host.bind, **ports))
+    def __init__(self, folder, node=1, brokers=1, controller=None):
+        """Node 1 is the controller too, on the port `controller`."""
+        super().__init__(folder, "apache/kafka:4.4.0", brokers == 1)
+        self.address, controller = f"127.0.0.1:{self.port}", controller or free_port()
+        properties = _KAFKA.format(
+            bind=self._host.bind,
+            port=self.port,
+            secure=self.secure_port,
+            node=node,
+            brokers=brokers,
+            roles="broker,controller" if node == 1 else "broker",
+            controller=controller,
+            controller_listener=f",CONTROLLER://127.0.0.1:{controller}" if node == 1 else "",
+            # Alone, it restarts sooner with a short session. A cluster has Kafka's default.
+            session_ms=3000 if brokers == 1 else 9000,
+        )
+        (folder / "server.properties").write_text(properties)
 
     def _script(self):
         jars = "/opt/kafka/libs" if programs.has_docker() else programs.JARS
@@ -119,8 +140,10 @@ class Kafka(_Server):
 
 
 class Redis(_Server):
-    def __init__(self, folder, *options):
-        super().__init__(folder, "redis:7.4")
+    def __init__(self, folder, *options, password=None):
+        """Those that replicate each other are given one `password`."""
+        super().__init__(folder, "redis:7.4", password is None)
+        self.password = password or self.password
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}"
         self.snapshot, self._options = folder / "dump.rdb", options
         self.client = redis.Redis.from_url(self.url, retry=Retry(NoBackoff(), 1))

@@ -39,7 +39,9 @@ def test_a_request_has_the_same_fields_over_http_and_grpc():
         message = messages_of(call.rpc)[0].DESCRIPTOR
         if call.body == "each":
             message = message.fields[0].message_type
-        assert set(message.fields_by_name) - {"among_if_any"} == set(call.request.model_fields)
+        # Exporting shares its message with erasing, which alone reads `unknown`.
+        unread = {"among_if_any", "unknown"} - set(call.request.model_fields)
+        assert set(message.fields_by_name) - unread == set(call.request.model_fields)
 
 
 def test_every_proto_names_its_package_for_go_and_java():

@@ -143,15 +143,16 @@ class Applier:
     def _students_of(
         self, scope: str, arrivals: Sequence[tuple[str, _Arrival]], outcome: Outcome
     ) -> dict[Student, _Arrival]:
-        """Each one's student in the cache. An erased student's records go to the outcome."""
+        """Each one's student in the cache. Records that a marker covers go to the outcome."""
         students, student_of = {}, self._cache.student
+        is_deleted = self._erasures.has_course(course_ref(scope))
         for id_, arrival in arrivals:
             student = student_of(scope, id_)
             if not student.key:
                 marker = self._erasures.marker(id_)
                 student.key = framing.ref_of(scope, marker)
                 student.partition = arrival.batch.lease.partition
-                if marker in self._erasures.markers:
+                if is_deleted or marker in self._erasures.markers:
                     outcome.erased += [(record, student.key) for record in _records_of(arrival)]
                     self._cache.discard(student)
                     continue

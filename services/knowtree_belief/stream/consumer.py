@@ -8,9 +8,10 @@ from time import monotonic, time_ns
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 
 from knowtree.errors import UnavailableError
+from knowtree.evidence.entries import course_ref
 from knowtree.storage.kafka import framing, rejected
 from knowtree.storage.kafka.catalog import CatalogTopic
-from knowtree.storage.kafka.cluster import Cluster, answered, stop
+from knowtree.storage.kafka.cluster import GROUP_TIMEOUTS, Cluster, answered, stop
 from knowtree.storage.redis.partitions import Partitions
 from knowtree.telemetry import pulse, tracing
 from knowtree_belief.stream.applying import Applier, Batch
@@ -24,6 +25,8 @@ from knowtree_belief.wiring import Engine
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
+_MOST_WAITING = 150
+"""Their refs are in the note on an offset, which Kafka limits to 4 KB by default."""
 _FOREIGN = "only ingest may write to the evidence topic"
 
 
@@ -42,7 +45,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._cluster, self._topic, self._erasures = cluster, topic, topic.erasures
         self._loader, self._worker, self._arrivals, self._drift = engine
         self._catalog = self._loader.catalog
-        self._consumer = cluster.consumer(**cluster.group_options("belief", FETCH_BYTES))
+        group = cluster.group_options("belief", FETCH_BYTES)
+        self._consumer = cluster.consumer(**group, **GROUP_TIMEOUTS)
         self._poller = Poller(self._consumer)
         self._leases = Leases(cluster, self._consumer, redis, topic, address)
         self._reporter = Reporter(self._loader, redis)
@@ -55,6 +59,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._rebalancing = True
         self._has_events_due = False
         self._ticked = 0.0
+        self._followed = 0
+        """The topic's position when the worker's catalog last followed it here."""
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Once `stopping` is set, finish the step in progress, commit, and leave the group."""
@@ -109,7 +115,8 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _step(self, fetched: Fetched) -> None:
         leases, ticking = self._leases, monotonic() - self._ticked > _TICK_SECONDS
-        if self._topic.changes(self._catalog.position):
+        if self._topic.position != self._followed:
+            self._followed = self._topic.position
             await self._worker.run(self._catalog.follow)
         batches = await self._batches(fetched, ticking)
         if batches:
@@ -119,6 +126,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
             events, progress = await self._worker.run(self._sweeper.step, owing)
             await self._cluster.send("mastery", {owing.partition: events})
             owing.progress = progress
+            self._note_waiting()
         if ticking:
             self._ticked = monotonic()
             await leases.commit()
@@ -129,6 +137,7 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 # After the claim, so that no earlier worker has used a later model.
                 await self._topic.refresh()
                 await self._worker.run(self._catalog.follow)
+            await self._resend_repaired()
             for lease in list(leases.held.values()):
                 await self._erase(lease)
                 await self._eraser.nudge(lease)
@@ -160,7 +169,10 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
         self._poller.note_step(records, outcome.load)
         self._has_events_due = outcome.has_more_due
         applied = {partition: lease.applied for partition, lease in self._leases.held.items()}
-        self._arrivals.announce(applied | {batch.lease.partition: batch.end for batch in batches})
+        applied |= {batch.lease.partition: batch.end for batch in batches}
+        shown = self._catalog.numbering.shown
+        self._arrivals.announce({partition: shown(end) for partition, end in applied.items()})
+        self._note_waiting()
         await self._publish(outcome.events, start)
         self._offer(random.choice(batches))
         await self._eraser.bury(outcome.erased)
@@ -175,6 +187,23 @@ class EvidenceStream(ConsumerRebalanceListener):  # type: ignore[misc]
                 lease.refilling, lease.doubt = False, max(lease.doubt, lease.applied)
                 self._leases.seek(lease)
                 _log.info("partition %d is refilled", lease.partition)
+
+    def _note_waiting(self) -> None:
+        """Before any commit that would pass over the events that were left out."""
+        refs = {course_ref(course).decode() for course in self._reporter.waiting}
+        self._reporter.waiting.clear()
+        for lease in self._leases.held.values() if refs else ():
+            lease.progress.waiting = tuple(sorted(refs.union(lease.progress.waiting)))
+            if len(lease.progress.waiting) > _MOST_WAITING:
+                raise UnavailableError("too many courses cannot be read from the artifact store")
+
+    async def _resend_repaired(self) -> None:
+        held = self._leases.held.values()
+        waiting = {ref for lease in held for ref in lease.progress.waiting}
+        if waiting:
+            left = await self._worker.run(self._sweeper.resend_repaired, waiting)
+            for lease in held:
+                lease.progress.waiting = tuple(sorted(left.intersection(lease.progress.waiting)))
 
     async def _read_catalog_for(self, batches: list[Batch]) -> None:
         """Return once the catalog has all that ingest had when it checked these records."""

@@ -10,6 +10,7 @@ from aiokafka import ConsumerRecord
 from knowtree.storage.kafka import framing
 from knowtree.storage.kafka.catalog import CatalogTopic
 from knowtree.storage.kafka.cluster import Cluster, Outgoing
+from knowtree.storage.kafka.retention import NUDGE_SECONDS
 from knowtree.storage.redis.partitions import Partitions
 from knowtree_belief.stream.lease import Lease
 
@@ -17,7 +18,8 @@ from knowtree_belief.stream.lease import Lease
 class Eraser:
     def __init__(self, cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> None:
         self._cluster, self._erasures, self._redis = cluster, catalog.erasures, redis
-        self._nudge_seconds = min(int(catalog.found["evidence"].config["segment.ms"]) / 1000, 3600)
+        segment_seconds = int(catalog.found["evidence"].config["segment.ms"]) / 1000
+        self._nudge_seconds = min(segment_seconds, NUDGE_SECONDS)
         self._turn = asyncio.Lock()
 
     async def bury(self, found: Iterable[tuple[ConsumerRecord, bytes]]) -> None:
@@ -57,7 +59,7 @@ class Eraser:
     def _clear_redis(self, partition: int) -> None:
         self._redis.unseat(partition, self._erasures)
         for members in self._redis.pages(partition):
-            erased = [member for member in members if member.student in self._erasures]
+            erased = [member for member in members if member.is_among(self._erasures)]
             if erased:
                 self._redis.forget(partition, erased)
 
@@ -65,7 +67,8 @@ class Eraser:
         erasures, found = self._erasures, []
         for record in records:
             logged = record.value and framing.read(record.key, record.value, erasures)
-            if logged and (marker := erasures.marker(logged.student)) in erasures.markers:
+            if logged and erasures.covers(logged.scope, logged.student):
+                marker = erasures.marker(logged.student)
                 found.append((record, framing.ref_of(logged.scope, marker)))
         return found
 

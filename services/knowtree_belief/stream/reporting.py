@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from knowtree.engine.student import Student
+from knowtree.errors import DamagedError
 from knowtree.evidence.entries import unpack_entries
 from knowtree.network.model import Model
 from knowtree.storage.kafka.cluster import NO_HEADERS, Outgoing
@@ -38,19 +39,26 @@ class Reporter:
         self.outbox = Outbox()
         self.traces: dict[bytes, bytes] = {}
         """As in `Events`, for students in the outbox."""
+        self.waiting: set[str] = set()
+        """The courses whose events have been left out, until the caller has noted that."""
         self._trackers: dict[str, VerdictTracker] = {}
         self._tracked_at = 0
         self._cramped_until = 0.0
 
-    def tracker_of(self, course: str) -> VerdictTracker:
-        """For the course's live model."""
-        if self._tracked_at != self.catalog.position:
-            self._tracked_at = self.catalog.position
+    def tracker_of(self, course: str) -> VerdictTracker | None:
+        """For the course's live model. None while that is damaged, and the course is `waiting`."""
+        if self._tracked_at != self.catalog.generation:
+            self._tracked_at = self.catalog.generation
             self._drop_old_trackers()
         if course not in self._trackers:
-            change = self.catalog.models_of(course)[-1]
-            pointer, model = self.catalog.served(course)
-            self._trackers[course] = VerdictTracker(model, change._replace(pointer=pointer))
+            try:
+                pointer, model = self.catalog.served(course)
+            except DamagedError:
+                self.waiting.add(course)
+                return None
+            change = self.catalog.models_of(course)[-1]._replace(pointer=pointer)
+            shift = self.catalog.numbering.shown(1) - 1
+            self._trackers[course] = VerdictTracker(model, change, shift)
         return self._trackers[course]
 
     def prepare(self, students: Collection[Student], tracker: VerdictTracker | None) -> None:
@@ -87,11 +95,15 @@ class Reporter:
                 by_course[student.course].append(student)
         for course, students in by_course.items():
             tracker = self.tracker_of(course)
+            if tracker is None:
+                for student in students:
+                    student.touched = student.verdicts = None
+                continue
             self._bring_under(students, tracker.model)
             for student, event in tracker.report(students, self._cache):
                 events.by_partition[student.partition].append((student.key, event, NO_HEADERS))
             self._cache.keep([student for student in students if student.kept is not None])
-        return len(due) == STUDENTS_AT_ONCE
+        return len(due) == STUDENTS_AT_ONCE and bool(self.outbox)
 
     def forget(self) -> None:
         """Empty the cache and the outbox. The next claim reads again what was not published."""
@@ -104,7 +116,8 @@ class Reporter:
         changed = {
             course
             for course, tracker in self._trackers.items()
-            if tracker.change.position != self.catalog.models_of(course)[-1].position
+            if course not in self.catalog
+            or tracker.change.position != self.catalog.models_of(course)[-1].position
         }
         for course in changed:
             del self._trackers[course]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from knowtree.engine.student import Student
-from knowtree.errors import DamagedError
+from knowtree.errors import ConflictError, DamagedError
 from knowtree.evidence.entries import Entry, course_ref, unpack_entries
 from knowtree.evidence.marking import Marks
 from knowtree.network.model import Model
@@ -49,6 +49,22 @@ class Sweeper:
         self._stored(lease, [])
         return [], replace(progress, swept=goal, toward=0, cursor="", owes_priors=False)
 
+    def resend_repaired(self, waiting: set[str]) -> set[str]:
+        """Ask for a whole sweep of each of these courses that can be read again.
+
+        They are given by their refs, and those that must still wait are returned.
+        """
+        left = set()
+        for course, *_ in self._catalog.pointers():
+            ref = course_ref(course).decode()
+            if ref in waiting:
+                left.add(ref)
+                if self._catalog.is_readable(course):
+                    with suppress(ConflictError):
+                        self._catalog.resend(course)
+                        left.remove(ref)
+        return left
+
     def _changed(self, progress: Progress) -> list[tuple[bytes, str, list[Change]]]:
         """The courses to sweep, each with the earlier models under which it may be published.
 
@@ -72,6 +88,8 @@ class Sweeper:
     ) -> Iterator[Outgoing]:
         """The students pass the cache by, so that a sweep pushes no active one out of it."""
         tracker = self._reporter.tracker_of(course)
+        if tracker is None:
+            return
         histories = {
             Student(Marks(None), course=course, id=id_, key=ref): unpack_entries(*stored)
             for (ref, id_), stored in zip(members, self._stored(lease, members), strict=True)

@@ -34,8 +34,9 @@ _encode = msgspec.json.Encoder().encode
 class VerdictTracker:
     """The students that it is given must be under its model. A `cache` may give them states."""
 
-    def __init__(self, model: Model, change: Change) -> None:
-        self.model, self.change = model, change
+    def __init__(self, model: Model, change: Change, shift: int = 0) -> None:
+        """Events show each position so much higher; see `storage.numbering`."""
+        self.model, self.change, self._shift = model, change, shift
         openings = [
             b'{"node":%b,"kind":"%b",' % (_encode(node.id), node.kind.encode())
             for node in model.course.nodes
@@ -133,7 +134,7 @@ class VerdictTracker:
             repeat(course_version),
             repeat(parameter_version),
             repeat(self.change.position),
-            [student.position for student in students],
+            [student.position + self._shift for student in students],
             are_complete,
             cast(Any, map(msgspec.Raw, nodes)),
             _latest_answers([student.latest for student in students]),

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, starmap
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
+
+from pydantic_core import to_json
 
 from knowtree import limits
 from knowtree.client.session import Session
 from knowtree.contracts.events import KINDS, Answer, Event, canonical
 from knowtree.contracts.queries import HeldQuery
-from knowtree.contracts.replies import Export, Held, Preview, Publication, Receipt
+from knowtree.contracts.replies import (
+    CourseState,
+    Erasure,
+    Export,
+    Held,
+    Preview,
+    Publication,
+    Receipt,
+)
 from knowtree.contracts.tutoring import NextItem, Plan, StepResult
 from knowtree.errors import (
     KnowtreeError,
@@ -67,10 +77,10 @@ class IngestCalls(Session):
             done += reply["students"]
         return events, unseen
 
-    def courses(self) -> dict[str, Publication]:
-        return {
-            entry["course"]: entry for entry in self._call("ingest", "GET", "courses")["courses"]
-        }
+    def courses(self, *, archived: bool = False) -> dict[str, Publication]:
+        """With `archived`, those too."""
+        reply = self._call("ingest", "GET", "courses", archived=archived or None)
+        return {entry["course"]: entry for entry in reply["courses"]}
 
     def only_course(self) -> str:
         courses = list(self.courses())
@@ -110,6 +120,27 @@ class IngestCalls(Session):
     def pin(self, course: str, pinned: bool = True) -> Publication:
         return cast(Publication, self._call("ingest", "PUT", "pin", course=course, pinned=pinned))
 
+    def put_item(self, course: str, item: str, **fields: Any) -> Publication:
+        """Add, change or retire one item. The fields are those of `ItemChange`."""
+        body = to_json({"course": course, "item": item, **fields})
+        return cast(Publication, self._call("ingest", "PUT", "item", body))
+
+    def set_state(self, course: str, state: CourseState) -> Publication:
+        return cast(Publication, self._call("ingest", "PUT", "state", course=course, state=state))
+
+    def delete_course(self, course: str) -> bool:
+        """It must be archived. It is gone at once, and True says that its events are too."""
+        return bool(self._call("ingest", "DELETE", "course", course=course)["done"])
+
+    def clear_artifacts(self, *, confirm: bool = False) -> list[str]:
+        """Those that nothing refers to. With `confirm`, they have been deleted."""
+        return list(self._call("ingest", "POST", "clear-artifacts", confirm=confirm)["artifacts"])
+
+    def withdraw(self, credential: str = "", *, subject: str = "") -> str:
+        """End a token or a sign-in link, or all of one subject's. Return the id that is ended."""
+        body = to_json({"credential": credential, "subject": subject})
+        return str(self._call("ingest", "POST", "withdraw", body)["id"])
+
     def reset_mastery(self, course: str, *, replaces: int) -> Publication:
         reply = self._call("ingest", "POST", "reset-mastery", course=course, replaces=replaces)
         return cast(Publication, reply)
@@ -132,7 +163,12 @@ class IngestCalls(Session):
 
     def erase(self, student: str) -> bool:
         """The student counts for nothing from now on. True once the deleting is finished too."""
-        return bool(self._call("ingest", "DELETE", "student", student=student)["done"])
+        return self.erasure(student, unknown=True)["done"]
+
+    def erasure(self, student: str, *, unknown: bool = False) -> Erasure:
+        """As `erase`, with a count. An id with no events raises ConsentError, unless `unknown`."""
+        reply = self._call("ingest", "DELETE", "student", student=student, unknown=unknown)
+        return cast(Erasure, reply)
 
 
 def _step(answer: Answer, plan: Plan | None) -> bytes:

@@ -184,9 +184,19 @@ ERASE_STUDENT = Call(
     "ingest",
     "DELETE /student",
     "Privacy.EraseStudent",
-    requests.OfStudent,
+    requests.Erasing,
     replies.Erasure,
     "Erase a student from every course, for good. Call again to see whether it is done.",
+)
+WITHDRAW = Call(
+    "ingest",
+    "POST /withdraw",
+    "Privacy.Withdraw",
+    requests.Withdrawing,
+    replies.Withdrawal,
+    "End one token or sign-in, and every console session that was opened with it.",
+    body="json",
+    scopes=("admin",),
 )
 PUBLISH_COURSE = Call(
     "ingest",
@@ -259,13 +269,47 @@ PIN = Call(
     "Catalog.Pin",
     requests.Pinning,
     replies.Publication,
-    "A pinned course refuses every change.",
+    "A pinned course refuses every change, but for retiring an item.",
+)
+PUT_ITEM = Call(
+    "ingest",
+    "PUT /item",
+    "Catalog.PutItem",
+    requests.ItemChange,
+    replies.Publication,
+    "Add, change or retire one item, as a new version of its course.",
+    body="json",
+    scopes=("author",),
+)
+SET_STATE = Call(
+    "ingest",
+    "PUT /state",
+    "Catalog.SetState",
+    requests.StateChange,
+    replies.Publication,
+    "Close a course to answers, archive it, or open it again.",
+)
+DELETE_COURSE = Call(
+    "ingest",
+    "DELETE /course",
+    "Catalog.DeleteCourse",
+    requests.OfCourse,
+    replies.Deletion,
+    "Delete an archived course and its events, for good. Call again to see whether it is done.",
+)
+CLEAR_ARTIFACTS = Call(
+    "ingest",
+    "POST /clear-artifacts",
+    "Catalog.ClearArtifacts",
+    requests.Clearing,
+    replies.Cleared,
+    "List or delete the artifacts that nothing refers to, and that are over a day old.",
 )
 LIST_COURSES = Call(
     "ingest",
     "GET /courses",
     "Catalog.ListCourses",
-    requests.Nothing,
+    requests.CoursesQuery,
     replies.Courses,
     "The courses that the caller has any scope in.",
 )

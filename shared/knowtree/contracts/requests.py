@@ -7,9 +7,10 @@ the query string.
 from typing import Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from knowtree.contracts.items import Attributes, Question
+from knowtree.contracts.replies import CourseState, ItemStatus
 
 COURSE_FORMATS = (
     "yaml",
@@ -41,6 +42,50 @@ class OfItem(OfCourse):
 
 class OfStudent(BaseModel):
     student: str
+
+
+class Erasing(OfStudent):
+    unknown: bool = Field(True, description="Also if nothing is kept on the id.")
+
+
+class Withdrawing(BaseModel):
+    """Give one of the two."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    credential: str = Field("", description="A token, a sign-in link, or the id of either.")
+    subject: str = Field("", description="All that the platform has so far issued to this `sub`.")
+
+
+class Clearing(BaseModel):
+    confirm: bool = Field(False, description="Without it, they are only listed.")
+
+
+class CoursesQuery(BaseModel):
+    archived: bool = Field(False, description="List the archived ones too.")
+
+
+class StateChange(OfCourse):
+    state: CourseState
+
+
+class ItemChange(OfItem):
+    """What is left out stays as it is. A new item needs its `competencies`."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    replaces: int | None = Field(None, description="The current version, if it is to be checked.")
+    confirm: bool = Field(False, description="Even if answers stop counting.")
+    status: ItemStatus | None = None
+    name: str = ""
+    competencies: list[str] = Field([], description="All that it tests, by id, path or name.")
+    element: str = Field("", description="The one that the next four are for, among several.")
+    type: Literal["choice", "choices", "number", "text"] | None = None
+    key: list[str] = Field([], description="For a `choice`, each option that is accepted.")
+    options: list[str] = []
+    tolerance: float | None = Field(None, ge=0)
+    template: bool | None = None
+    details: dict[str, str] = Field({}, description="Such as `stem`. A blank takes one away.")
 
 
 class CourseFile(OfCourse):

@@ -23,7 +23,7 @@ class Grant(BaseModel):
     scopes: frozenset[Scope]
     courses: Reach = frozenset()
     groups: Reach = frozenset()
-    """Whom `read` and `teach` reach."""
+    """Whom `read` and `teach` reach. If it names any, `submit` reaches only those too."""
     student: Id | None = None
 
     @model_validator(mode="after")
@@ -35,6 +35,10 @@ class Grant(BaseModel):
     def has(self, scope: Scope) -> bool:
         scopes = self.scopes
         return scope in scopes or "admin" in scopes or (scope == "read" and "teach" in scopes)
+
+    def whom(self, scope: Scope) -> Reach:
+        reaches_all = "admin" in self.scopes or (scope == "submit" and not self.groups)
+        return "*" if reaches_all else self.groups
 
 
 class Caller(NamedTuple):
@@ -49,12 +53,12 @@ class Caller(NamedTuple):
     def reaches(self, course: str | None, *scopes: Scope) -> bool:
         return bool(self._in(course, scopes))
 
-    def courses(self, scope: Scope) -> frozenset[str] | None:
-        return _joined([grant.courses for grant in self.grants if grant.has(scope)])
+    def whole_courses(self, scope: Scope) -> frozenset[str] | None:
+        """Those in which the scope reaches every student."""
+        return _joined([g.courses for g in self.grants if g.has(scope) and g.whom(scope) == "*"])
 
     def groups(self, course: str | None, scope: Scope) -> frozenset[str] | None:
-        grants = self._in(course, [scope])
-        return _joined(["*" if grant.has("admin") else grant.groups for grant in grants])
+        return _joined([grant.whom(scope) for grant in self._in(course, [scope])])
 
     def students(self, course: str | None) -> list[str]:
         """Those whose own credential this is."""
@@ -82,14 +86,22 @@ class Caller(NamedTuple):
         student: str,
         scope: Scope,
         groups_of: Callable[[], Collection[str]] = tuple,
+        is_pinned: bool = False,
     ) -> None:
-        """`groups_of` gives the student's present groups, and is called only if they matter."""
+        """`groups_of` gives the student's present groups, and is called only if they matter.
+
+        A student cannot read themselves in a course that `is_pinned`, as it is in an exam.
+        """
         self.require_course(course, scope)
         reachable = self.groups(course, scope)
-        if reachable is None or (scope == "read" and student in self.students(course)):
+        is_self = scope == "read" and student in self.students(course)
+        if reachable is None or (is_self and not is_pinned):
             return
-        if not reachable or reachable.isdisjoint(groups_of()):
-            raise ForbiddenError(f"this needs the scope {scope} for a group that the student is in")
+        if reachable and not reachable.isdisjoint(groups_of()):
+            return
+        if is_self:
+            raise ForbiddenError("the course is pinned for an exam; results are shown after it")
+        raise ForbiddenError(f"this needs the scope {scope} for a group that the student is in")
 
     def _in(self, course: str | None, scopes: Collection[Scope]) -> list[Grant]:
         return [

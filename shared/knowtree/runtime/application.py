@@ -31,7 +31,7 @@ _XAPI = re.compile(r"/v1/xapi/+(?:(exam|practice)/+)?(\w+)/?")
 def application(
     handlers: Mapping[Call, Handler],
     credentials: Credentials,
-    stalled: Callable[[], list[str]],
+    troubles: Callable[[], list[str]],
     about: Mapping[str, object],
     grpc_port: str,
     console: ASGIApp | None = None,
@@ -39,13 +39,14 @@ def application(
 ) -> ASGIApp:
     """The `console` has a sign-in of its own. Pages from the `origins` may call all but that.
 
+    `troubles` gives a sentence for each reason why the server is not healthy.
     `about` tells this server from others, and is added to its OpenAPI document's `info`.
     """
 
     async def health(_: Request) -> Response:
-        loops = stalled()
-        if loops:
-            raise UnavailableError(f"the loop that reads {loops[0]} has stalled")
+        found = troubles()
+        if found:
+            raise UnavailableError(found[0])
         response = reply({"status": "ok"})
         response.headers[GRPC_PORT_HEADER] = grpc_port
         return response
@@ -76,8 +77,15 @@ def application(
             if scope["path"] in _OPEN:
                 response = await response_to(Request(scope, receive))
             else:
-                with acting_as(await credentials.caller(_authorization(scope))):
-                    response = await response_to(Request(scope, receive))
+                admission = await credentials.admit_header(_authorization(scope))
+
+                async def receive_while_admitted() -> Message:
+                    message = await receive()
+                    credentials.check(admission)
+                    return message
+
+                with acting_as(admission.caller):
+                    response = await response_to(Request(scope, receive_while_admitted))
         except (KnowtreeError, ClientDisconnect) as error:
             response = reply({"error": str(error)}, status_of(error))
             if response.status_code == 401:

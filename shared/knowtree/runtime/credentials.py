@@ -1,8 +1,12 @@
 """Tells who a credential is: the server's token, one that it signed, or the platform's JWT."""
 
 import asyncio
+import hashlib
 import hmac
+import re
+import secrets
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,15 +18,21 @@ from knowtree.runtime.access import OWNER, Caller, Grant
 from knowtree.runtime.provider import Provider
 
 CLAIM = "knowtree"
+_ORIGINS_CLAIM = "origins"
 GRANTS = TypeAdapter(tuple[Grant, ...])
 _SHORTEST_TOKEN = 16
 _LEEWAY_SECONDS, _KEPT_SECONDS, _MOST_KEPT = 30, 60, 10_000
 _REFUSAL = "send a token in the header 'Authorization: Bearer TOKEN'"
 
 
+Origins = Mapping[str, float]
+"""The ids that a credential rests on. It ends if one is withdrawn after the time beside it."""
+
+
 class Admission(NamedTuple):
     caller: Caller
     expires: float
+    origins: Origins
 
 
 class Credentials:
@@ -37,31 +47,44 @@ class Credentials:
             hmac.digest(self.token.encode(), b"tokens", "sha256"), "HS256"
         )
         self._known: dict[str, tuple[float, Admission]] = {}
+        self.withdrawn: Mapping[str, float] = {}
+        """By id, when it was last withdrawn. A server sets this to its log's."""
 
-    def sign(self, caller: Caller, seconds: float) -> str:
+    def sign(self, caller: Caller, seconds: float, origins: Origins | None = None) -> str:
+        """No two tokens are alike, so that each can be withdrawn alone."""
         grants = GRANTS.dump_python(caller.grants, mode="json", exclude_defaults=True)
-        return jwt.encode({CLAIM: grants, "exp": int(time.time() + seconds)}, self._key, "HS256")
+        claims = {CLAIM: grants, "exp": int(time.time() + seconds), "jti": secrets.token_hex(8)}
+        return jwt.encode(
+            claims | ({_ORIGINS_CLAIM: origins} if origins else {}), self._key, "HS256"
+        )
 
-    async def caller(self, authorization: str) -> Caller:
+    async def admit_header(self, authorization: str) -> Admission:
         scheme, _, shown = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthenticatedError(_REFUSAL)
-        return (await self.admit(shown)).caller
+        return await self.admit(shown)
+
+    def check(self, admission: Admission) -> Admission:
+        """Raises if it has been withdrawn."""
+        for id_, since in admission.origins.items():
+            if self.withdrawn.get(id_, -1) >= since:
+                raise UnauthenticatedError("this token or sign-in has been withdrawn")
+        return admission
 
     async def admit(self, shown: str) -> Admission:
         """Raises UnavailableError if the platform's keys cannot be had."""
         shown, now = shown.strip(), time.time()
         if hmac.compare_digest(shown.encode(errors="replace"), self.token.encode()):
-            return Admission(OWNER, float("inf"))
+            return Admission(OWNER, float("inf"), {})
         known = self._known.get(shown)
         if known and now < known[0]:
-            return known[1]
+            return self.check(known[1])
         claims = await asyncio.to_thread(self.verified, shown)
-        found = Admission(caller_of(claims), float(claims["exp"]))
+        found = Admission(caller_of(claims), float(claims["exp"]), origins_of(shown, claims))
         if len(self._known) >= _MOST_KEPT:
             self._known.clear()
         self._known[shown] = min(found.expires, now + _KEPT_SECONDS), found
-        return found
+        return self.check(found)
 
     def verified(self, shown: str, audience: str | None = None) -> dict[str, Any]:
         """With an `audience`, only the platform's tokens for it. This blocks."""
@@ -82,6 +105,41 @@ class Credentials:
             ) from error
         except jwt.PyJWTError as error:
             raise UnauthenticatedError(f"the JWT is not valid: {error}") from error
+
+
+def id_of(credential: str) -> str:
+    """The id of a token, a sign-in link or a session's cookie. An id is returned as it is.
+
+    It leaves out the signature, which could be written in more than one way.
+    """
+    text = credential.strip().rpartition("code=")[2]
+    if re.fullmatch("id-[0-9a-f]{32}", text):
+        return text
+    if text.count(".") < 2:
+        raise KnowtreeError(
+            "give a token that was made or signed for the server, a sign-in link, or the id of "
+            "either. The server's own token ends only when it is changed"
+        )
+    return _digest(text.rpartition(".")[0])
+
+
+def subject_id(subject: str) -> str:
+    """The id that covers whatever the platform has issued to one `sub`."""
+    return _digest(f"subject {subject}")
+
+
+def origins_of(token: str, claims: dict[str, Any]) -> Origins:
+    """Of a token that has been verified. Only the server's own have no issuer."""
+    origins = {id_of(token): 0.0}
+    if "iss" not in claims:
+        return origins | dict(claims.get(_ORIGINS_CLAIM, {}))
+    if "sub" in claims and "iat" in claims:
+        origins[subject_id(claims["sub"])] = float(claims["iat"])
+    return origins
+
+
+def _digest(text: str) -> str:
+    return f"id-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def caller_of(claims: dict[str, Any]) -> Caller:

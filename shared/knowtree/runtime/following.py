@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 
-from knowtree.errors import UnavailableError, quoted
+from knowtree.errors import NotFoundError, UnavailableError, quoted
 from knowtree.network.model import Model
 from knowtree.runtime.worker import Worker, until
 from knowtree.storage.catalog import Catalog
@@ -32,7 +32,7 @@ async def follow(
     def changed() -> Sequence[tuple[str, Hashable]]:
         nonlocal quiet
         catalog.follow()
-        if quiet == (at := (catalog.position, also())):
+        if quiet == (at := (catalog.generation, also())):
             return []
         now = [
             (pointer.course, (catalog.changes_to(pointer.course), at[1]))
@@ -51,6 +51,8 @@ async def follow(
                 except UnavailableError as error:
                     log.warning("course %s: %s; trying again", quoted(course), error)
                     pause = _RETRY_SECONDS
+                    continue
+                except NotFoundError:  # it has just been deleted
                     continue
                 except Exception:
                     log.exception("course %s is passed over until it changes", quoted(course))

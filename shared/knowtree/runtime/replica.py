@@ -23,6 +23,7 @@ def run_replica(
     async def serve() -> None:
         server = Server(options, token)
         async with opened(settings, with_redis=with_redis) as backends:
+            server.credentials.withdrawn = backends.log.notebook.withdrawn
             await server.serve(await wire(server, backends, options))
 
     run_loop(serve())

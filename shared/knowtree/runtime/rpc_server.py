@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -61,7 +61,7 @@ def add_calls(server: grpc.aio.Server, handlers: Mapping[Call, Handler]) -> list
 
 
 def announce(
-    server: grpc.aio.Server, services: list[str], stalled: Callable[[], list[str]]
+    server: grpc.aio.Server, services: list[str], troubles: Callable[[], list[str]]
 ) -> asyncio.Task[None]:
     """Add reflection and health checks for these services. The task keeps the checks current."""
     checks, says = health.aio.HealthServicer(), health_pb2.HealthCheckResponse
@@ -72,7 +72,7 @@ def announce(
     async def keep() -> None:
         while True:
             for service in ("", *services):
-                await checks.set(service, says.NOT_SERVING if stalled() else says.SERVING)
+                await checks.set(service, says.NOT_SERVING if troubles() else says.SERVING)
             await asyncio.sleep(1)
 
     return asyncio.create_task(keep())
@@ -93,10 +93,12 @@ class _Guard(grpc.aio.ServerInterceptor):
         headers = dict(handler_call_details.invocation_metadata)
         name, parent = method[1:] if handler else "other", str(headers.get(tracing.HEADER, ""))
         try:
-            who = await self._credentials.caller(str(headers.get("authorization", "")))
+            shown = str(headers.get("authorization", ""))
+            admission = await self._credentials.admit_header(shown)
         except errors.KnowtreeError as error:
             return _refusing(name, parent, error)
-        return handler and _serving(handler, name, parent, who)
+        check = partial(self._credentials.check, admission)
+        return handler and _serving(handler, name, parent, admission.caller, check)
 
 
 def _refusing(name: str, parent: str, error: errors.KnowtreeError) -> Any:
@@ -108,12 +110,18 @@ def _refusing(name: str, parent: str, error: errors.KnowtreeError) -> Any:
     return grpc.stream_stream_rpc_method_handler(partial(_call, refuse, name, parent, Caller(())))
 
 
-def _serving(handler: Any, name: str, parent: str, who: Caller) -> Any:
+def _serving(handler: Any, name: str, parent: str, who: Caller, check: Callable[[], object]) -> Any:
+    """`check` raises once the credential has been withdrawn, which ends a stream."""
     if handler.unary_unary:
         return handler._replace(unary_unary=partial(_call, handler.unary_unary, name, parent, who))
 
-    async def streamed(requests: object, context: Context) -> None:
-        async for reply in handler.stream_stream(requests, context):
+    async def while_admitted(requests: AsyncIterator[object]) -> AsyncIterator[object]:
+        async for request in requests:
+            check()
+            yield request
+
+    async def streamed(requests: AsyncIterator[object], context: Context) -> None:
+        async for reply in handler.stream_stream(while_admitted(requests), context):
             await context.write(reply)
 
     return handler._replace(stream_stream=partial(_call, streamed, name, parent, who))

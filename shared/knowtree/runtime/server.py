@@ -8,7 +8,7 @@ import signal
 import socket
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Protocol
 
 import grpc
@@ -67,6 +67,8 @@ class Server:
         self._rpc: grpc.aio.Server = rpc_server.new_server(self.credentials)
         self._handlers: dict[Call, Handler] = {}
         self.console: ASGIApp | None = None
+        self.fault: Callable[[], str] = lambda: ""
+        """Says why the server cannot take writes now, if it cannot."""
         self.stopping = asyncio.Event()
         """Set by SIGINT and SIGTERM."""
 
@@ -108,8 +110,7 @@ class Server:
                 await self._serve(ready)
 
     async def _serve(self, ready: Callable[[dict[str, str]], None]) -> None:
-        stalled = partial(pulse.stalled, self._options.stall_seconds)
-        http, loop = _Uvicorn(self._http_config(stalled)), asyncio.get_running_loop()
+        http, loop = _Uvicorn(self._http_config()), asyncio.get_running_loop()
 
         def stop(*_: object) -> None:
             http.should_exit = True
@@ -118,7 +119,7 @@ class Server:
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, stop)
         services = rpc_server.add_calls(self._rpc, self._handlers)
-        checks = rpc_server.announce(self._rpc, services, stalled)
+        checks = rpc_server.announce(self._rpc, services, self._troubles)
         address = self.address
         await self._rpc.start()
         gc.freeze()
@@ -132,14 +133,25 @@ class Server:
             checks.cancel()
             await self._rpc.stop(GRACE_SECONDS)
 
-    def _http_config(self, stalled: Callable[[], list[str]]) -> uvicorn.Config:
+    def _troubles(self) -> list[str]:
+        loops = pulse.stalled(self._options.stall_seconds)
+        stalls = [f"the loop that reads {name} has stalled; restart the server" for name in loops]
+        return [*stalls, *filter(None, [self.fault()])]
+
+    def _http_config(self) -> uvicorn.Config:
         services = {call.service for call in self._handlers}
         about = {"x-services": sorted(services | {"console"} if self.console else services)}
         certificate, origins = self._certificate, self.security.origins
         grpc_port = self.address["grpc"].rpartition(":")[2]
         return uvicorn.Config(
             application(
-                self._handlers, self.credentials, stalled, about, grpc_port, self.console, origins
+                self._handlers,
+                self.credentials,
+                self._troubles,
+                about,
+                grpc_port,
+                self.console,
+                origins,
             ),
             lifespan="off",
             ws="none",

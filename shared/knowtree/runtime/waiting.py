@@ -13,8 +13,8 @@ def catching_up(position: int) -> CatchingUpError:
 
 
 async def check_position(log: Log, scope: str, student: str, position: int) -> None:
-    """Raise NotFoundError for a position that the student's part of the log has not given out."""
-    end = await log.end(scope, student)
+    """Raise NotFoundError for a caller's position that the student's part of the log lacks."""
+    end = log.notebook.numbering.shown(await log.end(scope, student))
     if position > end:
         raise NotFoundError(f"the log has no position {position}; it ends at {end}")
 

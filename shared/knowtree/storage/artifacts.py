@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import fsspec
@@ -28,7 +30,7 @@ class Artifacts:
 
     def put(self, content: bytes) -> str:
         """Return its name once it is durable."""
-        name = _name(content)
+        name = name_of(content)
         try:
             if isinstance(self._files, LocalFileSystem):
                 with replacing(Path(self._root, name)) as out:
@@ -41,20 +43,37 @@ class Artifacts:
 
     def names(self) -> list[str]:
         try:
+            self._files.invalidate_cache()
             found = self._files.find(self._root, maxdepth=1)
         except Exception as error:
             raise UnavailableError(f"cannot list the artifacts: {error}") from error
         return list(filter(_NAME.fullmatch, (path.rpartition("/")[2] for path in found)))
 
+    def ages(self, names: Iterable[str]) -> dict[str, float]:
+        """The seconds since each was last stored."""
+        try:
+            times = {name: self._files.modified(f"{self._root}/{name}") for name in names}
+        except Exception as error:
+            raise UnavailableError(f"cannot list the artifacts: {error}") from error
+        return {name: time.time() - stored.timestamp() for name, stored in times.items()}
+
+    def remove(self, name: str) -> None:
+        try:
+            self._files.rm_file(f"{self._root}/{name}")
+        except Exception as error:
+            raise UnavailableError(f"cannot remove the artifact {name}: {error}") from error
+
     def get(self, name: str) -> bytes:
         try:
             content: bytes = self._files.cat_file(f"{self._root}/{name}")
+        except FileNotFoundError as error:
+            raise DamagedError(f"the artifact {name} is missing") from error
         except Exception as error:
             raise UnavailableError(f"cannot read the artifact {name}: {error}") from error
-        if _name(content) != name:
-            raise DamagedError(f"the artifact {name} is damaged: restore it from a backup")
+        if name_of(content) != name:
+            raise DamagedError(f"the artifact {name} is damaged")
         return content
 
 
-def _name(content: bytes) -> str:
+def name_of(content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()}.{'zip' if content[:2] == b'PK' else 'json'}"

@@ -1,28 +1,36 @@
 """The published versions of every course and of its parameters."""
 
+import json
 import logging
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 
+from knowtree.contracts.replies import CourseState
 from knowtree.contracts.versions import PRIORS
 from knowtree.course.tree import Course
 from knowtree.errors import (
+    WAITS_FOR_REPAIR,
     ConflictError,
     DamagedError,
     NotFoundError,
     overtaken,
     quoted,
 )
+from knowtree.evidence.entries import course_ref
 from knowtree.formats.files import stored
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
-from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.artifacts import Artifacts, name_of
 from knowtree.storage.interfaces import Change, Log, Pointer
 from knowtree.storage.stored_models import read_course, read_model
 
 _log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
+_RETRY_SECONDS = 1
+"""How long a course that could not be read is refused before it is read again."""
 
 
 class Catalog:
@@ -33,6 +41,14 @@ class Catalog:
         self._changes: dict[str, list[Change]] = {}
         self._live: dict[str, tuple[int, str, Model]] = {}
         self._past = lru_cache(_PAST_MODELS)(self._read)
+        self._states: dict[str, list[tuple[CourseState, int]]] = {}
+        """Each one that a course has been put in, with the time in milliseconds."""
+        self._damaged: dict[str, tuple[Pointer, float, DamagedError]] = {}
+        """The courses that could not be read, each with when to try again."""
+        self._notes_read = self._markers_read = 0
+        self.numbering = log.notebook.numbering
+        self.generation = 0
+        """It grows whenever a course changes, gets another state, or is deleted."""
         self.position = 0
         self.last_time = 0
         """When the latest change was logged."""
@@ -41,12 +57,21 @@ class Catalog:
     def follow(self) -> None:
         """Take the changes that this process has heard of."""
         for change in self._log.changes(self.position):
-            course = change.pointer.course
-            changes = self._changes.setdefault(course, [])
-            if changes and not _same_model(changes[-1].pointer, change.pointer):
-                self._live.pop(course, None)
-            changes.append(change)
+            if not self.is_deleted(change.pointer.course):
+                self._take(change)
             self.position, self.last_time = change.position, max(change.time, self.last_time)
+        for key, value in self._log.notebook.notes[self._notes_read :]:
+            self._notes_read += 1
+            if key.startswith("course/"):
+                course, state, when = json.loads(value)
+                self._states.setdefault(course, []).append((state, when))
+                self.generation += 1
+        if self._markers_read != self._log.erasures.position:
+            self._markers_read = self._log.erasures.position
+            for course in list(filter(self.is_deleted, self._changes)):
+                del self._changes[course]
+                self._live.pop(course, None)
+                self.generation += 1
 
     def refresh(self) -> None:
         """Take every change that has been acknowledged to anyone."""
@@ -64,6 +89,28 @@ class Catalog:
             raise NotFoundError(f"unknown course {quoted(course)}")
         return self._changes[course][-1].pointer
 
+    def is_deleted(self, course: str) -> bool:
+        return self._log.erasures.has_course(course_ref(course))
+
+    def is_pinned(self, course: str) -> bool:
+        return course in self and self.pointer(course).pinned
+
+    def is_frozen(self, course: str) -> bool:
+        """Whether it refuses changes."""
+        return self.is_pinned(course) or self.state(course) == "archived"
+
+    def state(self, course: str, when: int | None = None) -> CourseState:
+        """Now, or at a time in milliseconds."""
+        for state, since in reversed(self._states.get(course, ())):
+            if when is None or since <= when:
+                return state
+        return "open"
+
+    def artifacts_of(self, course: str) -> set[str]:
+        """Of every version of the course and of its parameters."""
+        pointers = [change.pointer for change in self._changes[course]]
+        return {name for p in pointers for name in (p.course_artifact, p.parameter_artifact)}
+
     def models_of(self, course: str) -> list[Change]:
         """The changes that gave the course a new model, oldest first."""
         changes = self._changes[course]
@@ -77,27 +124,28 @@ class Catalog:
         pairs = pairwise(self._changes[course])
         return max((new.position for old, new in pairs if new.pointer == old.pointer), default=0)
 
-    def course_when(self, course: str, time: int) -> Course:
+    def course_when(self, course: str, when: int) -> Course:
         """The version in force at a time on the log's clock, or else the first."""
         changes = self._changes[course]
-        then = next((c for c in reversed(changes) if c.time <= time), changes[0]).pointer
+        then = next((c for c in reversed(changes) if c.time <= when), changes[0]).pointer
         if then.course_version == self.pointer(course).course_version:
             return self.model(course).course
         return self._past(then.course_artifact, "").course
 
     def earlier_courses(self, course: str) -> Iterator[Course]:
-        """Versions before the present one, newest first. Any thread may go through them."""
+        """Readable versions before this one, newest first. Any thread may go through them."""
         pointers = [change.pointer for change in self._changes[course]]
         artifacts = list({p.course_version: p.course_artifact for p in pointers}.values())
-        return map(self._course, reversed(artifacts[:-1]))
+        return self._readable(artifacts[-2::-1])
 
-    def check_change(self, course: str, replaces: int) -> None:
-        """Raises if the course is pinned, or is not at the version that a change `replaces`."""
+    def check_change(self, course: str, replaces: int, despite_pin: bool = False) -> None:
+        """Raises if the course takes no change, or is not at the version that one `replaces`."""
         now = self.pointer(course)
-        _check(now, "course", now.course_version, replaces)
+        checked = now._replace(pinned=False) if despite_pin else now
+        self._check(checked, "course", now.course_version, replaces)
 
     def changes_to(self, course: str) -> int:
-        return len(self._changes[course])
+        return len(self._changes[course]) + len(self._states.get(course, ()))
 
     def origins(self, course: str) -> list[str]:
         """By parameter version, the registry's version that it came from."""
@@ -137,17 +185,19 @@ class Catalog:
 
     def create(self, course: Course, parameters: Parameters | None, replaces: int) -> None:
         first = Pointer(course.id, 0, "", 0, "", pinned=False)
-        _check(first, "course", 0, replaces)
+        if self.is_deleted(course.id):
+            raise ConflictError(f"course {quoted(course.id)} was deleted; choose another id")
+        self._check(first, "course", 0, replaces)
         pointer = self._with_course(first, course)
         if parameters is not None:
             pointer = self._with_parameters(pointer, parameters)
         self._publish(pointer, Model(course, parameters or Parameters()))
 
-    def change_course(self, course: Course, replaces: int) -> None:
+    def change_course(self, course: Course, replaces: int, despite_pin: bool = False) -> None:
         """Publishing what is already current changes nothing, so a retry is safe."""
         now, (served, model) = self.pointer(course.id), self.served(course.id)
         if course != model.course:
-            _check(now, "course", now.course_version, replaces)
+            self.check_change(course.id, replaces, despite_pin)
             known = Model(course, model.parameters) if served == now else None
             self._publish(self._with_course(now, course), known)
 
@@ -158,9 +208,51 @@ class Catalog:
         now, (served, model) = self.pointer(course), self.served(course)
         is_same = served == now and origin in ("", self.origins(course)[-1])
         if not (is_same and parameters == model.parameters):
-            _check(now, "parameter", now.parameter_version, replaces)
+            self._check(now, "parameter", now.parameter_version, replaces)
             pointer = self._with_parameters(now, parameters)
             self._publish(pointer, Model(model.course, parameters), origin)
+
+    def replace_damaged(self, course: Course, replaces: int) -> None:
+        """As `change_course`, for a course whose present version cannot be read."""
+        self.check_change(course.id, replaces)
+        self._publish(self._with_course(self.pointer(course.id), course), None)
+
+    def repair(self, course: Course, parameters: Parameters | None = None) -> None:
+        """Store either of these again, if it is what the course's live artifact should hold."""
+        now, contents = self.pointer(course.id), [stored.dump_course(course)]
+        if parameters is not None:
+            contents.append(stored.dump_parameters(parameters))
+        for content in contents:
+            if name_of(content) in (now.course_artifact, now.parameter_artifact):
+                self._artifacts.put(content)
+        if course.id in self._damaged:
+            self._damaged[course.id] = now, 0, self._damaged[course.id][2]
+
+    def is_readable(self, course: str) -> bool:
+        """False while its artifact is damaged or missing."""
+        with suppress(DamagedError):
+            self.model(course)
+            return True
+        return False
+
+    def find_repairs(self) -> bool:
+        """Whether any course that could not be read can be now. Each repair is told once."""
+        self.follow()
+        repaired = [c for c in list(self._damaged) if c not in self or self.is_readable(c)]
+        for course in repaired:
+            del self._damaged[course]
+        return bool(repaired)
+
+    def set_state(self, course: str, state: CourseState) -> None:
+        self.pointer(course)
+        if self.state(course) == state:
+            return
+        number = len(self._states.get(course, ()))
+        value = json.dumps([course, state, time.time_ns() // 10**6])
+        self._log.note(f"course/{number}/{course}", value)
+        self.follow()
+        if self._states[course][number][0] != state:
+            raise overtaken(course)
 
     def pin(self, course: str, pinned: bool) -> None:
         now = self.pointer(course)
@@ -191,15 +283,58 @@ class Catalog:
         if model is not None and self.pointer(course) == pointer:
             self._live[course] = pointer.parameter_version, pointer.parameter_artifact, model
 
+    def _take(self, change: Change) -> None:
+        course = change.pointer.course
+        changes = self._changes.setdefault(course, [])
+        if changes and not _same_model(changes[-1].pointer, change.pointer):
+            self._live.pop(course, None)
+        changes.append(change)
+        self.generation += 1
+
+    def _check(self, now: Pointer, what: str, version: int, replaces: int) -> None:
+        if self.state(now.course) == "archived":
+            raise ConflictError(f"course {quoted(now.course)} is archived; open it to change it")
+        if now.pinned:
+            raise ConflictError(f"course {quoted(now.course)} is pinned; unpin it to change it")
+        if replaces != version:
+            raise ConflictError(
+                f"the {what} version of {quoted(now.course)} is {version}, "
+                f"but this change replaces {replaces}"
+            )
+
     def _load(self, course: str) -> tuple[int, str, Model]:
-        tree = self._course(self.pointer(course).course_artifact)
-        for version, artifact in reversed(self._parameters_of(course).items()):
+        """Raises DamagedError, and for a while does so without reading again."""
+        now = self.pointer(course)
+        tried, retry_at, error = self._damaged.get(course, (None, 0.0, DamagedError()))
+        if tried != now or time.monotonic() > retry_at:
             try:
-                self._live[course] = version, artifact, read_model(self._artifacts, tree, artifact)
-                break
+                self._live[course] = self._newest_whole(now)
+                return self._live[course]
+            except DamagedError as cause:
+                error = DamagedError(
+                    f"course {quoted(course)} {WAITS_FOR_REPAIR}, since {cause}; "
+                    "publish its file again"
+                )
+            if tried != now:
+                _log.error("%s", error)
+            self._damaged[course] = now, time.monotonic() + _RETRY_SECONDS, error
+        raise DamagedError(*error.args)
+
+    def _newest_whole(self, now: Pointer) -> tuple[int, str, Model]:
+        tree = self._course(now.course_artifact)
+        for version, artifact in reversed(self._parameters_of(now.course).items()):
+            try:
+                return version, artifact, read_model(self._artifacts, tree, artifact)
             except DamagedError as error:
-                _log.error("%s; course %s keeps the parameters before it", error, quoted(course))
-        return self._live[course]
+                _log.error(
+                    "%s; course %s keeps the parameters before it", error, quoted(now.course)
+                )
+        return 0, "", Model(tree)
+
+    def _readable(self, artifacts: list[str]) -> Iterator[Course]:
+        for artifact in artifacts:
+            with suppress(DamagedError):
+                yield self._course(artifact)
 
     def _parameters_of(self, course: str) -> dict[int, str]:
         pointers = (change.pointer for change in self._changes[course])
@@ -214,13 +349,3 @@ class Catalog:
 
 def _same_model(one: Pointer, other: Pointer) -> bool:
     return one._replace(pinned=other.pinned) == other
-
-
-def _check(now: Pointer, what: str, version: int, replaces: int) -> None:
-    if now.pinned:
-        raise ConflictError(f"course {quoted(now.course)} is pinned; unpin it to change it")
-    if replaces != version:
-        raise ConflictError(
-            f"the {what} version of {quoted(now.course)} is {version}, "
-            f"but this change replaces {replaces}"
-        )

@@ -1,4 +1,4 @@
-"""The permanent markers of erased students."""
+"""The permanent markers of erased students, and of deleted courses."""
 
 import hashlib
 import json
@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from knowtree.errors import KnowtreeError, UnavailableError, newer_format
+from knowtree.evidence.entries import course_ref
 from knowtree.formats.tables.writer import replacing
 
 VERSION = 1
 _MOST_CLEARED = 200_000
+_OF_A_COURSE = b"\xffcourse"  # not UTF-8, so no student's marker
 
 
 class Erasures:
@@ -40,6 +42,17 @@ class Erasures:
     def marker(self, student: str) -> bytes:
         return self.digest(student.encode())
 
+    def course_marker(self, course: str) -> bytes:
+        return self.digest(_OF_A_COURSE + course_ref(course))
+
+    def has_course(self, ref: bytes) -> bool:
+        """Whether the course with this `course_ref` has been deleted."""
+        return bool(self.markers) and self.digest(_OF_A_COURSE + ref) in self.markers
+
+    def covers(self, course: str, student: str) -> bool:
+        """Whether either has a marker, so that nothing of this student's there may be kept."""
+        return student in self or self.has_course(course_ref(course))
+
     def digest(self, content: bytes) -> bytes:
         keyed = self._keyed.copy()
         keyed.update(content)
@@ -62,10 +75,15 @@ class ErasureFile(Erasures):
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise KnowtreeError(f"cannot read {path}: restore it from a backup") from error
 
-    def record(self, student: str) -> None:
-        marker = self.marker(student)
+    def record(self, marker: bytes) -> None:
         self.keep(marker)
         self.add(marker, self.position + 1)
+
+    def is_version_of(self, saved: bytes) -> bool:
+        """Whether this file is the same server's as one from a backup, and no older."""
+        stored = json.loads(saved)
+        has_all = all(bytes.fromhex(marker) in self.markers for marker in stored["markers"])
+        return self._secret == stored["secret"] and has_all
 
     def merge(self, saved: bytes) -> None:
         """Become the file from a backup, with the markers that came after it too."""

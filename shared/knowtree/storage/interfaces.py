@@ -8,6 +8,7 @@ from knowtree.contracts.replies import Receipt
 from knowtree.evidence.entries import Entry, Logged
 from knowtree.evidence.rules import enrolled
 from knowtree.storage.erasures import Erasures
+from knowtree.storage.notebook import Notebook
 
 Pair = tuple[bytes, bytes]
 
@@ -64,6 +65,10 @@ class Log(Protocol):
     @property
     def erasures(self) -> Erasures: ...
 
+    @property
+    def notebook(self) -> Notebook:
+        """The notes that are known so far."""
+
     def append(self, events: Sequence[Logged], traces: Sequence[bytes] = ()) -> list[Receipt]:
         """Return once all are durable. Positions start at 1. There is a trace for each, or none."""
 
@@ -74,7 +79,7 @@ class Log(Protocol):
         """Some of these students, whose `end`s cover them all. Never blocks."""
 
     def refresh(self) -> None:
-        """Return once `changes` and `erasures` hold all that any process has had acknowledged."""
+        """Return once `changes`, `notebook` and `erasures` have all that was acknowledged."""
 
     async def refreshed(self) -> None:
         """As `refresh`, for the event loop, so that an outage holds up no thread."""
@@ -85,14 +90,11 @@ class Log(Protocol):
     def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
         """Return once it is durable. Raises ConflictError if another change came between."""
 
-    def notes(self, after: int) -> list[tuple[str, str]]:
-        """The registry's keys and values that are known so far, past so many. Never blocks."""
-
     def note(self, key: str, value: str) -> None:
-        """Return once `notes` has the key, with the first value that anyone gave it."""
+        """Return once the `notebook` has the key, with the first value that anyone gave it."""
 
-    def erase(self, student: str) -> None:
-        """Return once the marker is durable."""
+    def erase(self, marker: bytes) -> None:
+        """Erase a student or a course, by one of `erasures`' markers. Return once it is durable."""
 
 
 class Store(Protocol):
@@ -116,8 +118,8 @@ class Store(Protocol):
     def last_graded(self) -> Hashable:
         """Changes whenever the grades do."""
 
-    def has_erased(self, student: str) -> bool:
-        """Whether the student is gone from the store, and deleted from the log."""
+    def has_erased(self, marker: bytes) -> bool:
+        """Whether all that the marker covers is gone from the store, and deleted from the log."""
 
 
 class Index(Protocol):

@@ -21,6 +21,7 @@ from knowtree.network.parameters import Parameters
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Log
+from knowtree.storage.notebook import OF_REGISTRY
 
 
 class Registry:
@@ -37,8 +38,10 @@ class Registry:
 
     def follow(self) -> None:
         self.catalog.follow()
-        for key, value in self._log.notes(self._read):
+        for key, value in self._log.notebook.notes[self._read :]:
             self._read += 1
+            if not key.startswith(OF_REGISTRY):
+                continue
             kind, name, artifact, *manifest = json.loads(value)
             if key.startswith("live/"):
                 self._activated[Shelf(kind, name)].append(artifact)
@@ -53,7 +56,29 @@ class Registry:
 
     def shelves(self, kind: ModelKind | None = None) -> list[Shelf]:
         courses = [Shelf("network", pointer.course) for pointer in self.catalog.pointers()]
-        return sorted(s for s in {*courses, *self._records} if kind in (None, s.kind))
+        others = [shelf for shelf in self._records if shelf.kind != "network"]
+        return sorted(s for s in {*courses, *others} if kind in (None, s.kind))
+
+    def live_artifacts(self) -> dict[str, str]:
+        """Those that the services run on now, each with what it holds."""
+        self.follow()
+        found = {}
+        for pointer in self.catalog.pointers():
+            found[pointer.course_artifact] = f"course {quoted(pointer.course)}"
+            found[pointer.parameter_artifact] = described(Shelf("network", pointer.course))
+        found |= {history[-1]: described(shelf) for shelf, history in self._activated.items()}
+        return {name: what for name, what in found.items() if name}
+
+    def named_artifacts(self) -> set[str]:
+        """Those of every version of every course and model, but for deleted courses."""
+        self.follow()
+        named = set(self._of_jobs.values())
+        for shelf in self.shelves():
+            records = self._records.get(shelf, {})
+            named.update(self.history(shelf), records, records.values())
+            if shelf.kind == "network":
+                named.update(self.catalog.artifacts_of(shelf.name))
+        return named
 
     def history(self, shelf: Shelf) -> list[str]:
         """The artifact that was live under each number. Number 0 is the priors, or no model."""

@@ -11,7 +11,7 @@ from knowtree.storage.redis.partitions import Partitions
 from knowtree.telemetry import metrics
 
 _WATCH_SECONDS = 10
-_STATES = ("catching up", "applying", "sweeping", "erasing", "current")
+_STATES = ("catching up", "applying", "sweeping", "erasing", "waiting", "current")
 
 
 class PartitionReport(NamedTuple):
@@ -54,6 +54,7 @@ async def survey(cluster: Cluster, catalog: CatalogTopic, redis: Partitions) -> 
             "applying": known[p].published < ends[p],
             "sweeping": known[p].owes_sweep(changed),
             "erasing": state.erased < catalog.erasures.position,
+            "waiting": bool(known[p].waiting),
         }
         word = next((word for word, is_so in doing.items() if is_so), "current")
         counts = (state.applied, known[p].published, state.duplicates, state.conflicts)

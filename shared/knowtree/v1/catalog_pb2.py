@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/catalog.proto\x12\x0bknowtree.v1\"g\n\x14PublishCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x10\n\x08replaces\x18\x04 \x01(\x04\x12\x0f\n\x07\x63onfirm\x18\x05 \x01(\x08\"D\n\x14PreviewCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"P\n\x07Preview\x12\x16\n\x0e\x63ourse_version\x18\x01 \x01(\x04\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x0e\n\x06losses\x18\x03 \x03(\t\x12\x0e\n\x06undone\x18\x04 \x03(\t\"E\n\x13PublishModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x10\n\x08replaces\x18\x03 \x01(\x04\"7\n\x13ResetMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x10\n\x08replaces\x18\x02 \x01(\x04\"&\n\x14ResendMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\",\n\nPinRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\"o\n\x0bPublication\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\x12\r\n\x05notes\x18\x05 \x03(\t\"\x14\n\x12ListCoursesRequest\"4\n\x07\x43ourses\x12)\n\x07\x63ourses\x18\x01 \x03(\x0b\x32\x18.knowtree.v1.Publication\"I\n\x0fGetModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x17\n\nparameters\x18\x02 \x01(\x08H\x00\x88\x01\x01\x42\r\n\x0b_parameters\"\x19\n\tModelFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"3\n\x13ListSetAsideRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\t\";\n\x0eSetAsideAnswer\x12\x0f\n\x07student\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04item\x18\x03 \x01(\t\"?\n\x0fSetAsideAnswers\x12,\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1b.knowtree.v1.SetAsideAnswer\"*\n\nTopicNorms\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0e\n\x06scaled\x18\x02 \x03(\x01\"g\n\x0c\x43ohortChange\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08replaces\x18\x03 \x01(\x04\x12\'\n\x06topics\x18\x04 \x03(\x0b\x32\x17.knowtree.v1.TopicNorms2\xdb\x05\n\x07\x43\x61talog\x12L\n\rPublishCourse\x12!.knowtree.v1.PublishCourseRequest\x1a\x18.knowtree.v1.Publication\x12H\n\rPreviewCourse\x12!.knowtree.v1.PreviewCourseRequest\x1a\x14.knowtree.v1.Preview\x12J\n\x0cPublishModel\x12 .knowtree.v1.PublishModelRequest\x1a\x18.knowtree.v1.Publication\x12J\n\x0cResetMastery\x12 .knowtree.v1.ResetMasteryRequest\x1a\x18.knowtree.v1.Publication\x12L\n\rResendMastery\x12!.knowtree.v1.ResendMasteryRequest\x1a\x18.knowtree.v1.Publication\x12\x38\n\x03Pin\x12\x17.knowtree.v1.PinRequest\x1a\x18.knowtree.v1.Publication\x12\x44\n\x0bListCourses\x12\x1f.knowtree.v1.ListCoursesRequest\x1a\x14.knowtree.v1.Courses\x12@\n\x08GetModel\x12\x1c.knowtree.v1.GetModelRequest\x1a\x16.knowtree.v1.ModelFile\x12N\n\x0cListSetAside\x12 .knowtree.v1.ListSetAsideRequest\x1a\x1c.knowtree.v1.SetAsideAnswers\x12@\n\tPutCohort\x12\x19.knowtree.v1.CohortChange\x1a\x18.knowtree.v1.PublicationB5\n\x0bknowtree.v1B\x0c\x43\x61talogProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/catalog.proto\x12\x0bknowtree.v1\"g\n\x14PublishCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x10\n\x08replaces\x18\x04 \x01(\x04\x12\x0f\n\x07\x63onfirm\x18\x05 \x01(\x08\"D\n\x14PreviewCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\"P\n\x07Preview\x12\x16\n\x0e\x63ourse_version\x18\x01 \x01(\x04\x12\r\n\x05notes\x18\x02 \x03(\t\x12\x0e\n\x06losses\x18\x03 \x03(\t\x12\x0e\n\x06undone\x18\x04 \x03(\t\"E\n\x13PublishModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\x12\x10\n\x08replaces\x18\x03 \x01(\x04\"7\n\x13ResetMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x10\n\x08replaces\x18\x02 \x01(\x04\"&\n\x14ResendMasteryRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\",\n\nPinRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0e\n\x06pinned\x18\x02 \x01(\x08\"~\n\x0bPublication\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x16\n\x0e\x63ourse_version\x18\x02 \x01(\x04\x12\x19\n\x11parameter_version\x18\x03 \x01(\x04\x12\x0e\n\x06pinned\x18\x04 \x01(\x08\x12\r\n\x05notes\x18\x05 \x03(\t\x12\r\n\x05state\x18\x06 \x01(\t\"&\n\x12ListCoursesRequest\x12\x10\n\x08\x61rchived\x18\x01 \x01(\x08\"4\n\x07\x43ourses\x12)\n\x07\x63ourses\x18\x01 \x03(\x0b\x32\x18.knowtree.v1.Publication\"I\n\x0fGetModelRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x17\n\nparameters\x18\x02 \x01(\x08H\x00\x88\x01\x01\x42\r\n\x0b_parameters\"\x19\n\tModelFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"3\n\x13ListSetAsideRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\t\";\n\x0eSetAsideAnswer\x12\x0f\n\x07student\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0c\n\x04item\x18\x03 \x01(\t\"?\n\x0fSetAsideAnswers\x12,\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x1b.knowtree.v1.SetAsideAnswer\"*\n\nTopicNorms\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0e\n\x06scaled\x18\x02 \x03(\x01\"g\n\x0c\x43ohortChange\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08replaces\x18\x03 \x01(\x04\x12\'\n\x06topics\x18\x04 \x03(\x0b\x32\x17.knowtree.v1.TopicNorms\"\x9f\x03\n\nItemChange\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\t\x12\x15\n\x08replaces\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07\x63onfirm\x18\x04 \x01(\x08\x12\x13\n\x06status\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x0c\n\x04name\x18\x06 \x01(\t\x12\x14\n\x0c\x63ompetencies\x18\x07 \x03(\t\x12\x0f\n\x07\x65lement\x18\x08 \x01(\t\x12\x11\n\x04type\x18\t \x01(\tH\x02\x88\x01\x01\x12\x0b\n\x03key\x18\n \x03(\t\x12\x0f\n\x07options\x18\x0b \x03(\t\x12\x16\n\ttolerance\x18\x0c \x01(\x01H\x03\x88\x01\x01\x12\x15\n\x08template\x18\r \x01(\x08H\x04\x88\x01\x01\x12\x35\n\x07\x64\x65tails\x18\x0e \x03(\x0b\x32$.knowtree.v1.ItemChange.DetailsEntry\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_replacesB\t\n\x07_statusB\x07\n\x05_typeB\x0c\n\n_toleranceB\x0b\n\t_template\"0\n\x0fSetStateRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\"%\n\x13\x44\x65leteCourseRequest\x12\x0e\n\x06\x63ourse\x18\x01 \x01(\t\"\x18\n\x08\x44\x65letion\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\"(\n\x15\x43learArtifactsRequest\x12\x0f\n\x07\x63onfirm\x18\x01 \x01(\x08\"\x1c\n\x07\x43leared\x12\x11\n\tartifacts\x18\x01 \x03(\t2\xf2\x07\n\x07\x43\x61talog\x12L\n\rPublishCourse\x12!.knowtree.v1.PublishCourseRequest\x1a\x18.knowtree.v1.Publication\x12H\n\rPreviewCourse\x12!.knowtree.v1.PreviewCourseRequest\x1a\x14.knowtree.v1.Preview\x12J\n\x0cPublishModel\x12 .knowtree.v1.PublishModelRequest\x1a\x18.knowtree.v1.Publication\x12J\n\x0cResetMastery\x12 .knowtree.v1.ResetMasteryRequest\x1a\x18.knowtree.v1.Publication\x12L\n\rResendMastery\x12!.knowtree.v1.ResendMasteryRequest\x1a\x18.knowtree.v1.Publication\x12\x38\n\x03Pin\x12\x17.knowtree.v1.PinRequest\x1a\x18.knowtree.v1.Publication\x12\x44\n\x0bListCourses\x12\x1f.knowtree.v1.ListCoursesRequest\x1a\x14.knowtree.v1.Courses\x12@\n\x08GetModel\x12\x1c.knowtree.v1.GetModelRequest\x1a\x16.knowtree.v1.ModelFile\x12N\n\x0cListSetAside\x12 .knowtree.v1.ListSetAsideRequest\x1a\x1c.knowtree.v1.SetAsideAnswers\x12@\n\tPutCohort\x12\x19.knowtree.v1.CohortChange\x1a\x18.knowtree.v1.Publication\x12<\n\x07PutItem\x12\x17.knowtree.v1.ItemChange\x1a\x18.knowtree.v1.Publication\x12\x42\n\x08SetState\x12\x1c.knowtree.v1.SetStateRequest\x1a\x18.knowtree.v1.Publication\x12G\n\x0c\x44\x65leteCourse\x12 .knowtree.v1.DeleteCourseRequest\x1a\x15.knowtree.v1.Deletion\x12J\n\x0e\x43learArtifacts\x12\".knowtree.v1.ClearArtifactsRequest\x1a\x14.knowtree.v1.ClearedB5\n\x0bknowtree.v1B\x0c\x43\x61talogProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,6 +32,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'knowtree.v1.catalog_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014CatalogProtoP\001Z\026knowtree/v1;knowtreev1'
+  _globals['_ITEMCHANGE_DETAILSENTRY']._loaded_options = None
+  _globals['_ITEMCHANGE_DETAILSENTRY']._serialized_options = b'8\001'
   _globals['_PUBLISHCOURSEREQUEST']._serialized_start=42
   _globals['_PUBLISHCOURSEREQUEST']._serialized_end=145
   _globals['_PREVIEWCOURSEREQUEST']._serialized_start=147
@@ -47,25 +49,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PINREQUEST']._serialized_start=467
   _globals['_PINREQUEST']._serialized_end=511
   _globals['_PUBLICATION']._serialized_start=513
-  _globals['_PUBLICATION']._serialized_end=624
-  _globals['_LISTCOURSESREQUEST']._serialized_start=626
-  _globals['_LISTCOURSESREQUEST']._serialized_end=646
-  _globals['_COURSES']._serialized_start=648
-  _globals['_COURSES']._serialized_end=700
-  _globals['_GETMODELREQUEST']._serialized_start=702
-  _globals['_GETMODELREQUEST']._serialized_end=775
-  _globals['_MODELFILE']._serialized_start=777
-  _globals['_MODELFILE']._serialized_end=802
-  _globals['_LISTSETASIDEREQUEST']._serialized_start=804
-  _globals['_LISTSETASIDEREQUEST']._serialized_end=855
-  _globals['_SETASIDEANSWER']._serialized_start=857
-  _globals['_SETASIDEANSWER']._serialized_end=916
-  _globals['_SETASIDEANSWERS']._serialized_start=918
-  _globals['_SETASIDEANSWERS']._serialized_end=981
-  _globals['_TOPICNORMS']._serialized_start=983
-  _globals['_TOPICNORMS']._serialized_end=1025
-  _globals['_COHORTCHANGE']._serialized_start=1027
-  _globals['_COHORTCHANGE']._serialized_end=1130
-  _globals['_CATALOG']._serialized_start=1133
-  _globals['_CATALOG']._serialized_end=1864
+  _globals['_PUBLICATION']._serialized_end=639
+  _globals['_LISTCOURSESREQUEST']._serialized_start=641
+  _globals['_LISTCOURSESREQUEST']._serialized_end=679
+  _globals['_COURSES']._serialized_start=681
+  _globals['_COURSES']._serialized_end=733
+  _globals['_GETMODELREQUEST']._serialized_start=735
+  _globals['_GETMODELREQUEST']._serialized_end=808
+  _globals['_MODELFILE']._serialized_start=810
+  _globals['_MODELFILE']._serialized_end=835
+  _globals['_LISTSETASIDEREQUEST']._serialized_start=837
+  _globals['_LISTSETASIDEREQUEST']._serialized_end=888
+  _globals['_SETASIDEANSWER']._serialized_start=890
+  _globals['_SETASIDEANSWER']._serialized_end=949
+  _globals['_SETASIDEANSWERS']._serialized_start=951
+  _globals['_SETASIDEANSWERS']._serialized_end=1014
+  _globals['_TOPICNORMS']._serialized_start=1016
+  _globals['_TOPICNORMS']._serialized_end=1058
+  _globals['_COHORTCHANGE']._serialized_start=1060
+  _globals['_COHORTCHANGE']._serialized_end=1163
+  _globals['_ITEMCHANGE']._serialized_start=1166
+  _globals['_ITEMCHANGE']._serialized_end=1581
+  _globals['_ITEMCHANGE_DETAILSENTRY']._serialized_start=1475
+  _globals['_ITEMCHANGE_DETAILSENTRY']._serialized_end=1521
+  _globals['_SETSTATEREQUEST']._serialized_start=1583
+  _globals['_SETSTATEREQUEST']._serialized_end=1631
+  _globals['_DELETECOURSEREQUEST']._serialized_start=1633
+  _globals['_DELETECOURSEREQUEST']._serialized_end=1670
+  _globals['_DELETION']._serialized_start=1672
+  _globals['_DELETION']._serialized_end=1696
+  _globals['_CLEARARTIFACTSREQUEST']._serialized_start=1698
+  _globals['_CLEARARTIFACTSREQUEST']._serialized_end=1738
+  _globals['_CLEARED']._serialized_start=1740
+  _globals['_CLEARED']._serialized_end=1768
+  _globals['_CATALOG']._serialized_start=1771
+  _globals['_CATALOG']._serialized_end=2781
 # @@protoc_insertion_point(module_scope)

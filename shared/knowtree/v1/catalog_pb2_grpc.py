@@ -86,6 +86,26 @@ class CatalogStub:
                 request_serializer=knowtree_dot_v1_dot_catalog__pb2.CohortChange.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
                 _registered_method=True)
+        self.PutItem = channel.unary_unary(
+                '/knowtree.v1.Catalog/PutItem',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.ItemChange.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+                _registered_method=True)
+        self.SetState = channel.unary_unary(
+                '/knowtree.v1.Catalog/SetState',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.SetStateRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+                _registered_method=True)
+        self.DeleteCourse = channel.unary_unary(
+                '/knowtree.v1.Catalog/DeleteCourse',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.DeleteCourseRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Deletion.FromString,
+                _registered_method=True)
+        self.ClearArtifacts = channel.unary_unary(
+                '/knowtree.v1.Catalog/ClearArtifacts',
+                request_serializer=knowtree_dot_v1_dot_catalog__pb2.ClearArtifactsRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_catalog__pb2.Cleared.FromString,
+                _registered_method=True)
 
 
 class CatalogServicer:
@@ -157,6 +177,33 @@ class CatalogServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutItem(self, request, context):
+        """Add, change or retire one item. A pinned course takes only a retirement.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetState(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteCourse(self, request, context):
+        """An archived course and its events, for good. Call again to see whether it is done.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClearArtifacts(self, request, context):
+        """The artifacts that nothing refers to, and that are over a day old.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CatalogServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -209,6 +256,26 @@ def add_CatalogServicer_to_server(servicer, server):
                     servicer.PutCohort,
                     request_deserializer=knowtree_dot_v1_dot_catalog__pb2.CohortChange.FromString,
                     response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
+            ),
+            'PutItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutItem,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.ItemChange.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
+            ),
+            'SetState': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetState,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.SetStateRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Publication.SerializeToString,
+            ),
+            'DeleteCourse': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteCourse,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.DeleteCourseRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Deletion.SerializeToString,
+            ),
+            'ClearArtifacts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClearArtifacts,
+                    request_deserializer=knowtree_dot_v1_dot_catalog__pb2.ClearArtifactsRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_catalog__pb2.Cleared.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -483,6 +550,114 @@ class Catalog:
             '/knowtree.v1.Catalog/PutCohort',
             knowtree_dot_v1_dot_catalog__pb2.CohortChange.SerializeToString,
             knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/PutItem',
+            knowtree_dot_v1_dot_catalog__pb2.ItemChange.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/SetState',
+            knowtree_dot_v1_dot_catalog__pb2.SetStateRequest.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Publication.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteCourse(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/DeleteCourse',
+            knowtree_dot_v1_dot_catalog__pb2.DeleteCourseRequest.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Deletion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClearArtifacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Catalog/ClearArtifacts',
+            knowtree_dot_v1_dot_catalog__pb2.ClearArtifactsRequest.SerializeToString,
+            knowtree_dot_v1_dot_catalog__pb2.Cleared.FromString,
             options,
             channel_credentials,
             insecure,

@@ -49,6 +49,13 @@ class CatalogStub:
     ListSetAside: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ListSetAsideRequest, _catalog_pb2.SetAsideAnswers]
     PutCohort: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.CohortChange, _catalog_pb2.Publication]
     """A new parameter version, with a reference cohort for percentiles under this name."""
+    PutItem: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ItemChange, _catalog_pb2.Publication]
+    """Add, change or retire one item. A pinned course takes only a retirement."""
+    SetState: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.SetStateRequest, _catalog_pb2.Publication]
+    DeleteCourse: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.DeleteCourseRequest, _catalog_pb2.Deletion]
+    """An archived course and its events, for good. Call again to see whether it is done."""
+    ClearArtifacts: _grpc.UnaryUnaryMultiCallable[_catalog_pb2.ClearArtifactsRequest, _catalog_pb2.Cleared]
+    """The artifacts that nothing refers to, and that are over a day old."""
 
 @_typing.type_check_only
 class CatalogAsyncStub(CatalogStub):
@@ -71,6 +78,13 @@ class CatalogAsyncStub(CatalogStub):
     ListSetAside: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ListSetAsideRequest, _catalog_pb2.SetAsideAnswers]  # type: ignore[assignment]
     PutCohort: _aio.UnaryUnaryMultiCallable[_catalog_pb2.CohortChange, _catalog_pb2.Publication]  # type: ignore[assignment]
     """A new parameter version, with a reference cohort for percentiles under this name."""
+    PutItem: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ItemChange, _catalog_pb2.Publication]  # type: ignore[assignment]
+    """Add, change or retire one item. A pinned course takes only a retirement."""
+    SetState: _aio.UnaryUnaryMultiCallable[_catalog_pb2.SetStateRequest, _catalog_pb2.Publication]  # type: ignore[assignment]
+    DeleteCourse: _aio.UnaryUnaryMultiCallable[_catalog_pb2.DeleteCourseRequest, _catalog_pb2.Deletion]  # type: ignore[assignment]
+    """An archived course and its events, for good. Call again to see whether it is done."""
+    ClearArtifacts: _aio.UnaryUnaryMultiCallable[_catalog_pb2.ClearArtifactsRequest, _catalog_pb2.Cleared]  # type: ignore[assignment]
+    """The artifacts that nothing refers to, and that are over a day old."""
 
 class CatalogServicer(metaclass=_abc_1.ABCMeta):
     """Keeps the versions of each course and of its parameters. A change that names a stale version,
@@ -150,5 +164,36 @@ class CatalogServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]:
         """A new parameter version, with a reference cohort for percentiles under this name."""
+
+    @_abc_1.abstractmethod
+    def PutItem(
+        self,
+        request: _catalog_pb2.ItemChange,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]:
+        """Add, change or retire one item. A pinned course takes only a retirement."""
+
+    @_abc_1.abstractmethod
+    def SetState(
+        self,
+        request: _catalog_pb2.SetStateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Publication, _abc.Awaitable[_catalog_pb2.Publication]]: ...
+
+    @_abc_1.abstractmethod
+    def DeleteCourse(
+        self,
+        request: _catalog_pb2.DeleteCourseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Deletion, _abc.Awaitable[_catalog_pb2.Deletion]]:
+        """An archived course and its events, for good. Call again to see whether it is done."""
+
+    @_abc_1.abstractmethod
+    def ClearArtifacts(
+        self,
+        request: _catalog_pb2.ClearArtifactsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_catalog_pb2.Cleared, _abc.Awaitable[_catalog_pb2.Cleared]]:
+        """The artifacts that nothing refers to, and that are over a day old."""
 
 def add_CatalogServicer_to_server(servicer: CatalogServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

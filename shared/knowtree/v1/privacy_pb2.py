@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/privacy.proto\x12\x0bknowtree.v1\"!\n\x0eStudentRequest\x12\x0f\n\x07student\x18\x01 \x01(\t\"\x16\n\x06\x45xport\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"\x17\n\x07\x45rasure\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x32\x8f\x01\n\x07Privacy\x12\x41\n\rExportStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x13.knowtree.v1.Export\x12\x41\n\x0c\x45raseStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x14.knowtree.v1.ErasureB5\n\x0bknowtree.v1B\x0cPrivacyProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19knowtree/v1/privacy.proto\x12\x0bknowtree.v1\"C\n\x0eStudentRequest\x12\x0f\n\x07student\x18\x01 \x01(\t\x12\x14\n\x07unknown\x18\x02 \x01(\x08H\x00\x88\x01\x01\x42\n\n\x08_unknown\"\x16\n\x06\x45xport\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"7\n\x07\x45rasure\x12\x0c\n\x04\x64one\x18\x01 \x01(\x08\x12\x13\n\x06\x65vents\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\t\n\x07_events\"6\n\x0fWithdrawRequest\x12\x12\n\ncredential\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\"\x18\n\nWithdrawal\x12\n\n\x02id\x18\x01 \x01(\t2\xd2\x01\n\x07Privacy\x12\x41\n\rExportStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x13.knowtree.v1.Export\x12\x41\n\x0c\x45raseStudent\x12\x1b.knowtree.v1.StudentRequest\x1a\x14.knowtree.v1.Erasure\x12\x41\n\x08Withdraw\x12\x1c.knowtree.v1.WithdrawRequest\x1a\x17.knowtree.v1.WithdrawalB5\n\x0bknowtree.v1B\x0cPrivacyProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013knowtree.v1B\014PrivacyProtoP\001Z\026knowtree/v1;knowtreev1'
   _globals['_STUDENTREQUEST']._serialized_start=42
-  _globals['_STUDENTREQUEST']._serialized_end=75
-  _globals['_EXPORT']._serialized_start=77
-  _globals['_EXPORT']._serialized_end=99
-  _globals['_ERASURE']._serialized_start=101
-  _globals['_ERASURE']._serialized_end=124
-  _globals['_PRIVACY']._serialized_start=127
-  _globals['_PRIVACY']._serialized_end=270
+  _globals['_STUDENTREQUEST']._serialized_end=109
+  _globals['_EXPORT']._serialized_start=111
+  _globals['_EXPORT']._serialized_end=133
+  _globals['_ERASURE']._serialized_start=135
+  _globals['_ERASURE']._serialized_end=190
+  _globals['_WITHDRAWREQUEST']._serialized_start=192
+  _globals['_WITHDRAWREQUEST']._serialized_end=246
+  _globals['_WITHDRAWAL']._serialized_start=248
+  _globals['_WITHDRAWAL']._serialized_end=272
+  _globals['_PRIVACY']._serialized_start=275
+  _globals['_PRIVACY']._serialized_end=485
 # @@protoc_insertion_point(module_scope)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class PrivacyStub:
-    """Exports or erases one student, in every course.
+    """Exports or erases one student, in every course, and withdraws credentials.
     """
 
     def __init__(self, channel):
@@ -45,10 +45,15 @@ class PrivacyStub:
                 request_serializer=knowtree_dot_v1_dot_privacy__pb2.StudentRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_privacy__pb2.Erasure.FromString,
                 _registered_method=True)
+        self.Withdraw = channel.unary_unary(
+                '/knowtree.v1.Privacy/Withdraw',
+                request_serializer=knowtree_dot_v1_dot_privacy__pb2.WithdrawRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_privacy__pb2.Withdrawal.FromString,
+                _registered_method=True)
 
 
 class PrivacyServicer:
-    """Exports or erases one student, in every course.
+    """Exports or erases one student, in every course, and withdraws credentials.
     """
 
     def ExportStudent(self, request, context):
@@ -59,6 +64,13 @@ class PrivacyServicer:
 
     def EraseStudent(self, request, context):
         """For good. Call again to see whether it is done.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Withdraw(self, request, context):
+        """End one token or sign-in, and every console session that was opened with it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -77,6 +89,11 @@ def add_PrivacyServicer_to_server(servicer, server):
                     request_deserializer=knowtree_dot_v1_dot_privacy__pb2.StudentRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_privacy__pb2.Erasure.SerializeToString,
             ),
+            'Withdraw': grpc.unary_unary_rpc_method_handler(
+                    servicer.Withdraw,
+                    request_deserializer=knowtree_dot_v1_dot_privacy__pb2.WithdrawRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_privacy__pb2.Withdrawal.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'knowtree.v1.Privacy', rpc_method_handlers)
@@ -86,7 +103,7 @@ def add_PrivacyServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Privacy:
-    """Exports or erases one student, in every course.
+    """Exports or erases one student, in every course, and withdraws credentials.
     """
 
     @staticmethod
@@ -133,6 +150,33 @@ class Privacy:
             '/knowtree.v1.Privacy/EraseStudent',
             knowtree_dot_v1_dot_privacy__pb2.StudentRequest.SerializeToString,
             knowtree_dot_v1_dot_privacy__pb2.Erasure.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Withdraw(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Privacy/Withdraw',
+            knowtree_dot_v1_dot_privacy__pb2.WithdrawRequest.SerializeToString,
+            knowtree_dot_v1_dot_privacy__pb2.Withdrawal.FromString,
             options,
             channel_credentials,
             insecure,

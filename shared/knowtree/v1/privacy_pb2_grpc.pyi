@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class PrivacyStub:
-    """Exports or erases one student, in every course."""
+    """Exports or erases one student, in every course, and withdraws credentials."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -36,18 +36,22 @@ class PrivacyStub:
     ExportStudent: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.StudentRequest, _privacy_pb2.Export]
     EraseStudent: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.StudentRequest, _privacy_pb2.Erasure]
     """For good. Call again to see whether it is done."""
+    Withdraw: _grpc.UnaryUnaryMultiCallable[_privacy_pb2.WithdrawRequest, _privacy_pb2.Withdrawal]
+    """End one token or sign-in, and every console session that was opened with it."""
 
 @_typing.type_check_only
 class PrivacyAsyncStub(PrivacyStub):
-    """Exports or erases one student, in every course."""
+    """Exports or erases one student, in every course, and withdraws credentials."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ExportStudent: _aio.UnaryUnaryMultiCallable[_privacy_pb2.StudentRequest, _privacy_pb2.Export]  # type: ignore[assignment]
     EraseStudent: _aio.UnaryUnaryMultiCallable[_privacy_pb2.StudentRequest, _privacy_pb2.Erasure]  # type: ignore[assignment]
     """For good. Call again to see whether it is done."""
+    Withdraw: _aio.UnaryUnaryMultiCallable[_privacy_pb2.WithdrawRequest, _privacy_pb2.Withdrawal]  # type: ignore[assignment]
+    """End one token or sign-in, and every console session that was opened with it."""
 
 class PrivacyServicer(metaclass=_abc_1.ABCMeta):
-    """Exports or erases one student, in every course."""
+    """Exports or erases one student, in every course, and withdraws credentials."""
 
     @_abc_1.abstractmethod
     def ExportStudent(
@@ -63,5 +67,13 @@ class PrivacyServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_privacy_pb2.Erasure, _abc.Awaitable[_privacy_pb2.Erasure]]:
         """For good. Call again to see whether it is done."""
+
+    @_abc_1.abstractmethod
+    def Withdraw(
+        self,
+        request: _privacy_pb2.WithdrawRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_privacy_pb2.Withdrawal, _abc.Awaitable[_privacy_pb2.Withdrawal]]:
+        """End one token or sign-in, and every console session that was opened with it."""
 
 def add_PrivacyServicer_to_server(servicer: PrivacyServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -15,13 +15,15 @@ from knowtree.storage.interfaces import Change, Pointer
 from knowtree.storage.kafka import topics
 from knowtree.storage.kafka.cluster import Cluster
 from knowtree.storage.kafka.followed import Followed
+from knowtree.storage.notebook import OF_REGISTRY, Notebook, restore_note
 
-VERSION = 1
+VERSION = 2
+"""Only a note that is not the registry's is written as version 2, so that others roll out."""
 _PROOF = b"\xffthe secret"  # not UTF-8, so no student's marker
 
 
 class _Record(msgspec.Struct, tag=str.lower, kw_only=True):
-    version: int = VERSION
+    version: int = 1
 
 
 class _Versioned(msgspec.Struct):
@@ -59,8 +61,12 @@ class Erased(_Record):
 _decode = msgspec.json.Decoder(Layout | Published | Noted | Erased).decode
 
 
+def _noted(key: str, value: str) -> Noted:
+    return Noted(key=key, value=value, version=1 if key.startswith(OF_REGISTRY) else 2)
+
+
 class CatalogTopic(Followed):
-    """Other threads may read `changes`, `notes` and `erasures`."""
+    """Other threads may read `changes`, `notebook` and `erasures`."""
 
     layout: Layout
     found: dict[str, topics.Found]
@@ -68,8 +74,7 @@ class CatalogTopic(Followed):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster, "catalog")
         self.erasures = Erasures(cluster.settings.secret.get_secret_value())
-        self.notes: list[tuple[str, str]] = []
-        self._noted: set[str] = set()
+        self.notebook = Notebook()
         self._layouts: list[Layout] = []
         self._changes: list[Change] = []
         self._pointers: dict[str, Pointer] = {}
@@ -112,6 +117,12 @@ class CatalogTopic(Followed):
     def changes(self, after: int) -> list[Change]:
         return self._changes[bisect_right(self._changes, after, key=lambda c: c.position) :]
 
+    def follows_from(self, earlier: CatalogTopic) -> bool:
+        """Whether this is the same log at a later time, or a copy of it."""
+        ours, theirs = ([change.pointer for change in c.changes(0)] for c in (self, earlier))
+        is_same_log = bool(self._layouts) and self._layouts[0].id == earlier.layout.id
+        return is_same_log or (bool(theirs) and ours[: len(theirs)] == theirs)
+
     async def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str) -> None:
         record = Published(pointer=pointer, replaces=replaces, origin=origin)
         await self._reach(await self._write(record))
@@ -120,14 +131,17 @@ class CatalogTopic(Followed):
             raise overtaken(pointer.course)
 
     async def note(self, key: str, value: str) -> None:
-        await self._reach(await self._write(Noted(key=key, value=value)))
+        await self._reach(await self._write(_noted(key, value)))
 
     async def erase(self, marker: bytes) -> None:
         if marker not in self.erasures.markers:
             await self._reach(await self._write(Erased(marker=marker)))
 
     async def adopt(self, other: CatalogTopic) -> None:
-        """Add all that another catalog has, of which this may already have the first part."""
+        """Add all that another catalog has, of which this may already have the first part.
+
+        The log's records get other offsets in new topics, so no earlier position holds there.
+        """
         ours, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
         if ours != theirs[: len(ours)]:
             raise KnowtreeError(f"{self._cluster.topic('catalog')} has courses of its own")
@@ -137,8 +151,9 @@ class CatalogTopic(Followed):
         for _, pointer, _, origin in other.changes(0)[len(ours) :]:
             replaces, pointers[pointer.course] = pointers.get(pointer.course), pointer
             await self._write(Published(pointer=pointer, replaces=replaces, origin=origin))
-        for key, value in other.notes:
-            await self._write(Noted(key=key, value=value))
+        for key, value in other.notebook.notes:
+            await self._write(_noted(key, value))
+        await self._write(_noted(*restore_note(0)))
         await self.read()
 
     async def _write(self, record: _Record) -> int:
@@ -159,9 +174,7 @@ class CatalogTopic(Followed):
         elif isinstance(found, Erased):
             self.erasures.add(found.marker, position)
         elif isinstance(found, Noted):
-            if found.key not in self._noted:
-                self._noted.add(found.key)
-                self.notes.append((found.key, found.value))
+            self.notebook.add(found.key, found.value)
         elif found and self._pointers.get(found.pointer.course) == found.replaces:
             self._pointers[found.pointer.course] = found.pointer
             self._changes.append(Change(position, found.pointer, record.timestamp, found.origin))

@@ -64,7 +64,7 @@ async def pages(cluster: Cluster, name: str, partitions: int) -> AsyncIterator[P
 
 def kept(key: bytes | None, value: bytes, erasures: Erasures) -> entries.Logged | None:
     logged = framing.read(key, value, erasures)
-    return logged if logged and logged.student not in erasures else None
+    return logged if logged and not erasures.covers(logged.scope, logged.student) else None
 
 
 async def _check_drained(cluster: Cluster, name: str, partitions: int) -> None:

@@ -25,7 +25,7 @@ class KafkaLog:
         limiter: Callable[[], Callable[[Logged], bool] | None],
     ) -> None:
         self._cluster, self._catalog, self._limiter = cluster, catalog, limiter
-        self.erasures = catalog.erasures
+        self.erasures, self.notebook = catalog.erasures, catalog.notebook
         self._partitions = catalog.layout.partitions
 
     def append(self, events: Sequence[Logged], traces: Sequence[bytes] = ()) -> list[Receipt]:
@@ -76,11 +76,8 @@ class KafkaLog:
     def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str = "") -> None:
         self._cluster.wait(self._catalog.publish(pointer, replaces, origin))
 
-    def notes(self, after: int) -> list[tuple[str, str]]:
-        return self._catalog.notes[after:]
-
     def note(self, key: str, value: str) -> None:
         self._cluster.wait(self._catalog.note(key, value))
 
-    def erase(self, student: str) -> None:
-        self._cluster.wait(self._catalog.erase(self.erasures.marker(student)))
+    def erase(self, marker: bytes) -> None:
+        self._cluster.wait(self._catalog.erase(marker))

@@ -26,6 +26,8 @@ class Progress(msgspec.Struct):
     """The last student whom the sweep toward that catalog position has finished."""
     owes_priors: bool = False
     """`mastery` may hold verdicts that an earlier release's priors gave, until a sweep ends."""
+    waiting: tuple[str, ...] = ()
+    """The refs of the courses that `mastery` lacks events of, since they could not be read."""
     version: int = VERSION
 
     def note(self) -> str:

@@ -26,7 +26,7 @@ from knowtree.storage.redis.connection import Connection
 from knowtree.storage.settings import Settings
 
 VERSION = 1
-_REF = 48
+_REF, _COURSE_REF = 48, 16
 _PAGE = 500
 Stored = tuple[int, bytes]
 """How many entries a student has, and all of them joined."""
@@ -54,6 +54,9 @@ class State(NamedTuple):
 class Member(NamedTuple):
     ref: bytes
     student: str
+
+    def is_among(self, erasures: Erasures) -> bool:
+        return self.student in erasures or erasures.has_course(self.ref[:_COURSE_REF])
 
 
 @dataclass
@@ -173,10 +176,15 @@ class Partitions:
         ]
 
     def unseat(self, partition: int, erasures: Erasures) -> None:
-        """Take erased students out of every group."""
+        """Take erased students out of every group, and empty a deleted course's."""
         [key], low = self._keys(partition, b"groups"), b"-"
         while seats := self.connection.run([("ZRANGEBYLEX", key, low, "+", "LIMIT", 0, _PAGE)])[0]:
-            gone = [name for name in seats if name.partition(b"/")[2].decode() in erasures]
+            gone = [
+                name
+                for name in seats
+                if name.partition(b"/")[2].decode() in erasures
+                or erasures.has_course(name[:_COURSE_REF])
+            ]
             if gone:
                 self.connection.run([("ZREM", key, *gone)])
             low = b"(" + seats[-1]

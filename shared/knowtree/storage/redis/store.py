@@ -41,6 +41,8 @@ class RedisStore:
         """Behind a proxy, Redis can fail over with no reconnection to give it away."""
         while True:
             with suppress(UnavailableError):
+                await asyncio.to_thread(self._redis.connection.leave_if_demoted)
+            with suppress(UnavailableError):
                 for partition, each in (await progress.read(self._cluster, self._all)).items():
                     self._raise_floor(partition, each.published)
                 full = await asyncio.to_thread(self._redis.full, self._all)
@@ -88,8 +90,8 @@ class RedisStore:
     def last_graded(self) -> tuple[int, ...]:
         return self._erasures.position, *(state.graded for state in self._states())
 
-    def has_erased(self, student: str) -> bool:
-        position = self._erasures.markers.get(self._erasures.marker(student))
+    def has_erased(self, marker: bytes) -> bool:
+        position = self._erasures.markers.get(marker)
         try:
             states = self._redis.states(self._all).values()
         except UnavailableError:

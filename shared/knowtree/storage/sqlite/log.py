@@ -1,6 +1,7 @@
 """The log, the jobs and the index of statements, in the SQLite file that is also the store."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from knowtree.evidence.entries import Logged
 from knowtree.storage.interfaces import Change, Pair, Pointer
 from knowtree.storage.job_table import JobTable
 from knowtree.storage.sqlite.appending import Appender
+from knowtree.storage.sqlite.catalog import INSERT_NOTE, StoredCatalog
 from knowtree.storage.sqlite.store import SqliteStore
 
 
@@ -21,11 +23,8 @@ class SqliteBackend(SqliteStore):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with self._guarded():
-            rows = self._db.execute("SELECT * FROM catalog ORDER BY position")
-            self._changes = [
-                Change(r[0], Pointer._make((*r[1:6], bool(r[6]))), 0, r[7]) for r in rows
-            ]
-            self._notes = list(self._db.execute("SELECT key, value FROM notes ORDER BY position"))
+            stored = StoredCatalog(self._db, self.erasures)
+            self._changes, self.notebook = stored.logged, stored.notebook
             self.jobs = JobTable()
             for (job,) in self._db.execute("SELECT job FROM jobs ORDER BY position"):
                 self.jobs.keep(Job.model_validate_json(job))
@@ -75,15 +74,19 @@ class SqliteBackend(SqliteStore):
             )
         self._changes.append(Change(len(self._changes) + 1, pointer, 0, origin))
 
-    def notes(self, after: int) -> list[tuple[str, str]]:
-        return self._notes[after:]
-
     def note(self, key: str, value: str) -> None:
         with self._guarded(), self._db:
-            added = self._db.execute(
-                "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?)", (key, value)
-            )
-        self._notes += [(key, value)] * added.rowcount
+            self._db.execute(INSERT_NOTE, (key, value))
+        self.notebook.add(key, value)
+
+    def try_disk(self) -> None:
+        """Clear the `fault` if a megabyte can be written now."""
+        with suppress(UnavailableError):
+            with self._guarded(), self._db:
+                self._db.execute("BEGIN")
+                self._db.execute("CREATE TABLE trial AS SELECT randomblob(1000000)")
+                self._db.execute("DROP TABLE trial")
+            self.fault = ""
 
     def settle(self, new: Sequence[Pair], asked: Sequence[bytes]) -> list[bytes | None]:
         with self._guarded(), self._db:
@@ -106,14 +109,14 @@ class SqliteBackend(SqliteStore):
                 self._db.execute("DELETE FROM jobs WHERE id = ?", [forgotten])
         return True
 
-    def erase(self, student: str) -> None:
-        self.erasures.record(student)
+    def erase(self, marker: bytes) -> None:
+        self.erasures.record(marker)
         self._purge(self._erased_rows())
 
     def _erased_rows(self) -> list[tuple[str, str]]:
         with self._guarded():
             rows = self._db.execute("SELECT DISTINCT course, student FROM tally")
-            return [row for row in rows if row[1] in self.erasures]
+            return [row for row in rows if self.erasures.covers(*row)]
 
     def _purge(self, students: list[tuple[str, str]]) -> None:
         """Only VACUUM leaves no copy in the file's free space (SQLite, "VACUUM")."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from knowtree.errors import UnavailableError
 from knowtree.evidence.entries import Entry, unpack_entry
-from knowtree.storage.erasures import ErasureFile, Erasures
+from knowtree.storage.erasures import Erasures
+from knowtree.storage.sqlite.markers import markers_of
 
 _POSITIONS_A_PAGE = 20_000
 # The plus keeps SQLite from choosing the index by student (SQLite, "Query Optimizer Overview").
@@ -21,7 +22,7 @@ class SqliteReader:
         self._path = path
 
     def erasures(self) -> Erasures:
-        return ErasureFile(self._path.with_name("erasures.json"))
+        return markers_of(self._path)
 
     def scan(
         self, scope: str, take: Callable[[str, Entry], None], progress: Callable[[float], None]

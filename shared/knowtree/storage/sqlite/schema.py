@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from knowtree.contracts.events import KINDS
@@ -62,16 +63,27 @@ CREATE INDEX by_member ON members (course, student);
 """,
     "CREATE TABLE statements (key BLOB PRIMARY KEY, value BLOB) WITHOUT ROWID;",
     _store_entries,
+    "",  # from here on the file has markers beside it, and notes that are not the registry's
 )
 """Each takes the file from the version before it to the next."""
 VERSION = len(_MIGRATIONS)
+FIRST_WITH_MARKERS = 6
+
+
+def version_of(path: Path) -> int:
+    """0 where there is no file. Raises for one that a later release wrote."""
+    if not path.exists():
+        return 0
+    with closing(sqlite3.connect(path, timeout=60)) as db:
+        version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        raise newer_format(str(path), version, VERSION)
+    return version
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    version = version_of(path)
     db = sqlite3.connect(path, check_same_thread=False)
-    version = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
-        raise newer_format(str(path), version, VERSION)
     # In WAL mode only FULL syncs at each commit (SQLite, "PRAGMA synchronous").
     db.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"

@@ -1,5 +1,6 @@
 """The store in SQLite, which is the log's own indexes by student and by group."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,10 +9,13 @@ from typing import Any
 
 from knowtree.errors import UnavailableError
 from knowtree.evidence.entries import unpack_entry
-from knowtree.storage.erasures import ErasureFile
 from knowtree.storage.interfaces import Known, Page, Tail
 from knowtree.storage.sqlite import schema
+from knowtree.storage.sqlite.markers import ERASURES, markers_of
 
+_log = logging.getLogger("knowtree_storage")
+_OF_THE_DISK = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+"""A quota or a size limit gives the second. Each is the low byte of an extended code."""
 _STUDENTS_A_PAGE = 500
 _ENTRIES_A_PAGE = 4000
 
@@ -19,15 +23,18 @@ _ENTRIES_A_PAGE = 4000
 class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._path, self._graded = path, 0
-        self.erasures = ErasureFile(path.with_name("erasures.json"))
+        self.fault = ""
+        """Why the disk has refused a write, until one passes again."""
         with self._guarded():
+            self.erasures = markers_of(path)
+            # First, since a log of today's version is not opened without them.
+            if not path.with_name(ERASURES).exists():
+                self.erasures.keep()
             self._db = schema.connect(path)
-        if not path.with_name("erasures.json").exists():
-            self.erasures.keep()
         self._end: int = self._rows("SELECT max(position) FROM evidence")[0][0] or 0
 
-    def has_erased(self, student: str) -> bool:
-        return student in self.erasures
+    def has_erased(self, marker: bytes) -> bool:
+        return marker in self.erasures.markers
 
     def tails(self, scope: str, known: Sequence[Known]) -> list[Tail]:
         return [self._tail(scope, each.student, each.position) for each in known]
@@ -88,4 +95,7 @@ class SqliteStore:
         try:
             yield
         except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OF_THE_DISK and not self.fault:
+                self.fault = f"cannot write to {self._path.name}: {error}; free some disk space"
+                _log.error("%s", self.fault)
             raise UnavailableError(f"cannot use {self._path.name}: {error}") from error
