@@ -36,7 +36,7 @@ stack-down:
 	@$(BIN)/python -m tests.stack down
 
 chaos: .venv/.programs
-	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS))
+	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(EVENTS),--events $(EVENTS)) $(if $(BROKERS),--brokers $(BROKERS))
 
 test: .venv/.programs .venv/.training
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
