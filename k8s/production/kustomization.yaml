@@ -2,7 +2,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: knowtree
-resources: [../base, scaling.yaml, network.yaml]
+resources: [../base, scaling.yaml, network.yaml, backup.yaml]
+# Each of these changes both the services and KEDA. Without them, Kafka takes SCRAM-SHA-512, and has
+# a certificate from a public authority.
+# components: [kafka-scram-sha-256, kafka-plain, kafka-private-authority]
 images:
   - {name: knowtree, newName: images.example.org/knowtree, newTag: 0.5.0}
   - {name: knowtree-training, newName: images.example.org/knowtree-training, newTag: 0.5.0}

@@ -6,7 +6,7 @@ metadata:
 spec:
   podSelector:
     matchExpressions:
-      - {key: knowtree/role, operator: In, values: [service, setup]}
+      - {key: knowtree/role, operator: In, values: [service, setup, backup]}
   policyTypes: [Egress]
   egress:
     - ports:
@@ -20,7 +20,7 @@ metadata:
 spec:
   podSelector:
     matchExpressions:
-      - {key: knowtree/role, operator: In, values: [service, console]}
+      - {key: knowtree/role, operator: In, values: [service, console, backup]}
   policyTypes: [Egress]
   egress:
     - ports:

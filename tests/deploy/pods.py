@@ -37,7 +37,8 @@ class Pods(ExitStack):
         [container] = (pod := self.workloads[kind, name])["containers"]
         image = self._images[re.search(r"(knowtree[\w-]*):", container["image"])[1]]
         with (log := self._home / f"{kind}-{name}.log").open("w") as out:
-            command = [image / "bin" / "knowtree", *(arguments or container["args"])]
+            given = [self._home if word == "/backups" else word for word in container["args"]]
+            command = [image / "bin" / "knowtree", *(arguments or given)]
             variables = self._variables(pod, container, name)
             process = subprocess.Popen(
                 command, env=variables, cwd="/", stdout=out, stderr=out, **NOBODY

@@ -117,9 +117,12 @@ def test_each_container_turns_ready_and_each_job_ends_well(
                 assert profile["nodes"][0]["answers"] == 1
                 assert client.answer_and_next(answer("bis-2", 1))["answered"] == 2
             assert list(home.rglob("changes.*"))
-            assert pods.finish("Deployment", "belief", "doctor").count("ok  ") == 12
+            assert pods.finish("Deployment", "belief", "doctor").count("ok  ") == 13
+        if overlay == "production":
+            addresses["KNOWTREE_ARTIFACTS"] = str(home / "no artifacts")
         said = [pods.finish(kind, name) for kind, name in pods.workloads if kind == "CronJob"]
         assert "".join(said).count("queued") == (2 if overlay == "trial" else 1)
+        assert len(list(home.glob("knowtree-*Z.zip"))) == (overlay == "production")
         pods.stop()
 
 

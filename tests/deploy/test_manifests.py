@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.builders import ROOT
+from tests.deploy.pods import pod_of
 from tests.deploy.programs import BIN, KEDA
 from tests.stack.hosts import free_port, until
 from tests.stack.programs import needed
@@ -134,3 +135,24 @@ def test_the_dashboards_queries_are_promql(tmp_path):
 
 def test_the_protos_pass_buf_lint():
     passes(run("buf", "lint", ROOT / "proto"))
+
+
+@pytest.mark.parametrize(
+    ("component", "ours", "kedas"),
+    [("scram-sha-256", "SCRAM-SHA-256", "scram_sha256"), ("plain", "PLAIN", "plaintext")],
+)
+def test_a_component_changes_the_services_and_keda_alike(component, ours, kedas, tmp_path):
+    shutil.copytree(ROOT / "k8s", tmp_path / "k8s")
+    with (tmp_path / "k8s" / "production" / "kustomization.yaml").open("a") as file:
+        file.write(f"components: [kafka-{component}, kafka-private-authority]\n")
+    text = subprocess.check_output([BIN / "kubectl", "kustomize", tmp_path / "k8s" / "production"])
+    built = {(o["kind"], o["metadata"]["name"]): o for o in yaml.load_all(text, yaml.CSafeLoader)}
+    [settings] = [each["data"] for (kind, _), each in built.items() if kind == "ConfigMap"]
+    assert settings["KNOWTREE_KAFKA_MECHANISM"] == ours
+    for name in ("ingest", "belief"):
+        assert built["ScaledObject", name]["spec"]["triggers"][0]["metadata"]["sasl"] == kedas
+    given = built["TriggerAuthentication", "kafka"]["spec"]["secretTargetRef"]
+    assert [each["parameter"] for each in given] == ["username", "password", "ca"]
+    for workload in (("Deployment", "belief"), ("Job", "setup"), ("CronJob", "backup")):
+        mounts = pod_of(built[workload])["containers"][0]["volumeMounts"]
+        assert f"{mounts[-1]['mountPath']}/ca.crt" == settings["KNOWTREE_KAFKA_CA"]
