@@ -29,10 +29,14 @@ def required(extras):
     return {name for name, _ in seen} - {"knowtree"}
 
 
+def empty(folder):
+    subprocess.run([_public_python(), "-m", "venv", "--without-pip", folder], check=True)
+    return folder
+
+
 def create(folder, extras):
     """Their files are linked from this environment, which is quicker than installing them."""
-    subprocess.run([_public_python(), "-m", "venv", "--without-pip", folder], check=True)
-    packages = folder / "lib" / _VERSION / "site-packages"
+    packages = empty(folder) / "lib" / _VERSION / "site-packages"
     for name in required(extras):
         own = distribution(name)
         files = {file for file in own.files if ".." not in file.parts}
@@ -43,10 +47,10 @@ def create(folder, extras):
     return folder
 
 
-def install(folder, requirement):
+def install(folder, requirement, *more):
     pip = [sys.executable, "-m", "pip", "--python", folder / "bin" / "python", "install", "-q"]
     options = ["--disable-pip-version-check", "--no-deps", "--force-reinstall"]
-    subprocess.run([*pip, *options, requirement], check=True)
+    subprocess.run([*pip, *options, *more, requirement], check=True)
 
 
 def lock(folder):

@@ -126,22 +126,25 @@ def test_each_container_turns_ready_and_each_job_ends_well(
         pods.stop()
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_from(origin, images, wheel, public, home):
-    if origin == "git":
-        git = [
-            "git",
-            "-C",
-            public / "context",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@localhost",
-        ]
-        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "The working tree"]):
-            subprocess.run([*git, *command], check=True)
-        environments.unlock(images["knowtree"])
-        environments.install(images["knowtree"], f"git+{(public / 'context').as_uri()}")
+def test_an_install_from_git_has_the_wheels_files(images, public):
+    def files_in(image):
+        packages = next(image.glob("lib/*/site-packages"))
+        found = (file for file in packages.glob("knowtree*/**") if file.is_file())
+        return {
+            file.relative_to(packages): file.read_bytes()
+            for file in found
+            if file.suffix != ".pyc" and "-info" not in str(file.relative_to(packages))
+        }
+
+    git = ["git", "-C", public / "context", "-c", "user.name=test", "-c", "user.email=t@localhost"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "The working tree"]):
+        subprocess.run([*git, *command], check=True)
+    bare = environments.empty(public / "from-git")
+    environments.install(bare, f"git+{(public / 'context').as_uri()}", "--no-compile")
+    assert files_in(bare) == files_in(images["knowtree"])
+
+
+def test_the_demo_runs_from_the_wheel(images, home):
     command, shown = [images["knowtree"] / "bin" / "knowtree", "demo"], ""
     variables = {"HOME": str(home), "TMPDIR": str(home)}
     with subprocess.Popen(
