@@ -93,12 +93,16 @@ def commands(student: str) -> list[str]:
         "jobs start calibration",
         "jobs list",
         f"export {student} --out out.json",
-        "erase nobody --yes",
+        "erase nobody --yes --unknown",
+        "edit-item item-2 --status retired",
+        "courses list",
+        "clear-artifacts",
+        "withdraw --subject nobody",
         "token --scope submit --course course",
         "console",
         "doctor",
         "backup backup.zip",
-        "restore backup.zip --data restored",
+        "restore backup.zip --data restored --no-later-erasures",
     ]
 
 
@@ -218,6 +222,14 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
     yield lambda: Call(
         "DELETE /v1/student", "Privacy.EraseStudent", {"student": f"n{next(_FRESH)}"}
     )
+    yield lambda: Call(
+        "PUT /v1/item",
+        "Catalog.PutItem",
+        body={"course": "course", "item": "item-2", "name": f"n{next(_FRESH)}"},
+    )
+    yield fixed("PUT /v1/state", "Catalog.SetState", {"course": "course", "state": "open"})
+    yield fixed("POST /v1/clear-artifacts", "Catalog.ClearArtifacts")
+    yield lambda: Call("POST /v1/withdraw", "Privacy.Withdraw", body={"subject": "nobody"})
     yield fixed("GET /metrics", "")
 
 

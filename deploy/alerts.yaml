@@ -40,6 +40,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: Some students cannot be queried until Redis is refilled.}
 
+      - alert: KnowtreeCourseDamaged
+        expr: max(knowtree_damaged_courses) > 0 or max(knowtree_partitions{state="waiting"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "A course's stored file cannot be read, and its answers are waiting."}
+
       - alert: KnowtreeCalibrationDrift
         expr: >-
           abs(sum by (course) (increase(knowtree_calibration_observed_total[1d]))

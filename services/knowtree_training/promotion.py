@@ -22,6 +22,7 @@ def promote(registry: Registry, manifest: Manifest, model: object) -> tuple[bool
         if any(artifact != compared for artifact in since):
             return False, "it is kept, and not live: the live version changed while it trained"
         if shelf.kind == "network" and registry.catalog.is_frozen(shelf.name):
-            return False, "it is kept, and not live: the course is pinned or archived"
+            why = "pinned" if registry.catalog.is_pinned(shelf.name) else "archived"
+            return False, f"it is kept, and not live: the course is {why}"
         with suppress(ConflictError):
             registry.activate(shelf, manifest.artifact, model)

@@ -63,6 +63,10 @@ class DamagedError(UnavailableError):
     """An artifact that is missing, or whose bytes do not match its checksum."""
 
 
+class MissingError(DamagedError):
+    """An artifact that the store does not have."""
+
+
 WAITS_FOR_REPAIR = "waits for a repair"
 """In what is said of a course that cannot be read."""
 

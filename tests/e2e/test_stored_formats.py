@@ -12,15 +12,17 @@ import pytest
 import knowtree
 from knowtree import difficulty, points
 from knowtree.contracts.events import canonical
-from knowtree.errors import UnavailableError
-from knowtree.evidence.entries import event_of, unpack_outcome
+from knowtree.errors import NotFoundError, UnavailableError
+from knowtree.evidence.entries import course_ref, event_of, unpack_outcome
 from knowtree.items.standing import estimates
 from knowtree.runtime.backends import opened
+from knowtree.runtime.credentials import subject_id
 from knowtree.storage import backups
 from knowtree.storage.artifacts import Artifacts
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.erasures import ErasureFile
 from knowtree.storage.interfaces import entries_of
+from knowtree.storage.kafka import progress
 from knowtree.storage.kafka.index import KafkaIndex
 from knowtree.storage.sqlite import schema
 from knowtree.storage.sqlite.log import SqliteBackend
@@ -318,3 +320,38 @@ def test_models_of_format_10_keep_their_scale_their_cohorts_and_their_facts():
     found = difficulty.predict(folder / "difficulty.zip", folder / "items.csv")
     expected = pl.read_csv(folder / "difficulties.csv")
     assert found.select(expected.columns).rows() == [pytest.approx(row) for row in expected.rows()]
+
+
+def check_format_11(log, catalog):
+    course = catalog.model("c").course
+    assert course.statuses == {"q2": "field_test", "q3": "retired"}
+    assert course.nodes[course.items["q1"]].elements[0].key == ("b", "c")
+    assert catalog.state("c") == "closed" and catalog.is_deleted("gone") and "gone" not in catalog
+    assert list(log.notebook.withdrawn) == [subject_id("leaver")]
+    with pytest.raises(NotFoundError, match="restored"):
+        catalog.numbering.logged(2)
+
+
+def test_a_restored_data_folder_of_format_11_opens_whole(tmp_path):
+    folder = STORED.with_name("format-11")
+    unpack(folder, tmp_path)
+    shutil.copy(folder / "erasures.json", tmp_path)
+    with closing(SqliteBackend(tmp_path / backups.DATABASE)) as log:
+        check_format_11(log, Catalog(log, Artifacts(tmp_path / "artifacts")))
+        [entries] = entries_of(log, "c", ["s"])
+        shown = [log.notebook.numbering.shown(entry.position) for entry in entries]
+        assert shown == json.loads((folder / "positions.json").read_text())
+
+
+def test_a_catalog_of_format_11_opens_whole(servers, tmp_path):
+    async def check():
+        async with opened(deployment.parsed()) as backends:
+            check_format_11(backends.log, backends.catalog())
+
+    folder = STORED.with_name("format-11")
+    stored = json.loads((folder / "topics.json").read_text())
+    settings = {"secret": stored["secret"], "artifacts": str(folder / "artifacts")}
+    with Deployment(servers, tmp_path, partitions=1, founded=False, **settings) as deployment:
+        restore(deployment, stored["records"])
+        asyncio.run(check())
+    assert progress.parse(3, stored["note"]).waiting == (course_ref("c").decode(),)

@@ -214,7 +214,7 @@ def test_a_large_log_is_sampled_by_whole_students_with_the_labelled_kept(log, tm
         Grade(id="g", course="course", student="g", grade=1, graded_at=START),
     ]
     log.append(list(map(logged, events)))
-    log.erasures.record("s299")
+    log.erasures.record(log.erasures.marker("s299"))
     assert len(sampled(10**6)) == 299
     few = sampled(500)
     assert 350 < sum(few.values()) <= 500 and all(few[f"s{n}"] == 11 for n in range(5))

@@ -12,6 +12,7 @@ from knowtree.calibration.posterior import evaluate
 from knowtree.calibration.sample import Training
 from knowtree.calibration.unknowns import Unknowns
 from knowtree.formats.files.stored import dump_model
+from knowtree.network.assembly import counted_items
 from knowtree.network.parameters import Parameters
 from tests.builders import EXAMPLE, answer, bank, believing, log, masteries, row_of, with_rules
 
@@ -67,7 +68,7 @@ def test_the_gradient_is_that_of_the_log_posterior(levels):
     unknowns, rng = Unknowns(course, Parameters(levels=levels)), np.random.default_rng(0)
     spreads = np.concatenate([np.full(b.at.stop - b.at.start, b.sd) for b in unknowns.prior.blocks])
     x = unknowns.prior.mode() + rng.normal(0, spreads / 2)
-    unknowns.judgement.anchor(unknowns.network(x))
+    unknowns.judgement.anchor(unknowns.network(x), counted_items(unknowns.course))
     with ThreadPoolExecutor(2) as threads:
         training = Training(unknowns.network(x), histories, threads)
         gradient = evaluate(unknowns, training, x).gradient

@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.versions import ModelKind, short
-from knowtree.errors import KnowtreeError, UnavailableError
+from knowtree.errors import KnowtreeError, MissingError, UnavailableError
 from knowtree.formats.files import model_loader
 from knowtree.formats.tables.source import Source
 from knowtree.runtime.worker import Worker, until
@@ -83,7 +83,7 @@ class Live[Kind]:
                 )
             except KnowtreeError as error:
                 _log.error("%s; keeping the %s model before it", error, self._kind)
-                if type(error) is UnavailableError:
+                if type(error) in (UnavailableError, MissingError):
                     self._outages[name] = str(error)
             else:
                 self.loaded[name] = Loaded(short(artifact), cast(Kind, model))

@@ -9,7 +9,7 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from knowtree.errors import DamagedError, KnowtreeError, UnavailableError
+from knowtree.errors import DamagedError, KnowtreeError, MissingError, UnavailableError
 from knowtree.formats.tables.writer import replacing
 
 _NAME = re.compile(r"[0-9a-f]{64}\.(zip|json)")
@@ -67,7 +67,7 @@ class Artifacts:
         try:
             content: bytes = self._files.cat_file(f"{self._root}/{name}")
         except FileNotFoundError as error:
-            raise DamagedError(f"the artifact {name} is missing") from error
+            raise MissingError(f"the artifact {name} is missing") from error
         except Exception as error:
             raise UnavailableError(f"cannot read the artifact {name}: {error}") from error
         if name_of(content) != name:

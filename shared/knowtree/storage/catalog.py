@@ -26,6 +26,7 @@ from knowtree.network.parameters import Parameters
 from knowtree.storage.artifacts import Artifacts, name_of
 from knowtree.storage.interfaces import Change, Log, Pointer
 from knowtree.storage.stored_models import read_course, read_model
+from knowtree.telemetry import metrics
 
 _log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
@@ -241,6 +242,7 @@ class Catalog:
         repaired = [c for c in list(self._damaged) if c not in self or self.is_readable(c)]
         for course in repaired:
             del self._damaged[course]
+        metrics.DAMAGED.set(len(self._damaged))
         return bool(repaired)
 
     def set_state(self, course: str, state: CourseState) -> None:

@@ -19,6 +19,7 @@ HELD = Counter("knowtree_held", "Versions and items that a calibration held.", [
 
 UP = Gauge("knowtree_backends_up", "Whether Kafka and Redis answered the last look.", ["prefix"])
 LAG = Gauge("knowtree_lag_records", "Records that a service has yet to finish.", ["reader"])
+DAMAGED = Gauge("knowtree_damaged_courses", "Courses whose stored file ingest cannot read.")
 PARTITIONS = Gauge("knowtree_partitions", "Partitions of the log, by what they are at.", ["state"])
 
 SAMPLED = Counter("knowtree_calibration_answers", "Answers that were sampled.", ["course"])

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 from aiokafka.helpers import create_ssl_context
 from faststream.kafka.security import parse_security
 from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLScram512
@@ -131,10 +131,19 @@ class Cluster:
         await asyncio.gather(*map(stop, closing))
 
     async def start(self, client: Any) -> None:
-        """aiokafka tries the addresses one by one, and a silent one takes a whole request."""
-        other_addresses = len(self.settings.brokers) - 1
-        async with answered(_WAIT_SECONDS + _REQUEST_SECONDS * other_addresses):
-            await client.start()
+        """aiokafka tries the addresses one by one, and a silent one takes a whole request.
+
+        Brokers that were only slow are tried again. A refusal comes at once, and is raised.
+        """
+        async with answered(_WAIT_SECONDS + _REQUEST_SECONDS * len(self.settings.brokers)):
+            while True:
+                start = self._loop.time()
+                try:
+                    await client.start()
+                    return
+                except KafkaConnectionError:
+                    if self._loop.time() - start < _REQUEST_SECONDS - 1:
+                        raise
 
     def topic(self, name: str) -> str:
         return f"{self.settings.prefix}.{name}"
