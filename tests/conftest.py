@@ -114,8 +114,11 @@ def tiny_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def difficulty_file(tiny_encoder, tmp_path_factory):
-    """With an encoder and a textbook, whether or not they help."""
+def difficulty_file(tiny_encoder, points_file, tmp_path_factory):
+    """With an encoder and a textbook, whether or not they help.
+
+    One worker makes both files, since a process takes long over its first export.
+    """
 
     def train(path):
         from knowtree.training.candidates import Candidate

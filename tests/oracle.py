@@ -143,9 +143,7 @@ class Oracle:
 
     def _posterior(self, name):
         solver = VariableElimination(self.network)
-        return solver.query(
-            [name], self.evidence, elimination_order="MinFill", show_progress=False
-        ).values[1]
+        return solver.query([name], self.evidence, show_progress=False).values[1]
 
     def _homes(self, item):
         return [f"level {n}" for n in self.course.nodes[self.course.items[item]].competencies]

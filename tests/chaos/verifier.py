@@ -1,7 +1,8 @@
 """Checks a quiet system against an offline `knowtree diagnose`. It imports nothing of knowtree."""
 
 import json
-from itertools import cycle
+from itertools import cycle, groupby
+from operator import itemgetter
 
 import httpx
 import polars as pl
@@ -26,8 +27,8 @@ def diagnosed(folder):
         folder / "all.parquet"
     )
     knowtree("diagnose", folder / "model.json", folder / "all.parquet", *options)
-    for (student,), rows in pl.read_csv(folder / "verdicts.csv").group_by("student"):
-        yield student, {(kind, node): rest for _, node, kind, *rest in rows.iter_rows()}
+    for student, rows in groupby(pl.read_csv(folder / "verdicts.csv").iter_rows(), itemgetter(0)):
+        yield student, {(kind, node): rest for _, node, kind, *rest in rows}
 
 
 def folded(platform):
@@ -64,7 +65,8 @@ def problems(folder, variables):
                 node = served[name]
                 if abs(node["probability"] - probability) > 1e-9 or node["answers"] != answers:
                     yield f"{student}: the profile has {node}, not {expected[name]}"
-                if [node["score"], node["low"], node["high"]] != pytest.approx(score, abs=1e-6):
+                shown = [node["score"], node["low"], node["high"]]
+                if shown != score and shown != pytest.approx(score, abs=1e-6):
                     yield f"{student}: the profile has {node}, not the score {score}"
                 if {node["verdict"], verdicts.get(name, "untested")} != {verdict}:
                     yield f"{student}, {name}: {verdict}, but {verdicts.get(name)} on mastery"

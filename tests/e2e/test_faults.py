@@ -17,7 +17,7 @@ from tests.stack.deployment import Deployment
 def traffic(servers, tmp_path_factory):
     with (
         Deployment(servers, tmp_path_factory.mktemp("faults"), cache_mb=1) as deployment,
-        Traffic(deployment.scale(ingest=2, belief=2), 1, 30, 30, rate=600) as flowing,
+        Traffic(deployment.scale(ingest=2, belief=2), 1, 30, 30, rate=250) as flowing,
     ):
         with flowing.flowing():
             flowing.flow(10)

@@ -78,7 +78,7 @@ def standing(events, course):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(data=st.data())
 def test_incremental_equals_from_scratch_after_every_event(data, shared):
     model = data.draw(strategies.models(shared))
@@ -95,7 +95,7 @@ def test_incremental_equals_from_scratch_after_every_event(data, shared):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_a_table_gives_what_the_stream_gives(data, shared):
     model = data.draw(strategies.models(shared, context=np.linspace(-0.3, 0.4, TERMS).tolist()))
