@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from knowtree import limits
 from knowtree.client import Client
-from knowtree.errors import ConsentError, KnowtreeError, explained, status_of
+from knowtree.errors import ConsentError, KnowtreeError, UnavailableError, explained, status_of
 from knowtree.runtime.credentials import Credentials, id_of
 from knowtree.runtime.security import Security
 from knowtree.telemetry import tracing
@@ -81,7 +82,9 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
 
     @guarded.post("/sign-out")
     def sign_out(request: Request) -> Response:
-        server.withdraw(id_of(request.cookies[signer.cookie]))  # which ends a copied cookie too
+        # This ends a copied cookie too. An outage must not keep the visitor's own browser in.
+        with suppress(UnavailableError):
+            server.withdraw(id_of(request.cookies[signer.cookie]))
         response: Response = request.state.visit.redirect("sign-in")
         response.delete_cookie(signer.cookie)
         return response

@@ -122,7 +122,9 @@ class Ingest:
             event = _not_ahead(event, came)
         catalog = self._catalog
         course = catalog.model(event.course).course
-        _check_taken(event, catalog.state(course.id, came))
+        state = catalog.state(course.id)
+        if not (_is_taken(event, state) or _is_taken(event, catalog.state(course.id, came))):
+            raise KnowtreeError(f"course {quoted(course.id)} is {state}")
         is_late = came is not None and came < catalog.last_time
         then = catalog.course_when(course.id, came or 0) if is_late else None
         return Logged(event.scope, event.student, checked(event, course, then))
@@ -216,11 +218,11 @@ def _authorise(who: Caller, event: Event, groups_of: Callable[[str, str], Collec
     who.require_student(course, student, scope, partial(groups_of, course, student))
 
 
-def _check_taken(event: Event, state: CourseState) -> None:
+def _is_taken(event: Event, state: CourseState) -> bool:
     """A closed course still takes corrections to its answers, and all that is no answer."""
-    is_new_answer = type(event) is Answer and not (event.revision or event.voided)
-    if state == "archived" or (state == "closed" and is_new_answer):
-        raise KnowtreeError(f"course {quoted(event.course)} is {state}")
+    if state != "closed":
+        return state == "open"
+    return type(event) is not Answer or event.revision > 0 or event.voided
 
 
 def _raise_if_all(kind: type[KnowtreeError], reasons: dict[int, KnowtreeError]) -> None:

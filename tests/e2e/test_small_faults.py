@@ -115,17 +115,18 @@ def test_a_stream_that_is_cut_short_gets_its_receipts(tmp_path, fault):
             until(is_ready, "the server to find room", 10)
 
 
-def test_a_demoted_redis_is_left(tmp_path):
+def test_a_demoted_redis_is_left_by_a_writer_and_by_a_reader(tmp_path):
     with RedisPair(tmp_path) as pair:
-        connection = Connection(Settings(secret="s" * 32, redis=pair.url))
-        connection.run([("SET", "key", 1)])
+        writer, reader = (Connection(Settings(secret="s" * 32, redis=pair.url)) for _ in "ab")
+        writer.run([("SET", "key", 1)])
+        reader.run([("GET", "key")])
         with pair.failing_over():
             pass
         with pytest.raises(UnavailableError, match="read only"):
-            connection.run([("SET", "key", 2)])
-        connection.leave_if_demoted()
-        assert connection.run([("SET", "key", 2)]) == [True] and connection.changes == 2
-        connection.close()
+            writer.run([("SET", "key", 2)])
+        reader.leave_if_demoted()
+        assert writer.run([("SET", "key", 2)]) == [True] and reader.run([("GET", "key")]) == [b"2"]
+        assert writer.changes == reader.changes == 2
 
 
 def test_answers_are_taken_while_redis_cluster_and_a_listed_broker_are_away(servers, tmp_path):

@@ -1,5 +1,6 @@
 """Changing one item, and closing, archiving and deleting a course, on both kinds of server."""
 
+import asyncio
 import os
 import time
 from types import SimpleNamespace
@@ -8,7 +9,9 @@ import pytest
 
 import knowtree
 from knowtree import Answer, Enrolment, Plan
+from knowtree.contracts.events import canonical
 from knowtree.errors import ConflictError, ConsentError, KnowtreeError, NotFoundError
+from knowtree.runtime.backends import opened
 from tests.builders import START, event
 from tests.server import Server
 from tests.stack.deployment import Deployment
@@ -169,3 +172,25 @@ def test_erasing_says_how_much_and_asks_about_an_id_with_no_data(site, name):
     assert "with 2 events" in site.run("erase", "leaver", "--yes").stdout
     site.run("erase", "leaver", "--yes")
     assert "with 0 events" in site.run("erase", "stranger", "--yes", "--unknown").stdout
+
+
+def test_on_kafka_an_answer_goes_by_the_state_that_it_came_in_or_the_present_one(servers, tmp_path):
+    def send(student):
+        deployment.platform.produce([canonical(chose("course", "q1", "b", student))])
+
+    async def close_between_two_answers():
+        async with opened(deployment.parsed()) as backends:
+            await asyncio.to_thread(backends.catalog().set_state, "course", "closed")
+
+    with Deployment(servers, tmp_path, partitions=1) as deployment:
+        with deployment.scale(ingest=1, belief=1).client() as client:
+            client.publish_course("course", COURSE)
+        deployment.scale(ingest=0)
+        send("in time")
+        asyncio.run(close_between_two_answers())
+        send("late")
+        deployment.scale(ingest=1).settle()
+        listed = deployment.run("rejected", "list").stdout
+        assert "late" in listed and "is closed" in listed and "in time" not in listed
+        deployment.run("courses", "open", "course")
+        assert "1 cleared" in deployment.run("rejected", "redrive").stdout

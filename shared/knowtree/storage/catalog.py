@@ -3,9 +3,9 @@
 import json
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 from knowtree.contracts.replies import CourseState
@@ -220,12 +220,11 @@ class Catalog:
 
     def repair(self, course: Course, parameters: Parameters | None = None) -> None:
         """Store either of these again, if it is what the course's live artifact should hold."""
-        now, contents = self.pointer(course.id), [stored.dump_course(course)]
-        if parameters is not None:
-            contents.append(stored.dump_parameters(parameters))
-        for content in contents:
-            if name_of(content) in (now.course_artifact, now.parameter_artifact):
-                self._artifacts.put(content)
+        now = self.pointer(course.id)
+        self._store_if_damaged(now.course_artifact, partial(stored.dump_course, course))
+        if parameters is not None and now.parameter_artifact:
+            dump = partial(stored.dump_parameters, parameters)
+            self._store_if_damaged(now.parameter_artifact, dump)
         if course.id in self._damaged:
             self._damaged[course.id] = now, 0, self._damaged[course.id][2]
 
@@ -284,6 +283,14 @@ class Catalog:
         self.follow()
         if model is not None and self.pointer(course) == pointer:
             self._live[course] = pointer.parameter_version, pointer.parameter_artifact, model
+
+    def _store_if_damaged(self, name: str, dump: Callable[[], bytes]) -> None:
+        try:
+            self._artifacts.get(name)
+        except DamagedError:
+            content = dump()
+            if name_of(content) == name:
+                self._artifacts.put(content)
 
     def _take(self, change: Change) -> None:
         course = change.pointer.course

@@ -109,10 +109,12 @@ def field_test_for(model: Model, standing: Array, plan: Plan, test: Test) -> str
     when, which = np.frombuffer(hashlib.shake_128(turn.encode()).digest(8), "<u4").tolist()
     if when / 2**32 >= course.scoring.field_test_rate:
         return None
+    excluded = plan.blueprint.exclude if plan.blueprint else ()
     pool = sorted(
         item
         for item, status in course.statuses.items()
         if status == "field_test"
+        and item not in excluded
         and standing[course.items[item] - model.shape.branches] == pooling.FRESH
     )
     return pool[which % len(pool)] if pool else None

@@ -72,13 +72,13 @@ class Connection:
 
         Redis keeps them open, and so does redis-py. A cluster redirects its clients itself.
         """
-        with _guarded():
+        with self._guarded():
             if not self._is_cluster and self._redis.info("replication").get("role") == "slave":
-                self._redis.connection_pool.disconnect(inuse_connections=False)
+                self._close_idle_sockets()
 
     def check(self) -> None:
         """Keys have no expiry, so only an `allkeys` policy could evict one."""
-        with _guarded():
+        with self._guarded():
             nodes = self._redis.get_primaries() if self._is_cluster else []
             clients = [node.redis_connection for node in nodes] or [self._redis]
             for info in [client.info() for client in clients]:
@@ -93,18 +93,23 @@ class Connection:
 
     def run(self, commands: Iterable[Sequence[object]]) -> list[Any]:
         """In one round trip to each node."""
-        with _guarded(), self._redis.pipeline(transaction=False) as pipeline:
+        with self._guarded(), self._redis.pipeline(transaction=False) as pipeline:
             for command in commands:
                 pipeline.execute_command(*command)
             replies: list[Any] = pipeline.execute()
             return replies
 
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.RedisError, RedisClusterException) as error:
+            if isinstance(error, redis.ReadOnlyError):
+                self._close_idle_sockets()
+            # A pipeline's error starts by quoting its command, which holds evidence.
+            cause = str(error).rpartition("caused error: ")[2]
+            raise UnavailableError(f"Redis failed: {cause}") from None
 
-@contextmanager
-def _guarded() -> Iterator[None]:
-    try:
-        yield
-    except (redis.RedisError, RedisClusterException) as error:
-        # A pipeline's error starts by quoting its command, which holds evidence.
-        cause = str(error).rpartition("caused error: ")[2]
-        raise UnavailableError(f"Redis failed: {cause}") from None
+    def _close_idle_sockets(self) -> None:
+        if not self._is_cluster:
+            self._redis.connection_pool.disconnect(inuse_connections=False)
