@@ -31,7 +31,7 @@ class Administration:
             catalog.refresh()
             if not catalog.is_deleted(course):
                 catalog.pointer(course)
-                if catalog.state(course) != "archived":
+                if catalog.states.of(course) != "archived":
                     raise ConflictError(f"archive course {quoted(course)} before deleting it")
             self._log.erase(marker)
             catalog.follow()

@@ -3,7 +3,7 @@
 import random
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from itertools import islice, repeat
@@ -12,9 +12,8 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from knowtree import limits
-from knowtree.contracts.calls import Scope
 from knowtree.contracts.events import EPOCH, MICROSECOND, Answer, Enrolment, Event, Grade, Label
-from knowtree.contracts.replies import CourseState, Receipt
+from knowtree.contracts.replies import Receipt
 from knowtree.errors import (
     DamagedError,
     ForbiddenError,
@@ -32,6 +31,7 @@ from knowtree.runtime.worker import Worker
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Log, Store, groups_of
 from knowtree.telemetry import metrics, tracing
+from knowtree_ingest import permissions
 from knowtree_ingest.outcomes import KnownOutcomes
 
 _USUAL_SKEW = timedelta(minutes=1)
@@ -108,7 +108,7 @@ class Ingest:
 
     def authorise(self, event: Event) -> None:
         """Raises ForbiddenError unless the caller may send it. For the worker."""
-        _authorise(caller(), event, partial(groups_of, self._store))
+        permissions.authorise(caller(), event, partial(groups_of, self._store))
 
     def check(self, event: Event, came: int | None = None) -> Logged:
         """The event as it is to be logged, or the reason why not. For the worker."""
@@ -122,8 +122,11 @@ class Ingest:
             event = _not_ahead(event, came)
         catalog = self._catalog
         course = catalog.model(event.course).course
-        state = catalog.state(course.id)
-        if not (_is_taken(event, state) or _is_taken(event, catalog.state(course.id, came))):
+        state = catalog.states.of(course.id)
+        if not (
+            permissions.is_taken(event, state)
+            or permissions.is_taken(event, catalog.states.of(course.id, came))
+        ):
             raise KnowtreeError(f"course {quoted(course.id)} is {state}")
         is_late = came is not None and came < catalog.last_time
         then = catalog.course_when(course.id, came or 0) if is_late else None
@@ -189,14 +192,14 @@ class Ingest:
             try:
                 event = _event_in(document, kind)
                 if courses is not None and event.course not in courses:
-                    _authorise(who, event, groups)
+                    permissions.authorise(who, event, groups)
                 result.events.append(self.check(event, came))
             except KnowtreeError as error:
                 if isinstance(error, UnavailableError) and not isinstance(error, DamagedError):
                     raise
                 result.reasons[place] = error
             else:
-                if may_be_known and self._catalog.state(event.course) == "open":
+                if may_be_known and self._catalog.states.of(event.course) == "open":
                     known.learn(document, result.events[-1].entry)
         if not events:
             _raise_if_all(ForbiddenError, result.reasons)
@@ -206,23 +209,6 @@ class Ingest:
             chosen = random.choice(result.events)
             self.sample(chosen.scope, chosen.student, chosen.entry.id)
         return result
-
-
-def _authorise(who: Caller, event: Event, groups_of: Callable[[str, str], Collection[str]]) -> None:
-    """`groups_of` is given a course and a student."""
-    course, student = event.course, event.student
-    if type(event) is Enrolment and (who.groups(course, "read") or who.groups(course, "submit")):
-        # Or a teacher could move anyone into their own group, and then read them.
-        raise ForbiddenError("a credential that reaches only some groups cannot change them")
-    scope: Scope = "teach" if type(event) is Label else "submit"
-    who.require_student(course, student, scope, partial(groups_of, course, student))
-
-
-def _is_taken(event: Event, state: CourseState) -> bool:
-    """A closed course still takes corrections to its answers, and all that is no answer."""
-    if state != "closed":
-        return state == "open"
-    return type(event) is not Answer or event.revision > 0 or event.voided
 
 
 def _raise_if_all(kind: type[KnowtreeError], reasons: dict[int, KnowtreeError]) -> None:

@@ -2,24 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
-from knowtree import limits
 from knowtree.calibration.equating import on_scale_of
 from knowtree.contracts.replies import Courses, CourseState, Preview, Publication, SetAsideAnswers
-from knowtree.contracts.requests import COURSE_FORMATS, ItemChange
+from knowtree.contracts.requests import ItemChange
 from knowtree.contracts.results import CohortChange
 from knowtree.course import changes
 from knowtree.course.revision import revise
 from knowtree.course.tree import Course
-from knowtree.errors import ConsentError, KnowtreeError, quoted
+from knowtree.errors import ConsentError
 from knowtree.formats.files import stored
-from knowtree.formats.files.courses import read_model
-from knowtree.formats.tables.source import Source, collected_notes
+from knowtree.formats.tables.source import Source
 from knowtree.network.model import Model
 from knowtree.network.scale import with_cohort
 from knowtree.runtime.access import ANY_SCOPE, caller
@@ -27,6 +23,7 @@ from knowtree.runtime.worker import Worker
 from knowtree.storage.catalog import Catalog
 from knowtree.storage.interfaces import Store
 from knowtree_ingest import losses
+from knowtree_ingest.drafts import draft, named, source_of
 from knowtree_ingest.item_changes import with_item
 
 _REMEMBERED = 200
@@ -54,7 +51,7 @@ class Publishing:
     ) -> Publication:
         """A table or a bank is merged into the course. Without `confirm`, a change that stops
         answers counting is refused."""
-        source = _source_of(id_, file, format_)
+        source = source_of(id_, file, format_)
         if await self._run(lambda: id_ in self._catalog and not self._catalog.is_readable(id_)):
             notes = await self._repair(id_, source, replaces, confirm)
         else:
@@ -76,7 +73,7 @@ class Publishing:
         return await self._worker.run(self._publication, change.course, notes)
 
     async def preview_course(self, id_: str, file: bytes, format_: str) -> Preview:
-        old, new, notes = await self._drafted(id_, _source_of(id_, file, format_))
+        old, new, notes = await self._drafted(id_, source_of(id_, file, format_))
         if old is None:
             return {"course_version": 0, "notes": notes, "losses": [], "undone": []}
         earlier = islice(await self._worker.run(self._catalog.earlier_courses, id_), _REMEMBERED)
@@ -90,7 +87,7 @@ class Publishing:
     async def publish_model(self, id_: str, file: bytes, replaces: int) -> Publication:
         caller().require("author")
         model = await asyncio.to_thread(stored.parse_model, file, "the model")
-        course = _named(model.course, id_ or model.course.id)
+        course = named(model.course, id_ or model.course.id)
         caller().require_course(course.id, "author")
         return await self._run(lambda: self._model(Model(course, model.parameters), replaces))
 
@@ -181,7 +178,7 @@ class Publishing:
         """The file is read as it was when it was published, onto the version before."""
         earlier = await self._worker.run(self._catalog.earlier_courses, id_)
         before = await asyncio.to_thread(next, earlier, None)
-        new, _ = await asyncio.to_thread(_draft, source, id_, Model(before) if before else None)
+        new, _ = await asyncio.to_thread(draft, source, id_, Model(before) if before else None)
         await self._worker.run(self._catalog.repair, new)
         if await self._worker.run(self._catalog.is_readable, id_):
             return ["the course's stored file was damaged, and is repaired"]
@@ -196,7 +193,7 @@ class Publishing:
     async def _drafted(self, id_: str, source: Source) -> tuple[_Current | None, Course, list[str]]:
         """The course as it is, the version that the file makes of it, and notes on both."""
         old = await self._run(lambda: self._current(id_) if id_ in self._catalog else None)
-        return old, *await asyncio.to_thread(_draft, source, id_, old.model if old else None)
+        return old, *await asyncio.to_thread(draft, source, id_, old.model if old else None)
 
     def _current(self, id_: str) -> _Current:
         return _Current(self._catalog.model(id_), self._catalog.pointer(id_).course_version)
@@ -237,34 +234,6 @@ class Publishing:
             "course_version": pointer.course_version,
             "parameter_version": pointer.parameter_version,
             "pinned": pointer.pinned,
-            "state": self._catalog.state(course),
+            "state": self._catalog.states.of(course),
             "notes": notes,
         }
-
-
-def _source_of(id_: str, file: bytes, format_: str) -> Source:
-    """Raises unless the caller is an author of the course, and the format is known."""
-    caller().require_course(id_, "author")
-    if format_ not in COURSE_FORMATS:
-        raise KnowtreeError(
-            f"the format must be one of {', '.join(COURSE_FORMATS)}, not {quoted(format_)}"
-        )
-    return Source(Path(f"course.{format_}"), content=file)
-
-
-def _draft(source: Source, id_: str, old: Model | None) -> tuple[Course, list[str]]:
-    with collected_notes() as notes:
-        imported = read_model(source)
-    notes += imported.notes
-    if old is None:
-        return _named(imported.model.course, id_), notes
-    new = revise(old.course, _named(imported.onto(old.course), id_))
-    return new, [*notes, *changes.described(old.course, new), *old.ignored_changes(new)]
-
-
-def _named(course: Course, id_: str) -> Course:
-    """A course with no name of its own is called by its id."""
-    limits.check_id(id_, "course")
-    root = course.nodes[0]
-    root = root._replace(name=id_) if root.name == course.id else root
-    return replace(course, id=id_, nodes=(root, *course.nodes[1:]), late_keys={})

@@ -326,7 +326,9 @@ def check_format_11(log, catalog):
     course = catalog.model("c").course
     assert course.statuses == {"q2": "field_test", "q3": "retired"}
     assert course.nodes[course.items["q1"]].elements[0].key == ("b", "c")
-    assert catalog.state("c") == "closed" and catalog.is_deleted("gone") and "gone" not in catalog
+    assert (
+        catalog.states.of("c") == "closed" and catalog.is_deleted("gone") and "gone" not in catalog
+    )
     assert list(log.notebook.withdrawn) == [subject_id("leaver")]
     with pytest.raises(NotFoundError, match="restored"):
         catalog.numbering.logged(2)

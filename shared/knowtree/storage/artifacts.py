@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import fsspec
@@ -30,7 +30,7 @@ class Artifacts:
 
     def put(self, content: bytes) -> str:
         """Return its name once it is durable."""
-        name = name_of(content)
+        name = _name_of(content)
         try:
             if isinstance(self._files, LocalFileSystem):
                 with replacing(Path(self._root, name)) as out:
@@ -40,6 +40,15 @@ class Artifacts:
         except Exception as error:
             raise UnavailableError(f"cannot store an artifact: {error}") from error
         return name
+
+    def mend(self, name: str, dump: Callable[[], bytes]) -> None:
+        """If it is damaged or missing, and `dump` gives what it held, store that again."""
+        try:
+            self.get(name)
+        except DamagedError:
+            content = dump()
+            if _name_of(content) == name:
+                self.put(content)
 
     def names(self) -> list[str]:
         try:
@@ -70,10 +79,10 @@ class Artifacts:
             raise MissingError(f"the artifact {name} is missing") from error
         except Exception as error:
             raise UnavailableError(f"cannot read the artifact {name}: {error}") from error
-        if name_of(content) != name:
+        if _name_of(content) != name:
             raise DamagedError(f"the artifact {name} is damaged")
         return content
 
 
-def name_of(content: bytes) -> str:
+def _name_of(content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()}.{'zip' if content[:2] == b'PK' else 'json'}"

@@ -1,9 +1,7 @@
 """The published versions of every course and of its parameters."""
 
-import json
 import logging
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -12,7 +10,6 @@ from knowtree.contracts.replies import CourseState
 from knowtree.contracts.versions import PRIORS
 from knowtree.course.tree import Course
 from knowtree.errors import (
-    WAITS_FOR_REPAIR,
     ConflictError,
     DamagedError,
     NotFoundError,
@@ -23,15 +20,14 @@ from knowtree.evidence.entries import course_ref
 from knowtree.formats.files import stored
 from knowtree.network.model import Model
 from knowtree.network.parameters import Parameters
-from knowtree.storage.artifacts import Artifacts, name_of
+from knowtree.storage.artifacts import Artifacts
+from knowtree.storage.course_states import CourseStates
+from knowtree.storage.damaged_courses import DamagedCourses
 from knowtree.storage.interfaces import Change, Log, Pointer
 from knowtree.storage.stored_models import read_course, read_model
-from knowtree.telemetry import metrics
 
 _log = logging.getLogger("knowtree_models")
 _PAST_MODELS = 8
-_RETRY_SECONDS = 1
-"""How long a course that could not be read is refused before it is read again."""
 
 
 class Catalog:
@@ -42,14 +38,10 @@ class Catalog:
         self._changes: dict[str, list[Change]] = {}
         self._live: dict[str, tuple[int, str, Model]] = {}
         self._past = lru_cache(_PAST_MODELS)(self._read)
-        self._states: dict[str, list[tuple[CourseState, int]]] = {}
-        """Each one that a course has been put in, with the time in milliseconds."""
-        self._damaged: dict[str, tuple[Pointer, float, DamagedError]] = {}
-        """The courses that could not be read, each with when to try again."""
-        self._notes_read = self._markers_read = 0
+        self._damaged = DamagedCourses()
+        self._markers_read = self._course_changes = 0
+        self.states = CourseStates(log)
         self.numbering = log.notebook.numbering
-        self.generation = 0
-        """It grows whenever a course changes, gets another state, or is deleted."""
         self.position = 0
         self.last_time = 0
         """When the latest change was logged."""
@@ -61,18 +53,18 @@ class Catalog:
             if not self.is_deleted(change.pointer.course):
                 self._take(change)
             self.position, self.last_time = change.position, max(change.time, self.last_time)
-        for key, value in self._log.notebook.notes[self._notes_read :]:
-            self._notes_read += 1
-            if key.startswith("course/"):
-                course, state, when = json.loads(value)
-                self._states.setdefault(course, []).append((state, when))
-                self.generation += 1
+        self.states.follow()
         if self._markers_read != self._log.erasures.position:
             self._markers_read = self._log.erasures.position
             for course in list(filter(self.is_deleted, self._changes)):
                 del self._changes[course]
                 self._live.pop(course, None)
-                self.generation += 1
+                self._course_changes += 1
+
+    @property
+    def generation(self) -> int:
+        """It grows whenever a course changes, gets another state, or is deleted."""
+        return self._course_changes + self.states.changes
 
     def refresh(self) -> None:
         """Take every change that has been acknowledged to anyone."""
@@ -98,14 +90,7 @@ class Catalog:
 
     def is_frozen(self, course: str) -> bool:
         """Whether it refuses changes."""
-        return self.is_pinned(course) or self.state(course) == "archived"
-
-    def state(self, course: str, when: int | None = None) -> CourseState:
-        """Now, or at a time in milliseconds."""
-        for state, since in reversed(self._states.get(course, ())):
-            if when is None or since <= when:
-                return state
-        return "open"
+        return self.is_pinned(course) or self.states.of(course) == "archived"
 
     def artifacts_of(self, course: str) -> set[str]:
         """Of every version of the course and of its parameters."""
@@ -146,7 +131,7 @@ class Catalog:
         self._check(checked, "course", now.course_version, replaces)
 
     def changes_to(self, course: str) -> int:
-        return len(self._changes[course]) + len(self._states.get(course, ()))
+        return len(self._changes[course]) + self.states.changes_to(course)
 
     def origins(self, course: str) -> list[str]:
         """By parameter version, the registry's version that it came from."""
@@ -221,12 +206,11 @@ class Catalog:
     def repair(self, course: Course, parameters: Parameters | None = None) -> None:
         """Store either of these again, if it is what the course's live artifact should hold."""
         now = self.pointer(course.id)
-        self._store_if_damaged(now.course_artifact, partial(stored.dump_course, course))
+        self._artifacts.mend(now.course_artifact, partial(stored.dump_course, course))
         if parameters is not None and now.parameter_artifact:
             dump = partial(stored.dump_parameters, parameters)
-            self._store_if_damaged(now.parameter_artifact, dump)
-        if course.id in self._damaged:
-            self._damaged[course.id] = now, 0, self._damaged[course.id][2]
+            self._artifacts.mend(now.parameter_artifact, dump)
+        self._damaged.retry_now(course.id)
 
     def is_readable(self, course: str) -> bool:
         """False while its artifact is damaged or missing."""
@@ -238,22 +222,10 @@ class Catalog:
     def find_repairs(self) -> bool:
         """Whether any course that could not be read can be now. Each repair is told once."""
         self.follow()
-        repaired = [c for c in list(self._damaged) if c not in self or self.is_readable(c)]
-        for course in repaired:
-            del self._damaged[course]
-        metrics.DAMAGED.set(len(self._damaged))
-        return bool(repaired)
+        return self._damaged.forget(lambda course: course not in self or self.is_readable(course))
 
     def set_state(self, course: str, state: CourseState) -> None:
-        self.pointer(course)
-        if self.state(course) == state:
-            return
-        number = len(self._states.get(course, ()))
-        value = json.dumps([course, state, time.time_ns() // 10**6])
-        self._log.note(f"course/{number}/{course}", value)
-        self.follow()
-        if self._states[course][number][0] != state:
-            raise overtaken(course)
+        self.states.put(self.pointer(course).course, state)
 
     def pin(self, course: str, pinned: bool) -> None:
         now = self.pointer(course)
@@ -284,24 +256,16 @@ class Catalog:
         if model is not None and self.pointer(course) == pointer:
             self._live[course] = pointer.parameter_version, pointer.parameter_artifact, model
 
-    def _store_if_damaged(self, name: str, dump: Callable[[], bytes]) -> None:
-        try:
-            self._artifacts.get(name)
-        except DamagedError:
-            content = dump()
-            if name_of(content) == name:
-                self._artifacts.put(content)
-
     def _take(self, change: Change) -> None:
         course = change.pointer.course
         changes = self._changes.setdefault(course, [])
         if changes and not _same_model(changes[-1].pointer, change.pointer):
             self._live.pop(course, None)
         changes.append(change)
-        self.generation += 1
+        self._course_changes += 1
 
     def _check(self, now: Pointer, what: str, version: int, replaces: int) -> None:
-        if self.state(now.course) == "archived":
+        if self.states.of(now.course) == "archived":
             raise ConflictError(f"course {quoted(now.course)} is archived; open it to change it")
         if now.pinned:
             raise ConflictError(f"course {quoted(now.course)} is pinned; unpin it to change it")
@@ -312,22 +276,8 @@ class Catalog:
             )
 
     def _load(self, course: str) -> tuple[int, str, Model]:
-        """Raises DamagedError, and for a while does so without reading again."""
-        now = self.pointer(course)
-        tried, retry_at, error = self._damaged.get(course, (None, 0.0, DamagedError()))
-        if tried != now or time.monotonic() > retry_at:
-            try:
-                self._live[course] = self._newest_whole(now)
-                return self._live[course]
-            except DamagedError as cause:
-                error = DamagedError(
-                    f"course {quoted(course)} {WAITS_FOR_REPAIR}, since {cause}; "
-                    "publish its file again"
-                )
-            if tried != now:
-                _log.error("%s", error)
-            self._damaged[course] = now, time.monotonic() + _RETRY_SECONDS, error
-        raise DamagedError(*error.args)
+        self._live[course] = self._damaged.read(self.pointer(course), self._newest_whole)
+        return self._live[course]
 
     def _newest_whole(self, now: Pointer) -> tuple[int, str, Model]:
         tree = self._course(now.course_artifact)

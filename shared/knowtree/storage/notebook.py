@@ -3,7 +3,7 @@
 A key starts with what it is about:
 
     job/, added/, live/    the registry's versions; see `registry.py`
-    course/                a course's state; see `catalog.py`
+    course/                a course's state; see `course_states.py`
     restored/              a `Restore`
     withdrawn/             a credential's id, and when it was withdrawn
 """
