@@ -310,3 +310,16 @@ def test_a_files_reading_is_shown_and_its_doubts_are_settled_on_the_page(page, s
     choose(page, "Answers file", "Quiz 1-grades (1).csv", report.format("v"))
     expect(page.get_by_label("Question 1")).to_have_attribute("placeholder", "stem")
     expect(page.locator(".reply .good")).to_contain_text("Ready: 2 answers")
+
+
+def test_a_question_is_retired_and_accepts_a_second_option(page, served):
+    table = b"item,path,key,options\nq1,Sums,B,A|B|C\nq2,Sums,A,A|B|C\n"
+    served.client.publish_course("life", table, format="csv")
+    page.goto("item?course=life&item=q1")
+    page.get_by_label("Also accept").select_option("C")
+    page.get_by_label("Status").select_option("retired")
+    page.get_by_role("button", name="Save").click()
+    page.wait_for_url("**/regraded?*")
+    course = served.client.course("life")
+    assert course.statuses == {"q1": "retired"}
+    assert course.nodes[course.items["q1"]].elements[0].key == ("B", "C")

@@ -1,14 +1,17 @@
 """A fault in one course, one disk or one server stays there, and can be mended."""
 
+import asyncio
 import json
 import resource
 
 import psutil
 import pytest
+from aiokafka.conn import AIOKafkaConnection
 
 import knowtree
 from knowtree import Answer
 from knowtree.errors import UnavailableError
+from knowtree.runtime.backends import opened
 from knowtree.storage.redis.connection import Connection
 from knowtree.storage.settings import Settings
 from tests.builders import EXAMPLE, event, statement
@@ -138,3 +141,24 @@ def test_answers_are_taken_while_redis_cluster_and_a_listed_broker_are_away(serv
         assert ingest.http.post("answers", json=event("bis-1")).json()["status"] == "accepted"
         deployment.platform.produce([json.dumps(event("bis-2")).encode()])
         until(lambda: len(deployment.platform.read("evidence")) == 2, "the topic to be read", 30)
+
+
+def test_a_short_use_of_the_backends_closes_every_connection(servers, tmp_path, monkeypatch):
+    """As `doctor` may, it ends just as the catalog's follower has made its first connection."""
+    made, connect, has_connected = [], AIOKafkaConnection.connect, asyncio.Event()
+
+    async def noting(connection):
+        streams = await connect(connection)
+        made.append(connection)
+        has_connected.set()
+        return streams
+
+    async def left_open():
+        async with opened(deployment.parsed(), with_redis=False):
+            has_connected.clear()
+            await has_connected.wait()
+        return [connection for connection in made if connection.connected()]
+
+    with Deployment(servers, tmp_path, partitions=1) as deployment:
+        monkeypatch.setattr(AIOKafkaConnection, "connect", noting)
+        assert asyncio.run(left_open()) == []
