@@ -17,7 +17,6 @@ from knowtree.network import inference
 from knowtree.network.kernels.layout import Histories
 from knowtree.network.model import VERDICTS, Model
 from knowtree.numerics.arrays import Array
-from knowtree.reporting.moments import keeping
 
 _ANSWERS_TO_COMPARE = 1_000_000
 
@@ -50,7 +49,7 @@ def review(
         screened = screen(live, histories, seconds, is_new, found)
     held = [each for each in found.values() if each.item not in accepted]
     is_held = np.isin(answers["item"], [live.course.items[each.item] for each in held])
-    trusted = keeping(histories, screened.is_kept & ~is_held)
+    trusted = inference.keeping(histories, screened.is_kept & ~is_held)
     return Review(trusted, screened.sittings, screened.left_out, held)
 
 

@@ -10,7 +10,7 @@ from knowtree.contracts.events import When
 from knowtree.course.tree import Course
 from knowtree.errors import KnowtreeError, LimitError, NotFoundError, quoted
 from knowtree.evidence.rules import LABEL_LOG_RATIO
-from knowtree.network.inference import moment, select
+from knowtree.network.inference import keeping, moment, select
 from knowtree.network.kernels.layout import ANSWER, HINT, Histories
 from knowtree.numerics.arrays import Array
 
@@ -101,8 +101,7 @@ def without_field_tests(course: Course, histories: Histories) -> Histories:
     if not course.uncounted:
         return histories
     counts = ~np.isin(histories.answers["item"], [course.items[i] for i in course.uncounted])
-    first_answer = np.r_[0, np.cumsum(counts)][histories.first_answer]
-    return histories._replace(answers=histories.answers[counts], first_answer=first_answer)
+    return keeping(histories, counts)
 
 
 def median_seconds(timed: pl.DataFrame) -> dict[int, float]:

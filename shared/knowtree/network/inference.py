@@ -263,6 +263,14 @@ def select(histories: Histories, chosen: Array) -> Histories:
     return Histories(answers, first_answer, hints, first_hint, histories.at)
 
 
+def keeping(histories: Histories, is_kept: Array) -> Histories:
+    """The same students, with only these of their answers."""
+    kept_before = np.concatenate([[0], np.cumsum(is_kept)])
+    return histories._replace(
+        answers=histories.answers[is_kept], first_answer=kept_before[histories.first_answer]
+    )
+
+
 def between(histories: Histories, start: int, end: int) -> Histories:
     """Students start..end, with no copy of their evidence."""
     parts = []

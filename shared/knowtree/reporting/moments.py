@@ -22,15 +22,7 @@ def as_it_went(histories: Histories) -> Histories:
     answers_alone = inference.unhinted(histories)._replace(at=LATEST)
     if histories.at == LATEST:
         return answers_alone
-    return keeping(answers_alone, histories.answers["time"] <= histories.at)
-
-
-def keeping(histories: Histories, is_kept: Array) -> Histories:
-    """The same students, with only these of their answers."""
-    kept_before = np.concatenate([[0], np.cumsum(is_kept)])
-    return histories._replace(
-        answers=histories.answers[is_kept], first_answer=kept_before[histories.first_answer]
-    )
+    return inference.keeping(answers_alone, histories.answers["time"] <= histories.at)
 
 
 def sittings(histories: Histories) -> Stops:
