@@ -119,9 +119,14 @@ class CatalogTopic(Followed):
 
     def follows_from(self, earlier: CatalogTopic) -> bool:
         """Whether this is the same log at a later time, or a copy of it."""
-        ours, theirs = ([change.pointer for change in c.changes(0)] for c in (self, earlier))
         is_same_log = bool(self._layouts) and self._layouts[0].id == earlier.layout.id
-        return is_same_log or (bool(theirs) and ours[: len(theirs)] == theirs)
+        return is_same_log or (bool(earlier.changes(0)) and self._begins_with(earlier))
+
+    def _begins_with(self, other: CatalogTopic) -> bool:
+        """Whether all that the other has published was published here first, in that order."""
+        ours = [change.pointer for change in self.changes(0)]
+        theirs = [change.pointer for change in other.changes(0)]
+        return ours[: len(theirs)] == theirs
 
     async def publish(self, pointer: Pointer, replaces: Pointer | None, origin: str) -> None:
         record = Published(pointer=pointer, replaces=replaces, origin=origin)
@@ -142,13 +147,13 @@ class CatalogTopic(Followed):
 
         The log's records get other offsets in new topics, so no earlier position holds there.
         """
-        ours, theirs = ([change.pointer for change in c.changes(0)] for c in (self, other))
-        if ours != theirs[: len(ours)]:
+        if not other._begins_with(self):
             raise KnowtreeError(f"{self._cluster.topic('catalog')} has courses of its own")
+        already_here = len(self.changes(0))
         for marker in other.erasures.markers.keys() - self.erasures.markers.keys():
             await self._write(Erased(marker=marker))
         pointers = dict(self._pointers)
-        for _, pointer, _, origin in other.changes(0)[len(ours) :]:
+        for _, pointer, _, origin in other.changes(0)[already_here:]:
             replaces, pointers[pointer.course] = pointers.get(pointer.course), pointer
             await self._write(Published(pointer=pointer, replaces=replaces, origin=origin))
         for key, value in other.notebook.notes:
