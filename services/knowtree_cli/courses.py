@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from knowtree.errors import ConsentError, quoted
+from knowtree.errors import quoted
+from knowtree_cli.consent import asking_for_yes
 from knowtree_cli.deleting import Wait, Yes, ask, wait_for_deleting
 from knowtree_cli.options import DATA, CourseId, Data, Token, Url
 
@@ -116,24 +117,21 @@ def edit_item(
     from knowtree_cli import display
     from knowtree_cli.connection import connect
 
-    with connect(data, url, token) as server:
-        try:
-            published = server.put_item(
-                course or server.only_course(),
-                item,
-                status=status,
-                competencies=competency or [],
-                key=key or [],
-                options=option or [],
-                type=type_,
-                tolerance=tolerance,
-                element=element,
-                name=name,
-                details={} if stem is None else {"stem": stem},
-                confirm=yes,
-            )
-        except ConsentError as error:
-            raise ConsentError(str(error).replace("set confirm", "add --yes")) from None
+    with connect(data, url, token) as server, asking_for_yes():
+        published = server.put_item(
+            course or server.only_course(),
+            item,
+            status=status,
+            competencies=competency or [],
+            key=key or [],
+            options=option or [],
+            type=type_,
+            tolerance=tolerance,
+            element=element,
+            name=name,
+            details={} if stem is None else {"stem": stem},
+            confirm=yes,
+        )
     for note in published["notes"]:
         display.note(note)
     display.say(f"Course {published['course']} is at version {published['course_version']}.")

@@ -12,6 +12,7 @@ from knowtree.formats.files.courses import Import
 from knowtree.formats.files.stored import dump_model
 from knowtree.network.model import Model
 from knowtree_cli import display
+from knowtree_cli.consent import asking_for_yes
 
 
 def publish(
@@ -60,12 +61,10 @@ def publish(
 def _repair(server: Client, id_: str, file: Path, replaces: int, yes: bool) -> Publication:
     """The file goes as it is, since only the server has the version that it was merged into."""
     format_ = file.suffix.lower().removeprefix(".").replace("yml", "yaml")
-    try:
+    with asking_for_yes():
         published = server.publish_course(
             id_, file.read_bytes(), replaces=replaces, format=format_, confirm=yes
         )
-    except ConsentError as error:
-        raise ConsentError(str(error).replace("set confirm", "add --yes")) from None
     _note(published["notes"])
     return published
 
