@@ -1,6 +1,7 @@
 """Files that are sent again, mended or corrected, to the embedded server and to Kafka."""
 
 import os
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from uuid import uuid4
@@ -224,6 +225,30 @@ def test_a_mended_file_of_labels_or_grades_adds_only_what_it_lacked(anywhere):
     grades = f"student,course,grade,graded_at\n{who},a,{{}},Fall 2020\n{who},b,50,"
     anywhere.send(grades.format(90), "grade")
     assert anywhere.send(grades.format(40), "grade") == {"same": 1, "corrected": 1}
+
+
+def test_an_earlier_file_of_grades_puts_them_back_unless_it_is_mended_or_stale(anywhere):
+    def send(first, second, third="", saved=None):
+        text = f"student,a,b,c\n{who}1,{first},70,55\n{who}2,{second},40,{third}\n"
+        return anywhere.send(text, "grade", saved=saved or time.time() + 1)
+
+    def standing():
+        query = HeldQuery(kind="grade", students=[f"{who}1", f"{who}2"])
+        grades = sorted(anywhere.client.held(query)[0], key=lambda grade: grade.time)
+        latest = {grade.student: grade.grade for grade in grades if grade.course == "a"}
+        return [latest[student] for student in query.students]
+
+    who = anywhere.course
+    send(60, 50)
+    send(80, 90)
+    assert send(60, 50, saved=1_780_000_000) == {"same": 3, "outranked": 2}
+    assert standing() == ["80", "90"]
+    assert send(60, 50) == {"same": 3, "restored": 2}
+    assert standing() == ["60", "50"]
+    assert send(60, 50) == {"same": 5}
+    assert send(80, 90) == {"same": 3, "restored": 2}
+    assert send(60, 50, 45) == {"same": 3, "outranked": 2, "new": 1}
+    assert standing() == ["80", "90"]
 
 
 def test_a_class_list_dated_today_beats_this_mornings_and_an_older_one_says_so(anywhere):

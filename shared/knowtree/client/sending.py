@@ -43,6 +43,7 @@ _FATES = {
     "new": "new",
     "unchecked": "new or already there",
     "corrected": "corrected",
+    "restored": "put back in place of later ones",
     "same": "already there",
     "outranked": "older than what is there, which stands",
 }
@@ -61,7 +62,7 @@ class Plan:
 
     @property
     def fates(self) -> Counter[str]:
-        """How many events are `new`, `unchecked`, `corrected`, the `same`, or `outranked`."""
+        """How many events have each of the fates in `_FATES`."""
         counts = (dict(draft.rows["fate"].value_counts().rows()) for draft in self.drafts)
         return sum(map(Counter, counts), Counter())
 

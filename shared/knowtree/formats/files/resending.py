@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from knowtree.contracts.events import Answer, Enrolment, Event, canonical
 from knowtree.formats.files import matrix
 
-Fate = Literal["new", "same", "corrected", "outranked"]
+Fate = Literal["new", "same", "corrected", "restored", "outranked"]
 _OF_FILES = 10**15
 """A revision from here on is the time at which a file was saved. A lower one was set by hand."""
 _SAME_SAVING = 1000

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
-from knowtree.contracts.events import Event
+from knowtree.contracts.events import Event, Grade
 from knowtree.formats.files import matrix, outgoing, resending
 from knowtree.formats.files.resending import Placed, Row, content_of, placed, subject_of
 
@@ -77,6 +77,7 @@ def reconciled(
     matches = {student: _matches(rows[student], held.get(student, ())) for student in rows}
     sendings = set() if is_named else _sendings_of_this_file(matches)
     found: list[Placed] = []
+    resent: dict[str, _Match] = {}
     for student, candidates in matches.items():
         name = _sitting_of(rows[student][0].event)
         if is_named:
@@ -87,12 +88,21 @@ def reconciled(
             ]
         if fitting:
             best = max(fitting, key=lambda match: len(match.pairs) - match.changes)
+            resent[student] = best
             is_latest = all(match.sending <= best.sending for match in candidates)
             found += _as_resent(best, saved, keeps_time=is_named or not is_latest)
         else:
             sent = _first_sending(matches, name) if is_named else min(sendings, default=None)
             found += _as_new(rows[student], candidates, sent)
-    return found
+    if is_named:
+        return found
+    is_unchanged = len(resent) == len(rows) and all(each.fate == "same" for each in found)
+    by_number = {each.number: each for each in found}
+    for student, match in resent.items():
+        for row in _replaced_grades(match, held[student], saved, restores=is_unchanged):
+            if by_number[row.number].fate == "same":
+                by_number[row.number] = row
+    return list(by_number.values())
 
 
 def _matches(rows: Sequence[Row], held: Sequence[Event]) -> list[_Match]:
@@ -172,6 +182,32 @@ def _as_resent(match: _Match, saved: int, *, keeps_time: bool) -> Iterator[Place
             found = found._replace(attempt=placed(row, "new", first).attempt)
         yield found._replace(time=time) if unseen or keeps_time else found
         time += 1
+
+
+def _replaced_grades(
+    match: _Match, held: Sequence[Event], saved: int, *, restores: bool
+) -> Iterator[Placed]:
+    """The rows of an earlier file of grades whose place a later grade has taken.
+
+    If the file `restores`, each is dated now, and so counts again. The later grade stands even so
+    if it came from no undated file, or was sent after this one was `saved`.
+    """
+    grades = [event for event in held if isinstance(event, Grade) and not event.voided]
+    grades.sort(key=lambda grade: (grade.time, grade.id))
+    latest = {grade.course: grade for grade in grades}
+    last_rows = {subject_of(row.event): row for row in match.rows} if latest else {}
+    for course, row in last_rows.items():
+        first, later = match.pairs.get(row.number), latest.get(course)
+        if first is None or later is None or _sitting_of(later) == match.name:
+            continue
+        if content_of(later) == content_of(row.event):
+            continue
+        is_by_hand = resending.is_set_by_hand(first) or resending.is_set_by_hand(later)
+        if restores and _sitting_of(later) and later.time <= saved and not is_by_hand:
+            revision = max(saved, first.revision + 1)
+            yield placed(row, "restored", first)._replace(revision=revision, time=row.event.time)
+        else:
+            yield placed(row, "outranked", first)
 
 
 def _as_new(rows: Sequence[Row], held: list[_Match], sent: int | None) -> Iterator[Placed]:
