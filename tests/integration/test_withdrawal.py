@@ -62,6 +62,7 @@ def test_a_subject_loses_what_it_has_and_can_be_given_more(server, issuer):
     server.run("withdraw", "--subject", "leaver")
     found = [status(server, each) for each in (earlier, anothers, token("leaver", 0))]
     assert found == [401, 200, 200]
+    assert status(server, issuer.token({"scopes": ["read"], "courses": "*"}, sub="leaver")) == 401
 
 
 def test_an_open_stream_ends_when_its_token_is_withdrawn(server, issuer, answer):

@@ -133,8 +133,9 @@ def origins_of(token: str, claims: dict[str, Any]) -> Origins:
     origins = {id_of(token): 0.0}
     if "iss" not in claims:
         return origins | dict(claims.get(_ORIGINS_CLAIM, {}))
-    if "sub" in claims and "iat" in claims:
-        origins[subject_id(claims["sub"])] = float(claims["iat"])
+    if "sub" in claims:
+        # A token that does not say when it was issued may be from before any withdrawal.
+        origins[subject_id(claims["sub"])] = float(claims.get("iat", 0))
     return origins
 
 
