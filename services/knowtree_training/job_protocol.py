@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from knowtree.contracts.jobs import Job, JobRequest
+from knowtree.contracts.jobs import Job, JobRequest, uploaded
 from knowtree.contracts.versions import PRIORS, Candidate, Shelf
 from knowtree.errors import KnowtreeError, quoted
 from knowtree.storage.interfaces import Pointer
@@ -31,7 +31,7 @@ class Lineage(BaseModel):
 
 class JobOrder(BaseModel):
     request: JobRequest
-    """Its files are whole paths."""
+    """Its files are whole paths, but for a table that was uploaded."""
     data: Path | None
     pointers: list[Pointer]
     """Of the job's course, or of all."""
@@ -97,6 +97,8 @@ def _with_paths(request: JobRequest, folder: Path | None) -> JobRequest:
     given, paths = request.settings.given(), {}
     for setting in given.keys() & {"table", "labels", "textbook", "encoder"}:
         if (setting, given[setting]) == ("encoder", "none"):
+            continue
+        if setting == "table" and uploaded(given[setting]):
             continue
         if folder is None:
             raise KnowtreeError(f"to read a {setting}, the training service needs --files FOLDER")

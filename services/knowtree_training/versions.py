@@ -1,11 +1,13 @@
 """The handler for the registry."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import cast, get_args
 
 from knowtree import limits
 from knowtree.contracts.grades import DEFAULT
+from knowtree.contracts.jobs import StoredTable, Uploaded
 from knowtree.contracts.versions import (
     Manifest,
     ModelKind,
@@ -59,6 +61,12 @@ class Versions:
             await self._worker.run(self._registry.activate, shelf, artifact, model)
         return await self._worker.run(self._version, shelf, artifact)
 
+    async def add_table(self, name: str, file: bytes) -> StoredTable:
+        """Keep a table of questions as an artifact, for a difficulty or points job to train on."""
+        caller().require_course(None, "author")
+        artifact = await asyncio.to_thread(self._registry.artifacts.put, file)
+        return StoredTable(table=Uploaded(artifact, name).setting)
+
     async def file(self, kind: str, name: str, version: str) -> bytes:
         """A network's parameters come with its course as that is now."""
         artifact = await self._worker.run(self._find, shelf := _own_shelf(kind, name), version)
@@ -70,7 +78,7 @@ class Versions:
 
     async def activate(self, kind: str, name: str, version: str) -> ModelVersion:
         artifact = await self._worker.run(self._find, shelf := _own_shelf(kind, name), version)
-        return await self._activate(shelf, artifact, "")
+        return await self._put_in_use(shelf, artifact, "", self._registry.activate)
 
     async def roll_back(self, kind: str, name: str, replaces: str) -> ModelVersion:
         def previous() -> tuple[str, str]:
@@ -81,9 +89,17 @@ class Versions:
         artifact, live = await self._worker.run(previous)
         if not artifact:
             raise ConflictError(f"{described(shelf)} has no earlier version to go back to")
-        return await self._activate(shelf, artifact, replaces or live)
+        return await self._put_in_use(
+            shelf, artifact, replaces or live, self._registry.roll_back_to
+        )
 
-    async def _activate(self, shelf: Shelf, artifact: str, replaces: str) -> ModelVersion:
+    async def _put_in_use(
+        self,
+        shelf: Shelf,
+        artifact: str,
+        replaces: str,
+        change: Callable[[Shelf, str, object], None],
+    ) -> ModelVersion:
         """It is read first, so a damaged version never goes live."""
         model = await asyncio.to_thread(self._registry.read, shelf.kind, artifact)
 
@@ -91,7 +107,7 @@ class Versions:
             self._registry.refresh()
             if replaces not in ("", live := short(self._registry.history(shelf)[-1])):
                 raise ConflictError(f"the live version is {live}, not {quoted(replaces)}")
-            self._registry.activate(shelf, artifact, model)
+            change(shelf, artifact, model)
             return self._version(shelf, artifact)
 
         return await self._worker.run(activate)

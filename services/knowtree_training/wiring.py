@@ -35,6 +35,7 @@ def add_calls(
             calls.ADD_VERSION: lambda asked: versions.add(
                 asked.kind, asked.name, asked.file, asked.activate
             ),
+            calls.ADD_TABLE: lambda asked: versions.add_table(asked.name, asked.file),
             calls.GET_VERSION_FILE: lambda asked: versions.file(
                 asked.kind, asked.name, asked.version
             ),

@@ -39,7 +39,7 @@ def load(
     model: ModelLike, paper: PaperLike, *, name: str | None = None, reading: Reading | None = None
 ) -> list[PaperItem]:
     """Read a paper. `name` chooses among several that one table has in its column `paper`."""
-    if not isinstance(paper, str | PathLike | pl.DataFrame):
+    if not isinstance(paper, str | PathLike | pl.DataFrame | Source):
         return list(paper)
     table = read_table(source_of(paper, reading), paper_files.FIELDS, reading)
     return paper_files.read_paper(table, api.load(model, reading=reading).course, name)

@@ -75,7 +75,7 @@ def published(registry, *given, **fields):
 
 def step_back(registry, shelf=NETWORK):
     artifact = registry.previous(shelf)
-    registry.activate(shelf, artifact, registry.read(shelf.kind, artifact))
+    registry.roll_back_to(shelf, artifact, registry.read(shelf.kind, artifact))
 
 
 @pytest.mark.parametrize("shelf", [NETWORK, FORECAST])
@@ -136,6 +136,27 @@ def test_rollbacks_go_further_back_and_keep_the_items_priors(open_registry):
         now = open_registry().catalog.model("course").parameters
         assert (now.slip, now.priors) == (slip, prior)
     assert (registry.history(NETWORK)[-1], registry.previous(NETWORK)) == (PRIORS, "")
+
+
+@pytest.mark.parametrize("shelf", [NETWORK, FORECAST])
+def test_a_rollback_after_choosing_the_version_before_returns_to_the_last_in_use(
+    open_registry, shelf
+):
+    registry = open_registry()
+    for job, slip in (("a", 0.01), ("b", 0.02)):
+        published(registry, job, slip, shelf)
+    *_, first, second = registry.history(shelf)
+    registry.activate(shelf, first, registry.read(shelf.kind, first))
+    for expected in (second, first):
+        step_back(registry := open_registry(), shelf)
+        assert registry.history(shelf)[-1] == expected
+
+
+def test_a_version_that_is_made_again_has_the_latest_measures(open_registry):
+    registry = open_registry()
+    for job, agreement in (("a", 0.5), ("b", 0.9)):
+        published(registry, job, 0.01, measures={"label_agreement": agreement})
+    assert open_registry().versions(NETWORK)[-1].record.measures == {"label_agreement": 0.9}
 
 
 def test_a_damaged_version_gives_way_to_the_one_before(open_registry, tmp_path, caplog):

@@ -26,7 +26,7 @@ def difficulty(task: Task) -> Candidate:
     settings = task.settings
     task.progress("Reading the items")
     if settings.table:
-        examples = questions.read_examples(settings.table, reading=task.reading)
+        examples = questions.read_examples(task.table(), reading=task.reading)
     elif not (examples := _calibrated_items(task)):
         raise IdleError("no published item has both its text and enough answers")
     book = Path(settings.textbook) if settings.textbook else None
@@ -56,7 +56,7 @@ def difficulty(task: Task) -> Candidate:
 def points(task: Task) -> Candidate:
     """The holdout goes by the items' ids."""
     task.progress("Reading the items")
-    items, worths = scoring.read_examples(task.settings.table or "", task.reading, named=True)
+    items, worths = scoring.read_examples(task.table(), task.reading, named=True)
     task.has_read(
         [repr(sorted(map(repr, zip(items, worths, strict=True)))).encode()], items=len(items)
     )

@@ -7,7 +7,13 @@ import numpy as np
 
 from knowtree.calibration.equating import on_scale_of
 from knowtree.calibration.factors import fit_factors
-from knowtree.calibration.guarding import Review, recalibrate, review, verdict_changes
+from knowtree.calibration.guarding import (
+    Review,
+    moves_between,
+    recalibrate,
+    review,
+    verdict_changes,
+)
 from knowtree.calibration.measures import log_loss, measure
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import KnowtreeError, quoted
@@ -46,6 +52,7 @@ def calibration(task: Task) -> Candidate:
         )
         measures = {"sittings_left_out": found.left_out, "items_held": len(held_items)}
         _note(found)
+        task.has_found(drifted=[each._asdict() for each in found.held])
     train, held = _split(cohort)
     levels = settings.levels or live.parameters.levels
     model = recalibrate(live, train, levels, _pilot(task, accepted), held_items, task.progress)
@@ -60,6 +67,13 @@ def calibration(task: Task) -> Candidate:
         changes = verdict_changes(live, model, unchanged)
         measures["verdicts_changed"] = changes.moves.total()
         objection = objections.to_changes(changes, live)
+    everyone = moves_between(
+        live, model, without_field_tests(live.course, evidence.cohort.histories)
+    )
+    moves = [
+        {"from": was, "to": now, "verdicts": n} for (was, now), n in everyone.moves.most_common()
+    ]
+    task.has_found(verdicts=everyone.verdicts, moves=moves)
     return _judged(task, model, _rival(live, model), held, measures, objection)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from knowtree.contracts.jobs import READING
+from knowtree.contracts.jobs import READING, uploaded
 from knowtree.contracts.versions import Candidate
 from knowtree.errors import DamagedError
 from knowtree.formats.files import model_loader
-from knowtree.formats.tables.source import Reading
+from knowtree.formats.tables.source import Reading, Source
 from knowtree.network.model import Model
 from knowtree.numerics.arrays import Array
 from knowtree.storage.artifacts import Artifacts
@@ -49,6 +49,13 @@ class Task:
         course = read_course(self.artifacts, pointer.course_artifact)
         return read_model(self.artifacts, course, pointer.parameter_artifact)
 
+    def table(self) -> Source:
+        """The table that the job names: one that was uploaded, or else a file."""
+        upload = uploaded(self.settings.table)
+        if upload is None:
+            return Source(Path(self.settings.table or ""), self.reading)
+        return Source(Path(upload.name), self.reading, self.artifacts.get(upload.artifact))
+
     def live(self) -> Any:
         """The model that is being served, or None. Not for a network."""
         for artifact in filter(None, reversed(self.order.history)):
@@ -66,6 +73,10 @@ class Task:
         self._fingerprint, self._data = digest.hexdigest(), {"source": source} | data
         if self._fingerprint in self.order.known:
             raise IdleError("nothing has changed since a version was trained")
+
+    def has_found(self, **findings: Any) -> None:
+        """Keep these in the version's record, beside what it was trained on."""
+        self._data |= findings
 
     def candidate(self, content: bytes, measures: dict[str, float], objection: str) -> Candidate:
         # A version's record is kept for good, so it must name no student.

@@ -84,9 +84,14 @@ def verdict_changes(live: Model, candidate: Model, histories: Histories) -> Chan
     unjudged = replace(
         candidate, parameters=candidate.parameters.model_copy(update={"branches": branches})
     )
+    return moves_between(live, keep_scale(unjudged, live), histories)
+
+
+def moves_between(live: Model, candidate: Model, histories: Histories) -> Changes:
+    """How these students' verdicts would change if the candidate were used in place of `live`."""
     if len(histories.answers):
         histories = inference.thinned(histories, _ANSWERS_TO_COMPARE)
-    before, after = (_verdicts(model, histories) for model in (live, keep_scale(unjudged, live)))
+    before, after = (_verdicts(model, histories) for model in (live, candidate))
     pairs = zip(before[before != after].tolist(), after[before != after].tolist(), strict=True)
     return Changes(len(before), Counter((VERDICTS[was], VERDICTS[now]) for was, now in pairs))
 

@@ -101,6 +101,10 @@ class ModelCalls(Session):
         )
         return ModelVersion.model_validate(added)
 
+    def add_table(self, name: str, file: bytes) -> str:
+        """Send a file of questions. Returns the `table` that a difficulty or points job takes."""
+        return str(self._call("training", "PUT", "table", file, name=name)["table"])
+
     def version_file(self, kind: str, version: str, *, name: str = "") -> bytes:
         return self._fetch("training", "GET", "version", kind=kind, name=name, version=version)
 

@@ -619,6 +619,16 @@ ADD_VERSION = Call(
     scopes=("author",),
     file_bytes=limits.UPLOAD_BYTES,
 )
+ADD_TABLE = Call(
+    "training",
+    "PUT /table",
+    "Registry.AddTable",
+    requests.NewTable,
+    jobs.StoredTable,
+    "Keep a table of questions, for a difficulty or points job to train on.",
+    body="file",
+    scopes=("author",),
+)
 GET_VERSION_FILE = Call(
     "training",
     "GET /version",

@@ -1,8 +1,9 @@
 """Training jobs: what is asked for, and how far each has come."""
 
+import re
 from datetime import UTC, datetime
 from operator import not_
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -31,6 +32,29 @@ _SETTINGS: dict[Kind, set[str]] = {
     "points": {*_OF_FILES, "model"},
     "forecast": {*_OF_STUDENTS, "model", "courses", *Choices.model_fields} - {"method"},
 }
+
+
+class Uploaded(NamedTuple):
+    """A table that was sent to the training service, and is kept as an artifact."""
+
+    artifact: str
+    name: str
+    """The file's own name, whose ending says how to read it."""
+
+    @property
+    def setting(self) -> str:
+        """What a job gives as its `table` to train on it."""
+        return f"uploaded:{self.artifact}/{self.name}"
+
+
+def uploaded(table: str | None) -> Uploaded | None:
+    """The upload that a job's `table` names, or None if it names a file or nothing."""
+    found = re.fullmatch(r"uploaded:([0-9a-f]{64}\.(?:zip|json))/(.+)", table or "")
+    return Uploaded(*found.groups()) if found else None
+
+
+class StoredTable(BaseModel):
+    table: str = Field(description="Give this as the `table` of a difficulty or points job.")
 
 
 class JobSettings(BaseModel):
@@ -84,6 +108,8 @@ class JobRequest(BaseModel):
             raise ValueError(f"a {self.kind} job has no setting {listed(foreign)}")
         if self.settings.table is None and (self.kind == "points" or self.settings.labels):
             raise ValueError(f"this {self.kind} job needs a table")
+        if uploaded(self.settings.table) and self.kind not in ("difficulty", "points"):
+            raise ValueError(f"a {self.kind} job takes no uploaded table; send its rows as events")
         if len(self.model_dump_json().encode()) > limits.JOB_BYTES:
             raise ValueError(f"a job's request has at most {limits.JOB_BYTES // 1024} KiB")
         return self

@@ -171,5 +171,10 @@ class NewVersion(OfModel):
     activate: bool = True
 
 
+class NewTable(BaseModel):
+    name: str = Field(pattern=r"^[^\x00-\x1f]{1,255}$", description="Such as questions.csv.")
+    file: bytes = b""
+
+
 class RollBack(OfModel):
     replaces: str = ""

@@ -2,10 +2,10 @@
 
 A key starts with what it is about:
 
-    job/, added/, live/    the registry's versions; see `registry.py`
-    course/                a course's state; see `course_states.py`
-    restored/              a `Restore`
-    withdrawn/             a credential's id, and when it was withdrawn
+    job/, added/, live/, chosen/    the registry's versions; see `registry.py`
+    course/                         a course's state; see `course_states.py`
+    restored/                       a `Restore`
+    withdrawn/                      a credential's id, and when it was withdrawn
 """
 
 import json
@@ -13,7 +13,7 @@ import time
 
 from knowtree.storage.numbering import Numbering, Restore
 
-OF_REGISTRY = ("job/", "added/", "live/")
+OF_REGISTRY = ("job/", "added/", "live/", "chosen/")
 
 
 class Notebook:

@@ -12,6 +12,7 @@ from functools import cache
 from pydantic import ValidationError
 
 from knowtree.calibration.equating import on_scale_of
+from knowtree.contracts.jobs import uploaded
 from knowtree.contracts.versions import PRIORS, Manifest, ModelKind, ModelVersion, Shelf, short
 from knowtree.errors import ConflictError, DamagedError, NotFoundError, explained, quoted
 from knowtree.formats.files import model_loader
@@ -31,9 +32,11 @@ class Registry:
         self.catalog, self._log, self.artifacts = Catalog(log, artifacts), log, artifacts
         self._read = 0
         self._records: dict[Shelf, dict[str, str]] = defaultdict(dict)
-        """The manifest of each registered artifact: the first, if several jobs made the same."""
+        """The manifest of each registered artifact: the latest, if several jobs made the same."""
         self._of_jobs: dict[str, str] = {}
         self._activated: dict[Shelf, list[str]] = defaultdict(list)
+        self._chosen: dict[Shelf, set[int]] = defaultdict(set)
+        """The numbers at which the version before came back by choice, and not by a rollback."""
         self._manifest = cache(self._load)
 
     def follow(self) -> None:
@@ -42,13 +45,18 @@ class Registry:
             self._read += 1
             if not key.startswith(OF_REGISTRY):
                 continue
-            kind, name, artifact, *manifest = json.loads(value)
+            kind, name, *noted = json.loads(value)
+            shelf = Shelf(kind, name)
             if key.startswith("live/"):
-                self._activated[Shelf(kind, name)].append(artifact)
-                continue
-            self._records[Shelf(kind, name)].setdefault(artifact, manifest[0])
-            if key.startswith("job/"):
-                self._of_jobs[key.removeprefix("job/")] = manifest[0]
+                self._activated[shelf].append(noted[0])
+            elif key.startswith("chosen/"):
+                self._chosen[shelf].add(noted[0])
+            elif key.startswith("job/"):
+                artifact, manifest = noted
+                self._records[shelf][artifact] = manifest
+                self._of_jobs[key.removeprefix("job/")] = manifest
+            else:
+                self._records[shelf].setdefault(*noted)
 
     def refresh(self) -> None:
         self._log.refresh()
@@ -78,6 +86,10 @@ class Registry:
             named.update(self.history(shelf), records, records.values())
             if shelf.kind == "network":
                 named.update(self.catalog.artifacts_of(shelf.name))
+            for version in self.versions(shelf):
+                table = version.record and uploaded(version.record.settings.get("table"))
+                if table:
+                    named.add(table.artifact)
         return named
 
     def history(self, shelf: Shelf) -> list[str]:
@@ -94,10 +106,14 @@ class Registry:
         }
 
     def previous(self, shelf: Shelf) -> str:
-        """Rolling back again goes further back, and not to where it came from."""
+        """The artifact that a rollback goes to, or "" if there is none.
+
+        It is the one that was in use before the live one. After a rollback it is the one before
+        that, so that rolling back again goes further back.
+        """
         stack: list[str] = []
-        for artifact in self.history(shelf):
-            if stack[-2:-1] == [artifact]:
+        for number, artifact in enumerate(self.history(shelf)):
+            if stack[-2:-1] == [artifact] and number not in self._chosen.get(shelf, ()):
                 stack.pop()
             elif stack[-1:] != [artifact]:
                 stack.append(artifact)
@@ -151,7 +167,23 @@ class Registry:
         return model_loader.parse(kind, self.artifacts.get(artifact), artifact, threads)
 
     def activate(self, shelf: Shelf, artifact: str, model: object) -> None:
-        """Over the live version as this registry knows it. `model` is the artifact, read."""
+        """Put a version in use, over the live one as this registry knows it.
+
+        `model` is the artifact, read. A rollback then returns to the version that this replaces.
+        """
+        number, looks_like_rollback = len(self.history(shelf)), artifact == self.previous(shelf)
+        self._make_live(shelf, artifact, model)
+        if looks_like_rollback:
+            self._log.note(
+                f"chosen/{shelf.kind}/{number}/{shelf.name}", json.dumps([*shelf, number])
+            )
+            self.follow()
+
+    def roll_back_to(self, shelf: Shelf, artifact: str, model: object) -> None:
+        """Put the `previous` version in use again. `model` is its artifact, read."""
+        self._make_live(shelf, artifact, model)
+
+    def _make_live(self, shelf: Shelf, artifact: str, model: object) -> None:
         history = self.history(shelf)
         if isinstance(model, Parameters):
             now = self.catalog.model(shelf.name)

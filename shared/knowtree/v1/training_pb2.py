@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aknowtree/v1/training.proto\x12\x0bknowtree.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\nJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12)\n\x08settings\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\"\x13\n\x05JobId\x12\n\n\x02id\x18\x01 \x01(\t\"\xac\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x07request\x18\x02 \x01(\x0b\x32\x17.knowtree.v1.JobRequest\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\t\x12\x0f\n\x07outcome\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x0c\n\x04live\x18\x08 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\t \x01(\r\x12\x30\n\x0crequested_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06worker\x18\x0c \x01(\t\x12\x0c\n\x04step\x18\r \x01(\x04\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"&\n\x04Jobs\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.knowtree.v1.Job\"1\n\x13ListVersionsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"a\n\x11\x41\x64\x64VersionRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x0c\x12\x15\n\x08\x61\x63tivate\x18\x04 \x01(\x08H\x00\x88\x01\x01\x42\x0b\n\t_activate\"=\n\x0eVersionRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"?\n\x0fRollBackRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08replaces\x18\x03 \x01(\t\"\x1b\n\x0bVersionFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"\x96\x03\n\rVersionRecord\x12+\n\x07made_at\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x12\n\ntrained_by\x18\x03 \x01(\t\x12)\n\x08settings\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x04\x64\x61ta\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x08measures\x18\x06 \x03(\x0b\x32(.knowtree.v1.VersionRecord.MeasuresEntry\x12\x11\n\tobjection\x18\x07 \x01(\t\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x10\n\x08\x61rtifact\x18\t \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\n \x01(\t\x12\x0c\n\x04kind\x18\x0b \x01(\t\x12\x0c\n\x04name\x18\x0c \x01(\t\x12\x13\n\x0b\x63ompared_at\x18\r \x01(\x04\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xaa\x01\n\x0cModelVersion\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\t\x12\x0c\n\x04live\x18\x05 \x01(\x08\x12\x10\n\x08previous\x18\x06 \x01(\x08\x12\x0f\n\x07numbers\x18\x07 \x03(\x04\x12*\n\x06record\x18\x08 \x01(\x0b\x32\x1a.knowtree.v1.VersionRecord\"<\n\rModelVersions\x12+\n\x08versions\x18\x01 \x03(\x0b\x32\x19.knowtree.v1.ModelVersion2\xe1\x01\n\x08Training\x12\x35\n\x08StartJob\x12\x17.knowtree.v1.JobRequest\x1a\x10.knowtree.v1.Job\x12.\n\x06GetJob\x12\x12.knowtree.v1.JobId\x1a\x10.knowtree.v1.Job\x12\x31\n\tCancelJob\x12\x12.knowtree.v1.JobId\x1a\x10.knowtree.v1.Job\x12;\n\x08ListJobs\x12\x1c.knowtree.v1.ListJobsRequest\x1a\x11.knowtree.v1.Jobs2\xf3\x02\n\x08Registry\x12L\n\x0cListVersions\x12 .knowtree.v1.ListVersionsRequest\x1a\x1a.knowtree.v1.ModelVersions\x12G\n\nAddVersion\x12\x1e.knowtree.v1.AddVersionRequest\x1a\x19.knowtree.v1.ModelVersion\x12G\n\x0eGetVersionFile\x12\x1b.knowtree.v1.VersionRequest\x1a\x18.knowtree.v1.VersionFile\x12\x42\n\x08\x41\x63tivate\x12\x1b.knowtree.v1.VersionRequest\x1a\x19.knowtree.v1.ModelVersion\x12\x43\n\x08RollBack\x12\x1c.knowtree.v1.RollBackRequest\x1a\x19.knowtree.v1.ModelVersionB6\n\x0bknowtree.v1B\rTrainingProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aknowtree/v1/training.proto\x12\x0bknowtree.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n\nJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x63ourse\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12)\n\x08settings\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\"\x13\n\x05JobId\x12\n\n\x02id\x18\x01 \x01(\t\"\xac\x02\n\x03Job\x12\n\n\x02id\x18\x01 \x01(\t\x12(\n\x07request\x18\x02 \x01(\x0b\x32\x17.knowtree.v1.JobRequest\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x10\n\x08progress\x18\x05 \x01(\t\x12\x0f\n\x07outcome\x18\x06 \x01(\t\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x0c\n\x04live\x18\x08 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\t \x01(\r\x12\x30\n\x0crequested_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nded_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06worker\x18\x0c \x01(\t\x12\x0c\n\x04step\x18\r \x01(\x04\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"&\n\x04Jobs\x12\x1e\n\x04jobs\x18\x01 \x03(\x0b\x32\x10.knowtree.v1.Job\"1\n\x13ListVersionsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"a\n\x11\x41\x64\x64VersionRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04\x66ile\x18\x03 \x01(\x0c\x12\x15\n\x08\x61\x63tivate\x18\x04 \x01(\x08H\x00\x88\x01\x01\x42\x0b\n\t_activate\"-\n\x0f\x41\x64\x64TableRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\x0c\"\x1c\n\x0bStoredTable\x12\r\n\x05table\x18\x01 \x01(\t\"=\n\x0eVersionRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"?\n\x0fRollBackRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08replaces\x18\x03 \x01(\t\"\x1b\n\x0bVersionFile\x12\x0c\n\x04\x66ile\x18\x01 \x01(\x0c\"\x96\x03\n\rVersionRecord\x12+\n\x07made_at\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x12\n\ntrained_by\x18\x03 \x01(\t\x12)\n\x08settings\x18\x04 \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x04\x64\x61ta\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x08measures\x18\x06 \x03(\x0b\x32(.knowtree.v1.VersionRecord.MeasuresEntry\x12\x11\n\tobjection\x18\x07 \x01(\t\x12\r\n\x05notes\x18\x08 \x03(\t\x12\x10\n\x08\x61rtifact\x18\t \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\n \x01(\t\x12\x0c\n\x04kind\x18\x0b \x01(\t\x12\x0c\n\x04name\x18\x0c \x01(\t\x12\x13\n\x0b\x63ompared_at\x18\r \x01(\x04\x1a/\n\rMeasuresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\xaa\x01\n\x0cModelVersion\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\t\x12\x0c\n\x04live\x18\x05 \x01(\x08\x12\x10\n\x08previous\x18\x06 \x01(\x08\x12\x0f\n\x07numbers\x18\x07 \x03(\x04\x12*\n\x06record\x18\x08 \x01(\x0b\x32\x1a.knowtree.v1.VersionRecord\"<\n\rModelVersions\x12+\n\x08versions\x18\x01 \x03(\x0b\x32\x19.knowtree.v1.ModelVersion2\xe1\x01\n\x08Training\x12\x35\n\x08StartJob\x12\x17.knowtree.v1.JobRequest\x1a\x10.knowtree.v1.Job\x12.\n\x06GetJob\x12\x12.knowtree.v1.JobId\x1a\x10.knowtree.v1.Job\x12\x31\n\tCancelJob\x12\x12.knowtree.v1.JobId\x1a\x10.knowtree.v1.Job\x12;\n\x08ListJobs\x12\x1c.knowtree.v1.ListJobsRequest\x1a\x11.knowtree.v1.Jobs2\xb7\x03\n\x08Registry\x12L\n\x0cListVersions\x12 .knowtree.v1.ListVersionsRequest\x1a\x1a.knowtree.v1.ModelVersions\x12G\n\nAddVersion\x12\x1e.knowtree.v1.AddVersionRequest\x1a\x19.knowtree.v1.ModelVersion\x12\x42\n\x08\x41\x64\x64Table\x12\x1c.knowtree.v1.AddTableRequest\x1a\x18.knowtree.v1.StoredTable\x12G\n\x0eGetVersionFile\x12\x1b.knowtree.v1.VersionRequest\x1a\x18.knowtree.v1.VersionFile\x12\x42\n\x08\x41\x63tivate\x12\x1b.knowtree.v1.VersionRequest\x1a\x19.knowtree.v1.ModelVersion\x12\x43\n\x08RollBack\x12\x1c.knowtree.v1.RollBackRequest\x1a\x19.knowtree.v1.ModelVersionB6\n\x0bknowtree.v1B\rTrainingProtoP\x01Z\x16knowtree/v1;knowtreev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,22 +50,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTVERSIONSREQUEST']._serialized_end=666
   _globals['_ADDVERSIONREQUEST']._serialized_start=668
   _globals['_ADDVERSIONREQUEST']._serialized_end=765
-  _globals['_VERSIONREQUEST']._serialized_start=767
-  _globals['_VERSIONREQUEST']._serialized_end=828
-  _globals['_ROLLBACKREQUEST']._serialized_start=830
-  _globals['_ROLLBACKREQUEST']._serialized_end=893
-  _globals['_VERSIONFILE']._serialized_start=895
-  _globals['_VERSIONFILE']._serialized_end=922
-  _globals['_VERSIONRECORD']._serialized_start=925
-  _globals['_VERSIONRECORD']._serialized_end=1331
-  _globals['_VERSIONRECORD_MEASURESENTRY']._serialized_start=1284
-  _globals['_VERSIONRECORD_MEASURESENTRY']._serialized_end=1331
-  _globals['_MODELVERSION']._serialized_start=1334
-  _globals['_MODELVERSION']._serialized_end=1504
-  _globals['_MODELVERSIONS']._serialized_start=1506
-  _globals['_MODELVERSIONS']._serialized_end=1566
-  _globals['_TRAINING']._serialized_start=1569
-  _globals['_TRAINING']._serialized_end=1794
-  _globals['_REGISTRY']._serialized_start=1797
-  _globals['_REGISTRY']._serialized_end=2168
+  _globals['_ADDTABLEREQUEST']._serialized_start=767
+  _globals['_ADDTABLEREQUEST']._serialized_end=812
+  _globals['_STOREDTABLE']._serialized_start=814
+  _globals['_STOREDTABLE']._serialized_end=842
+  _globals['_VERSIONREQUEST']._serialized_start=844
+  _globals['_VERSIONREQUEST']._serialized_end=905
+  _globals['_ROLLBACKREQUEST']._serialized_start=907
+  _globals['_ROLLBACKREQUEST']._serialized_end=970
+  _globals['_VERSIONFILE']._serialized_start=972
+  _globals['_VERSIONFILE']._serialized_end=999
+  _globals['_VERSIONRECORD']._serialized_start=1002
+  _globals['_VERSIONRECORD']._serialized_end=1408
+  _globals['_VERSIONRECORD_MEASURESENTRY']._serialized_start=1361
+  _globals['_VERSIONRECORD_MEASURESENTRY']._serialized_end=1408
+  _globals['_MODELVERSION']._serialized_start=1411
+  _globals['_MODELVERSION']._serialized_end=1581
+  _globals['_MODELVERSIONS']._serialized_start=1583
+  _globals['_MODELVERSIONS']._serialized_end=1643
+  _globals['_TRAINING']._serialized_start=1646
+  _globals['_TRAINING']._serialized_end=1871
+  _globals['_REGISTRY']._serialized_start=1874
+  _globals['_REGISTRY']._serialized_end=2313
 # @@protoc_insertion_point(module_scope)

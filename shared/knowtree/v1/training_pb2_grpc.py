@@ -252,6 +252,11 @@ class RegistryStub:
                 request_serializer=knowtree_dot_v1_dot_training__pb2.AddVersionRequest.SerializeToString,
                 response_deserializer=knowtree_dot_v1_dot_training__pb2.ModelVersion.FromString,
                 _registered_method=True)
+        self.AddTable = channel.unary_unary(
+                '/knowtree.v1.Registry/AddTable',
+                request_serializer=knowtree_dot_v1_dot_training__pb2.AddTableRequest.SerializeToString,
+                response_deserializer=knowtree_dot_v1_dot_training__pb2.StoredTable.FromString,
+                _registered_method=True)
         self.GetVersionFile = channel.unary_unary(
                 '/knowtree.v1.Registry/GetVersionFile',
                 request_serializer=knowtree_dot_v1_dot_training__pb2.VersionRequest.SerializeToString,
@@ -287,6 +292,13 @@ class RegistryServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddTable(self, request, context):
+        """Keeps a table of questions, for a difficulty or points job to train on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetVersionFile(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -317,6 +329,11 @@ def add_RegistryServicer_to_server(servicer, server):
                     servicer.AddVersion,
                     request_deserializer=knowtree_dot_v1_dot_training__pb2.AddVersionRequest.FromString,
                     response_serializer=knowtree_dot_v1_dot_training__pb2.ModelVersion.SerializeToString,
+            ),
+            'AddTable': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddTable,
+                    request_deserializer=knowtree_dot_v1_dot_training__pb2.AddTableRequest.FromString,
+                    response_serializer=knowtree_dot_v1_dot_training__pb2.StoredTable.SerializeToString,
             ),
             'GetVersionFile': grpc.unary_unary_rpc_method_handler(
                     servicer.GetVersionFile,
@@ -390,6 +407,33 @@ class Registry:
             '/knowtree.v1.Registry/AddVersion',
             knowtree_dot_v1_dot_training__pb2.AddVersionRequest.SerializeToString,
             knowtree_dot_v1_dot_training__pb2.ModelVersion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddTable(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/knowtree.v1.Registry/AddTable',
+            knowtree_dot_v1_dot_training__pb2.AddTableRequest.SerializeToString,
+            knowtree_dot_v1_dot_training__pb2.StoredTable.FromString,
             options,
             channel_credentials,
             insecure,

@@ -99,6 +99,8 @@ class RegistryStub:
     ListVersions: _grpc.UnaryUnaryMultiCallable[_training_pb2.ListVersionsRequest, _training_pb2.ModelVersions]
     AddVersion: _grpc.UnaryUnaryMultiCallable[_training_pb2.AddVersionRequest, _training_pb2.ModelVersion]
     """Takes a difficulty, points or forecast model that was trained elsewhere."""
+    AddTable: _grpc.UnaryUnaryMultiCallable[_training_pb2.AddTableRequest, _training_pb2.StoredTable]
+    """Keeps a table of questions, for a difficulty or points job to train on."""
     GetVersionFile: _grpc.UnaryUnaryMultiCallable[_training_pb2.VersionRequest, _training_pb2.VersionFile]
     Activate: _grpc.UnaryUnaryMultiCallable[_training_pb2.VersionRequest, _training_pb2.ModelVersion]
     RollBack: _grpc.UnaryUnaryMultiCallable[_training_pb2.RollBackRequest, _training_pb2.ModelVersion]
@@ -113,6 +115,8 @@ class RegistryAsyncStub(RegistryStub):
     ListVersions: _aio.UnaryUnaryMultiCallable[_training_pb2.ListVersionsRequest, _training_pb2.ModelVersions]  # type: ignore[assignment]
     AddVersion: _aio.UnaryUnaryMultiCallable[_training_pb2.AddVersionRequest, _training_pb2.ModelVersion]  # type: ignore[assignment]
     """Takes a difficulty, points or forecast model that was trained elsewhere."""
+    AddTable: _aio.UnaryUnaryMultiCallable[_training_pb2.AddTableRequest, _training_pb2.StoredTable]  # type: ignore[assignment]
+    """Keeps a table of questions, for a difficulty or points job to train on."""
     GetVersionFile: _aio.UnaryUnaryMultiCallable[_training_pb2.VersionRequest, _training_pb2.VersionFile]  # type: ignore[assignment]
     Activate: _aio.UnaryUnaryMultiCallable[_training_pb2.VersionRequest, _training_pb2.ModelVersion]  # type: ignore[assignment]
     RollBack: _aio.UnaryUnaryMultiCallable[_training_pb2.RollBackRequest, _training_pb2.ModelVersion]  # type: ignore[assignment]
@@ -136,6 +140,14 @@ class RegistryServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_training_pb2.ModelVersion, _abc.Awaitable[_training_pb2.ModelVersion]]:
         """Takes a difficulty, points or forecast model that was trained elsewhere."""
+
+    @_abc_1.abstractmethod
+    def AddTable(
+        self,
+        request: _training_pb2.AddTableRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_training_pb2.StoredTable, _abc.Awaitable[_training_pb2.StoredTable]]:
+        """Keeps a table of questions, for a difficulty or points job to train on."""
 
     @_abc_1.abstractmethod
     def GetVersionFile(

@@ -15,7 +15,7 @@ from knowtree.formats.tables.header import JOINERS, Wanted, plain
 from knowtree.formats.tables.source import Reading, Source, notes
 from knowtree.formats.tables.workbooks import read_workbook
 
-TableLike = str | PathLike[str] | pl.DataFrame
+TableLike = str | PathLike[str] | pl.DataFrame | Source
 
 ROW_NAMES = "row names"
 """The column of `Table.rows` for a first column with no header, as R and pandas write it."""
@@ -116,7 +116,9 @@ class Table:
 
 
 def source_of(table: TableLike, reading: Reading | None) -> Source | pl.DataFrame:
-    return table if isinstance(table, pl.DataFrame) else Source(Path(table), reading or Reading())
+    if isinstance(table, pl.DataFrame | Source):
+        return table
+    return Source(Path(table), reading or Reading())
 
 
 def read_table(
