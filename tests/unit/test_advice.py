@@ -49,8 +49,8 @@ def test_each_weight_is_what_the_log_odds_would_lose_without_it(data):
         others = [e for e in events if getattr(e, "item", None) != own["item"]]
         assert own["weight"] == pytest.approx(odds[-1] - log_odds(model, others, node), abs=1e-7)
         assert own["beneath"] == (own["item"] in beneath)
-    weights = [round(abs(own["weight"]), 9) for own in why["answers"]]
-    assert weights == sorted(weights, reverse=True)
+    order = [(each["beneath"], round(abs(each["weight"]), 9)) for each in why["answers"]]
+    assert order == sorted(order, reverse=True)
 
 
 def test_an_explanation_names_the_try_that_counts_and_the_outside_source():

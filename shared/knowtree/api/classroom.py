@@ -30,6 +30,7 @@ from knowtree.network import inference, loading
 from knowtree.network.model import Model
 from knowtree.reporting.cohorts import CohortCounts, with_measured
 from knowtree.reporting.rollups import Rollup, RollupOverTime
+from knowtree.reporting.timelines import Timeline, timelines
 from knowtree.teaching import grids
 from knowtree.teaching.analysis import analyse
 from knowtree.teaching.bias import check_apart, item_bias
@@ -81,6 +82,7 @@ class Classroom:
             for name, kind in absent.items()
             if name not in rows.columns
         ).select(LINE, "node", *absent)[cohort.rows]
+        self._attempts = cohort.attempts
         self._lines = ordered[LINE].to_numpy()
         self._work = Classwork(
             [Person(s, *enrolled(map(entry_of, enrolments.get(s, ())))) for s in cohort.students],
@@ -95,6 +97,11 @@ class Classroom:
 
     def __len__(self) -> int:
         return len(self._work.people)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the answers have times, without which they show no progress."""
+        return "answered_at" in self._columns.columns
 
     def groups(self) -> dict[str, int]:
         """Each one's size."""
@@ -153,6 +160,10 @@ class Classroom:
         rollup = RollupOverTime(self.model, node, every)
         rollup.add(self._work.histories)
         return rollup.result()
+
+    def timelines(self) -> Iterator[Timeline]:
+        """Each student's results by sitting and by attempt, in the order of `students`."""
+        return timelines(self.model, self._work.histories, self._attempts)
 
     def as_cohort(self, name: str) -> Model:
         """The model, with these students as the reference cohort of this name."""

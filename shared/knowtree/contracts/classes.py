@@ -119,13 +119,17 @@ class Row(Member):
 
 
 class Column(Named):
-    """Of the whole group. `mean` leaves out the untested, and `need_help` is weakest first."""
+    """Of the whole group. `need_help` is weakest first.
+
+    `mean` is the tested students' mean probability, and `expected` their mean expected score.
+    """
 
     mastered: int
     uncertain: int
     not_mastered: int
     untested: int
     mean: float | None
+    expected: float | None
     need_help: list[Member]
 
 
@@ -157,6 +161,8 @@ class Grid(TypedDict):
     columns: list[Column]
     rows: list[Row]
     lopsided: Lopsided | None
+    namesakes: list[str]
+    """Those of the students shown who have the same name as another in the group."""
 
 
 class ClassView(Scope, Grid):
@@ -169,6 +175,8 @@ class Questions(TypedDict):
     columns: list[Named]
     rows: list[Row]
     labels: int
+    namesakes: list[str]
+    """Those of the students shown who have the same name as another in the group."""
 
 
 class Judging(Scope, Questions):

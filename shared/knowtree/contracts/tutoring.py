@@ -103,7 +103,10 @@ class OutsideEvidence(TypedDict):
 
 
 class Reasons(TypedDict):
-    """The four weights add up to the change in log odds from `prior` to `probability`."""
+    """The four weights add up to the change in log odds from `prior` to `probability`.
+
+    `answers` has those beneath the node first, and within each part the heaviest first.
+    """
 
     node: str
     name: str

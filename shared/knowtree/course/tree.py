@@ -1,5 +1,6 @@
 """The course: a checked tree with a fixed numbering of its nodes."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -120,6 +121,28 @@ class Course:
             above = paths[node.parent] + PATH_SEPARATOR if node.parent else ""
             paths.append(above + node.name)
         return paths
+
+    @cached_property
+    def distinct_names(self) -> list[str]:
+        """A name for each node that tells it from every other of its sort.
+
+        It is the node's own name where that is enough. Otherwise a topic or competency has its
+        path, and an item its id as well.
+        """
+        branches, items = self.nodes[: len(self.branches)], self.nodes[len(self.branches) :]
+        names = Counter(node.name.casefold() for node in branches)
+        paths = Counter(path.casefold() for path in self.paths)
+        found = [branches[0].name]
+        for node, path in zip(branches[1:], self.paths[1:], strict=True):
+            if names[node.name.casefold()] == 1:
+                found.append(node.name)
+            else:
+                found.append(path if paths[path.casefold()] == 1 else f"{path} ({node.id})")
+        names = Counter(node.name.casefold() for node in items)
+        for node in items:
+            is_enough = names[node.name.casefold()] == 1 or node.name == node.id
+            found.append(node.name if is_enough else f"{node.name} ({node.id})")
+        return found
 
     @cached_property
     def depths(self) -> list[int]:

@@ -1,5 +1,6 @@
 """The evidence of many students, from tables, in the kernels' arrays."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Cohort(NamedTuple):
     """The table row of each answer in `histories`."""
     seconds: dict[int, float]
     """The median duration of the answers to each node that has some."""
+    attempts: Sequence[str] = ()
+    """The name of each attempt in `histories`, from number 1 on."""
 
     def only(self, student: str | None) -> tuple[pl.Series, Histories]:
         """This one student and their evidence, or with None everyone."""
@@ -90,10 +93,10 @@ def gather(
     hints["log_ratio"] = np.where(labels["mastered"].to_numpy(), LABEL_LOG_RATIO, -LABEL_LOG_RATIO)
     first_hint = _offsets(labels["student"], len(students))
     histories = Histories(records, first_answer, hints, first_hint, moment(at))
-    if questions or "duration" not in answers.columns:
-        return Cohort(students, histories, rows, {})
-    timed = answers.select("node", "duration", "marks").drop_nulls()
-    return Cohort(students, histories, rows, median_seconds(timed))
+    seconds = {}
+    if not questions and "duration" in answers.columns:
+        seconds = median_seconds(answers.select("node", "duration", "marks").drop_nulls())
+    return Cohort(students, histories, rows, seconds, named.to_list())
 
 
 def without_field_tests(course: Course, histories: Histories) -> Histories:

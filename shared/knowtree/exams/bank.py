@@ -39,7 +39,7 @@ def bank_of(model: Model, suggester: PointsModel | None) -> Bank:
     is_known = times >= 0
     times[~is_known] = np.median(times[is_known]) if is_known.any() else np.nan
     p_correct = np.array([estimate["p_correct"] for estimate in estimates])
-    types = [_type_of(course, item) for item in course.items]
+    types = [type_of(course, item) for item in course.items]
     return Bank(estimates, p_correct, np.array(points, float), times, types)
 
 
@@ -48,7 +48,7 @@ def folded_type(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
-def _type_of(course: Course, item: str) -> str:
+def type_of(course: Course, item: str) -> str:
     """Its `question_type`, or else the type of its key."""
     elements = course.nodes[course.items[item]].elements
     of_key = elements[0].type if len(elements) == 1 else ""

@@ -25,8 +25,8 @@ def report(
     return Report(
         attempt=attempt,
         cohort=cohort,
-        started=_written(times[0]) if len(times) else None,
-        finished=_written(times[-1]) if len(times) else None,
+        started=written(times[0]) if len(times) else None,
+        finished=written(times[-1]) if len(times) else None,
         nodes=results,
     )
 
@@ -53,8 +53,8 @@ def progress(
         numbers = dict.fromkeys(answers["attempt"].tolist())
         sittings.append(
             Sitting(
-                started=_written(answers["time"][0]),
-                finished=_written(answers["time"][-1]),
+                started=written(answers["time"][0]),
+                finished=written(answers["time"][-1]),
                 answers=len(answers),
                 attempts=[names[number] for number in numbers if number],
                 nodes=found,
@@ -63,5 +63,6 @@ def progress(
     return Sittings(cohort=cohort, sittings=sittings)
 
 
-def _written(microseconds: np.int64) -> str:
+def written(microseconds: np.int64) -> str:
+    """A time as replies have it."""
     return (EPOCH + int(microseconds) * MICROSECOND).isoformat().replace("+00:00", "Z")

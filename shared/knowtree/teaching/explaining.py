@@ -51,6 +51,8 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
     by_own, by_neighbours, by_indirect, by_labels = np.diff(_log_odds(steps)).tolist()
     places, without = _without_each(model, state, answers, node, inside)
     weights = _log_odds(steps[-1:]) - _log_odds(without)
+    is_elsewhere = ~inside[answers["item"][places]]
+    own_first = np.lexsort((-np.abs(weights).round(9), is_elsewhere))
     return Reasons(
         node=nodes[node].id,
         name=nodes[node].name,
@@ -72,7 +74,7 @@ def explain(model: Model, facts: Facts, node: int, limit: int) -> Reasons:
                 score=float(answers["score"][places[n]]),
                 weight=float(weights[n]),
             )
-            for n in np.argsort(-np.abs(weights).round(9), kind="stable")[:limit]
+            for n in own_first[:limit]
             for item in [answers["item"][places[n]]]
         ],
         sources=list(facts.sources[:limit]),

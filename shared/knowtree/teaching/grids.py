@@ -1,11 +1,12 @@
 """Students by nodes: the class view, and the cells that a teacher should judge first."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
-from knowtree.contracts.classes import Column, Grid, Lopsided, Named, Questions, Row, Window
+from knowtree.contracts.classes import Column, Grid, Lopsided, Member, Named, Questions, Row, Window
 from knowtree.course.sorting import naturally
 from knowtree.course.tree import Course
 from knowtree.network import inference, loading
@@ -86,8 +87,18 @@ class _Cells:
             not_mastered=counts[NOT_MASTERED],
             untested=counts[UNTESTED],
             mean=float(tested.mean()) if len(tested) else None,
+            expected=self._mean_score(node, verdicts != UNTESTED),
             need_help=[{"student": p.student, "name": p.name or p.student} for p in weakest],
         )
+
+    def _mean_score(self, node: int, is_tested: Array) -> float | None:
+        """The mean expected score of the tested students, if there are any and the node has one."""
+        if not is_tested.any():
+            return None
+        cells = np.ix_(np.flatnonzero(is_tested), [self._places[node]])
+        mean, variance = self._found.mean[cells], self._found.variance[cells]
+        score = float(self._model.scores.of_nodes(mean, variance, [node])[0].mean())
+        return None if np.isnan(score) else score
 
     def lopsided(self, node: int) -> Lopsided | None:
         place = self._places[node]
@@ -111,6 +122,7 @@ def class_grids(model: Model, work: Classwork, windows: Sequence[Window]) -> Ite
         model, work, chain(*(numbers for nodes, by, _ in columns for numbers in (nodes, by)))
     )
     by_name = sorted(range(len(people)), key=lambda s: _by_name(people[s]))
+    namesakes = _namesakes(people)
     for window, (nodes, by, children) in zip(windows, columns, strict=True):
         students, path = by_name, nodes[:1]
         sought = window.search.strip().casefold()
@@ -122,14 +134,17 @@ def class_grids(model: Model, work: Classwork, windows: Sequence[Window]) -> Ite
             students = sorted(students, key=cells.weakness(by[0]).__getitem__)
         while path[-1]:
             path.append(course.nodes[path[-1]].parent)
+        shown = [cells.column(node, window.limit) for node in nodes]
+        rows = cells.rows(students[window.offset : window.offset + window.limit], nodes)
         yield Grid(
             path=[_named(course, n) for n in reversed(path)],
             students=len(people),
             matching=len(students),
             children=children,
-            columns=[cells.column(node, window.limit) for node in nodes],
-            rows=cells.rows(students[window.offset : window.offset + window.limit], nodes),
+            columns=shown,
+            rows=rows,
             lopsided=cells.lopsided(nodes[0]),
+            namesakes=_among(namesakes, chain(rows, *(column["need_help"] for column in shown))),
         )
 
 
@@ -158,11 +173,24 @@ def questions(
     doubt = mastery * (1 - mastery) * (is_open & ~np.isin(student * size + nodes, labelled))
     best = _largest(np.bincount(nodes, doubt), columns)
     chosen = _largest(np.bincount(student, doubt * np.isin(nodes, best)), rows)
+    shown = _Cells(model, work, best).rows(chosen, best)
     return Questions(
         columns=[_named(course, n) for n in best],
-        rows=_Cells(model, work, best).rows(chosen, best),
+        rows=shown,
         labels=len(labelled),
+        namesakes=_among(_namesakes(work.people), shown),
     )
+
+
+def _namesakes(people: Sequence[Person]) -> set[str]:
+    """The ids of those who go by the same name as another, whatever its case and spacing."""
+    names = [" ".join((person.name or person.student).casefold().split()) for person in people]
+    counts = Counter(names)
+    return {person.student for person, name in zip(people, names, strict=True) if counts[name] > 1}
+
+
+def _among(students: set[str], shown: Iterable[Member]) -> list[str]:
+    return sorted(students.intersection(member["student"] for member in shown))
 
 
 def _largest(values: Array, most: int) -> list[int]:

@@ -314,6 +314,7 @@ class Column(_message.Message):
     MEAN_FIELD_NUMBER: _builtins.int
     NEED_HELP_FIELD_NUMBER: _builtins.int
     ABOVE_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
     node: _builtins.str
     name: _builtins.str
     kind: _builtins.str
@@ -324,6 +325,8 @@ class Column(_message.Message):
     mean: _builtins.float
     """Of the tested students' probabilities."""
     above: _builtins.str
+    expected: _builtins.float
+    """The mean of the tested students' expected scores. An item has none."""
     @_builtins.property
     def need_help(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
         """Weakest first."""
@@ -341,13 +344,19 @@ class Column(_message.Message):
         mean: _builtins.float | None = ...,
         need_help: _abc.Iterable[Global___Member] | None = ...,
         above: _builtins.str = ...,
+        expected: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean", b"_mean", "mean", b"mean"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected", b"_expected", "_mean", b"_mean", "expected", b"expected", "mean", b"mean"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean", b"_mean", "above", b"above", "kind", b"kind", "mastered", b"mastered", "mean", b"mean", "name", b"name", "need_help", b"need_help", "node", b"node", "not_mastered", b"not_mastered", "uncertain", b"uncertain", "untested", b"untested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected", b"_expected", "_mean", b"_mean", "above", b"above", "expected", b"expected", "kind", b"kind", "mastered", b"mastered", "mean", b"mean", "name", b"name", "need_help", b"need_help", "node", b"node", "not_mastered", b"not_mastered", "uncertain", b"uncertain", "untested", b"untested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__expected: _TypeAlias = _typing.Literal["expected"]  # noqa: Y015
+    _WhichOneofArgType__expected: _TypeAlias = _typing.Literal["_expected", b"_expected"]  # noqa: Y015
     _WhichOneofReturnType__mean: _TypeAlias = _typing.Literal["mean"]  # noqa: Y015
     _WhichOneofArgType__mean: _TypeAlias = _typing.Literal["_mean", b"_mean"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected) -> _WhichOneofReturnType__expected | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__mean) -> _WhichOneofReturnType__mean | None: ...
 
 Global___Column: _TypeAlias = Column  # noqa: Y015
@@ -435,6 +444,7 @@ class ClassView(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     LOPSIDED_FIELD_NUMBER: _builtins.int
+    NAMESAKES_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     group: _builtins.str
     course_version: _builtins.int
@@ -453,6 +463,10 @@ class ClassView(_message.Message):
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]: ...
     @_builtins.property
     def lopsided(self) -> Global___Lopsided: ...
+    @_builtins.property
+    def namesakes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the students shown who have the same name as another in the group."""
+
     def __init__(
         self,
         *,
@@ -468,10 +482,11 @@ class ClassView(_message.Message):
         columns: _abc.Iterable[Global___Column] | None = ...,
         rows: _abc.Iterable[Global___Row] | None = ...,
         lopsided: Global___Lopsided | None = ...,
+        namesakes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group", "lopsided", b"lopsided"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "children", b"children", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "lopsided", b"lopsided", "matching", b"matching", "parameter_version", b"parameter_version", "path", b"path", "rows", b"rows", "students", b"students"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "children", b"children", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "lopsided", b"lopsided", "matching", b"matching", "namesakes", b"namesakes", "parameter_version", b"parameter_version", "path", b"path", "rows", b"rows", "students", b"students"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
     _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
@@ -531,6 +546,7 @@ class Judging(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    NAMESAKES_FIELD_NUMBER: _builtins.int
     course: _builtins.str
     group: _builtins.str
     course_version: _builtins.int
@@ -542,6 +558,10 @@ class Judging(_message.Message):
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedNode]: ...
     @_builtins.property
     def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Row]: ...
+    @_builtins.property
+    def namesakes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of the students shown who have the same name as another in the group."""
+
     def __init__(
         self,
         *,
@@ -553,10 +573,11 @@ class Judging(_message.Message):
         columns: _abc.Iterable[Global___NamedNode] | None = ...,
         rows: _abc.Iterable[Global___Row] | None = ...,
         labels: _builtins.int = ...,
+        namesakes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "group", b"group"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "labels", b"labels", "parameter_version", b"parameter_version", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_group", b"_group", "columns", b"columns", "complete", b"complete", "course", b"course", "course_version", b"course_version", "group", b"group", "labels", b"labels", "namesakes", b"namesakes", "parameter_version", b"parameter_version", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__group: _TypeAlias = _typing.Literal["group"]  # noqa: Y015
     _WhichOneofArgType__group: _TypeAlias = _typing.Literal["_group", b"_group"]  # noqa: Y015
