@@ -21,10 +21,10 @@ def chromium():
 
 
 @contextmanager
-def tab(browser, **options):
+def tab(browser, width=1366, **options):
     faults = []
     own = ("http://127.0.0.1:", "file:", "data:", "blob:")
-    with browser.new_context(viewport={"width": 1366, "height": 900}, **options) as context:
+    with browser.new_context(viewport={"width": width, "height": 900}, **options) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))

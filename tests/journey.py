@@ -95,7 +95,7 @@ def enrol(page):
     for format_, guard in (("CSV", "'"), ("Excel", "")):
         header, *rows = exported(page, format_)
         assert [row[1] for row in rows] == [MARKUP, guard + FORMULA, "Away"]
-        assert header[4] == guard + TOPIC
+        assert header[5] == guard + TOPIC
 
 
 def watch(page, submit):
@@ -138,7 +138,7 @@ def judge_and_recalibrate(page):
     page.keyboard.type(
         "".join("m" if float(right) >= 0.6 * float(n) else "n" for right, n in shown)
     )
-    expect(page.locator("#saved")).to_have_text("122 saved.")
+    expect(page.locator("#saved")).to_have_text("120 saved.")
     press(page, "Calibrate")
     expect(page.locator("#calibration")).to_contain_text("and in use", timeout=240_000)
     expect(page.locator("#judge").locator("..").locator("..")).to_contain_text("120 judgements")
@@ -149,9 +149,9 @@ def judge_and_recalibrate(page):
 def roll_back(page):
     go(page, "Models")
     assert page.locator("img.chart").evaluate("own => own.decode().then(() => own.width)") > 0
-    expect(page.locator("#jobs")).to_contain_text("it went live")
+    expect(page.locator("#jobs")).to_contain_text("went into use")
     press(page.get_by_role("row", name="Knowledge"), "Roll back")
-    expect(page.locator("#versions tr", has_text="Starting assumptions")).to_contain_text("In use")
+    expect(page.get_by_role("row", name="Knowledge Starting assumptions")).to_contain_text("In use")
 
 
 def walk(page, course, submit):

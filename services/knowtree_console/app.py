@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -22,14 +23,41 @@ from knowtree.runtime.security import Security
 from knowtree.telemetry import tracing
 from knowtree_console.forms import own_form
 from knowtree_console.oidc import Platform
-from knowtree_console.pages import classes, course, forecast, items, judge, models, start, student
+from knowtree_console.pages import (
+    bias,
+    classes,
+    course,
+    forecast,
+    items,
+    judge,
+    models,
+    papers,
+    question,
+    start,
+    student,
+    training,
+)
 from knowtree_console.rendering import STATIC, templates
-from knowtree_console.sign_in import sign_in_routes
+from knowtree_console.sign_in import remember_page, sign_in_routes
 from knowtree_console.signing import Signer
 from knowtree_console.visit import NoCourseError, PageContext
 
-PAGES = (start, course, classes, student, judge, items, models, forecast)
+PAGES = (
+    start,
+    course,
+    classes,
+    student,
+    judge,
+    items,
+    question,
+    bias,
+    papers,
+    models,
+    training,
+    forecast,
+)
 _VISIT_SECONDS = 3600
+_LEFT_SECONDS = 30 * 86_400
 _UNTRACED: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
 """FastAPI's own spans hold the query string, and so students' ids."""
 _HEADERS = {
@@ -53,13 +81,15 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
     )
     failures = (KnowtreeError, ValidationError, HTTPException, ClientDisconnect, NoCourseError)
     app = FastAPI(
-        openapi_url=None, telemetry=_UNTRACED, exception_handlers=dict.fromkeys(failures, _problem)
+        openapi_url=None,
+        telemetry=_UNTRACED,
+        exception_handlers=dict.fromkeys(failures, partial(_problem, signer)),
     )
 
     async def admitted(request: Request) -> AsyncIterator[None]:
         session = signer.session(request.cookies.get(signer.cookie, ""))
         if not session:
-            raise HTTPException(401, "please sign in again")
+            raise HTTPException(401, "your sign-in has expired")
         caller, form_token, origins = session
         trace = {name: value.decode() for name, value in tracing.headers(tracing.current())}
         as_visitor = server.acting_as(credentials.sign(caller, _VISIT_SECONDS, origins), trace)
@@ -85,8 +115,10 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
         # This ends a copied cookie too. An outage must not keep the visitor's own browser in.
         with suppress(UnavailableError):
             server.withdraw(id_of(request.cookies[signer.cookie]))
-        response: Response = request.state.visit.redirect("sign-in")
+        response: Response = request.state.visit.redirect("sign-in", course="", group="")
         response.delete_cookie(signer.cookie)
+        if platform:  # or the next person at a shared computer would be let in with one click
+            response.set_cookie(f"{signer.cookie}-left", "1", _LEFT_SECONDS, httponly=True)
         return response
 
     app.include_router(guarded)
@@ -95,7 +127,8 @@ def console(server: Client, credentials: Credentials, security: Security) -> ASG
     return _with_headers(app)
 
 
-async def _problem(request: Request, error: Exception) -> Response:
+async def _problem(signer: Signer, request: Request, error: Exception) -> Response:
+    """A page that says why a request failed, or only the message if a script will show it."""
     if isinstance(error, NoCourseError):
         return RedirectResponse("start", 303)
     status, message = status_of(error), str(error)
@@ -103,16 +136,19 @@ async def _problem(request: Request, error: Exception) -> Response:
         status, message = error.status_code, error.detail
     elif isinstance(error, ValidationError):
         message = explained(error)
-    if "x-fragment" in request.headers:
-        refusal = templates.get_template("refusal.html")
-        return HTMLResponse(
-            refusal.render(message=message, asks=isinstance(error, ConsentError)), status
+    is_scripted = "x-fragment" in request.headers
+    response: Response
+    if status == 401 and not is_scripted:
+        response = RedirectResponse("sign-in", 303)
+    else:
+        template = templates.get_template("refusal.html" if is_scripted else "problem.html")
+        shown = template.render(
+            message=message, status=status, asks=isinstance(error, ConsentError)
         )
+        response = HTMLResponse(shown, status)
     if status == 401:
-        return RedirectResponse("sign-in", 303)
-    return HTMLResponse(
-        templates.get_template("problem.html").render(message=message, status=status), status
-    )
+        remember_page(signer, request, response)
+    return response
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

@@ -29,7 +29,11 @@ class Platform:
         self._client = security.oidc_client or ""
         self.return_address = f"{(security.console_url or '').rstrip('/')}/console/signed-in"
 
-    def depart(self) -> tuple[str, Errand]:
+    def depart(self, *, must_log_in: bool) -> tuple[str, Errand]:
+        """The address to send the browser to, and what it must keep meanwhile.
+
+        With `must_log_in`, the platform's own session is not enough (Core 1.0, 3.1.2.1).
+        """
         errand = Errand(*(secrets.token_urlsafe(32) for _ in Errand._fields))
         challenge = urlsafe_b64encode(hashlib.sha256(errand.verifier.encode()).digest())
         query = {
@@ -42,6 +46,8 @@ class Platform:
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
         }
+        if must_log_in:
+            query["prompt"] = "login"
         address = httpx.URL(self._provider.endpoint("authorization_endpoint"))
         return str(address.copy_merge_params(query)), errand
 

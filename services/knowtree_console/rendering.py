@@ -1,15 +1,20 @@
-"""The templates, and a teacher's words for what the services say."""
+"""The templates, and how they write numbers, times and verdicts."""
 
-import re
+import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from knowtree.contracts.classes import Column
 from knowtree.contracts.replies import NodeBelief
+from knowtree.contracts.results import Periods
+from knowtree.formats.files import matrix
+from knowtree_console.wording import sentence
 
 STATIC = Path(__file__).with_name("static")
 VERDICTS = {
@@ -19,22 +24,6 @@ VERDICTS = {
     "untested": "Not yet tested",
 }
 _SIGNS = {"mastered": "✓", "uncertain": "?", "not_mastered": "✗", "untested": "–"}
-_OF_COMMANDS = {
-    r"Rename the column, or map it with --column .*": "Set “Answer id” to “not in this file”",
-    r"(name its encoding with|use) --encoding": "choose its encoding here",
-    r"say which with --date-order .*": "choose the order of dates here",
-    r"say which with --cells .*": "choose what “Cells hold” here",
-    r"Say what marks are out of with --out-of.*": "Set “Marks are out of” or “Codes for a blank”",
-    r"give --out-of": "fill in “Marks are out of”",
-    r"--out-of must": "“Marks are out of” must",
-    r"with --missing": "under “Codes for a blank”",
-    r"with --ignore NAME": "under “Columns to pass over”",
-    r"so --date is": "so the date here is",
-    r"with --quiz NAME": "under “Quiz”",
-    r"Match them with --by-position, or each with --match \S+ITEM": "Match them here",
-    r"with --(by-position|within NAME)": "under “In the order of”",
-    r"\. To publish all the same, set confirm": "",
-}
 
 
 def percent(share: float | None) -> str:
@@ -58,13 +47,12 @@ def outcome(score: float | None) -> str:
     return {None: "set aside", 0.0: "wrong", 1.0: "right"}.get(score) or f"{score:.0%} right"
 
 
-def sentence(message: str) -> str:
-    """A refusal or a note, which points to the page's controls and not to a command's options."""
-    for option, control in _OF_COMMANDS.items():
-        message = re.sub(option, control, message)
-    if re.match(r"[a-z]+\s", message):
-        message = message[0].upper() + message[1:]
-    return message.removesuffix(".") + "."
+def standings_by_period(progress: Periods) -> list[dict[str, Any]]:
+    """For each period, its `start`, who was `active`, and the class's standing in the top node."""
+    return [
+        {"start": period["start"], "active": period["active"], **period["nodes"][0]}
+        for period in progress["periods"]
+    ]
 
 
 def with_depths(nodes: Sequence[NodeBelief]) -> Iterator[tuple[NodeBelief, int]]:
@@ -77,6 +65,36 @@ def with_depths(nodes: Sequence[NodeBelief]) -> Iterator[tuple[NodeBelief, int]]
 
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def day(time: str | None) -> str:
+    """The date of one of a reply's times, which are in UTC."""
+    return (time or "")[:10]
+
+
+def on_scale(number: float, error: float) -> str:
+    """A scaled score or its standard error, with no more decimals than that error justifies."""
+    return decimal(number, 0 if error >= 3 else 1 if error >= 0.3 else 2)
+
+
+def attempt_name(attempt: str) -> str:
+    """A sheet of students by questions is one attempt, under a name that nobody chose."""
+    return "A sheet of marks" if attempt.startswith(f"{matrix.ATTEMPT}-") else attempt
+
+
+def without(probability: float, weight: float) -> float:
+    """What a chance would be without the evidence that added this weight to its log odds."""
+    return probability / (probability + (1 - probability) * math.exp(weight))
+
+
+def weakest_first(columns: Sequence[Column]) -> list[Column]:
+    """By the class's expected score, or for questions by its chance. The untested come last."""
+
+    def strength(column: Column) -> float:
+        found = column["mean"] if column["expected"] is None else column["expected"]
+        return math.inf if found is None else found
+
+    return sorted(columns, key=strength)
 
 
 @lru_cache(4096)
@@ -93,9 +111,8 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters |= {
-    f.__name__: f
-    for f in (percent, chance, decimal, counted, outcome, sentence, moment, with_depths)
-}
+_OF_NUMBERS = (percent, chance, decimal, counted, outcome, on_scale, without)
+_OTHERS = (sentence, moment, day, attempt_name, weakest_first, with_depths)
+templates.filters |= {function.__name__: function for function in (*_OF_NUMBERS, *_OTHERS)}
 templates.filters["made"] = _made
 templates.globals |= {"VERDICTS": VERDICTS, "SIGNS": _SIGNS}

@@ -1,7 +1,9 @@
 """The ways in: a link, a token, or the platform's own sign-in."""
 
 import asyncio
+import re
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -16,6 +18,19 @@ from knowtree_console.rendering import templates
 from knowtree_console.signing import SESSION_SECONDS, Signer
 
 _SIGN_IN_BYTES, _COOKIE_BYTES, _ERRAND_SECONDS = 65_536, 4000, 600
+_RETURN_BYTES = 2000
+
+
+def remember_page(signer: Signer, request: Request, response: Response) -> None:
+    """Have the browser keep the page that its visitor was on, to return to after signing in."""
+    is_page = request.method == "GET" and "x-fragment" not in request.headers
+    is_page = is_page and "export" not in request.query_params
+    with suppress(ValueError):
+        address = urlsplit(str(request.url) if is_page else request.headers.get("referer", ""))
+        page = re.search(r"/console/([a-z]+)$", address.path)
+        kept = signer.sign(f"{page[1]}?{address.query}", "return") if page else ""
+        if 0 < len(kept) <= _RETURN_BYTES:
+            response.set_cookie(f"{signer.cookie}-return", kept, SESSION_SECONDS, httponly=True)
 
 
 def sign_in_routes(
@@ -47,7 +62,12 @@ def sign_in_routes(
         session = signer.new_session(caller, expires, origins)
         if len(session) > _COOKIE_BYTES:
             return page('Your grants list too many courses and groups; "*" stands for all.', 403)
-        return going(request, "./", signer.cookie, session, SESSION_SECONDS)
+        kept = request.cookies.get(f"{signer.cookie}-return", "")
+        address = signer.read(kept, "return", SESSION_SECONDS) or "./"
+        response = going(request, address, signer.cookie, session, SESSION_SECONDS)
+        for name in request.cookies.keys() & {f"{signer.cookie}-return", f"{signer.cookie}-left"}:
+            response.delete_cookie(name)
+        return response
 
     @router.get("/")
     def home() -> Response:
@@ -72,7 +92,7 @@ def sign_in_routes(
 
     @router.get("/console/to-platform")
     def depart(request: Request) -> Response:
-        address, errand = platform.depart()
+        address, errand = platform.depart(must_log_in=f"{signer.cookie}-left" in request.cookies)
         kept = signer.sign(errand, "errand")
         return going(request, address, errand_cookie, kept, _ERRAND_SECONDS)
 

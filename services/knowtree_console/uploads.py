@@ -85,13 +85,20 @@ FIELDS = {
 }
 
 
+def chosen_file(visit: PageContext) -> tuple[str, bytes]:
+    """The name and the content of the file that came with a form."""
+    file = visit.form.get("file")
+    if not isinstance(file, UploadFile) or not file.filename:
+        raise KnowtreeError("choose a file first")
+    return PurePosixPath(file.filename).name, file.file.read()
+
+
 class Upload:
     def __init__(self, visit: PageContext, kind: str) -> None:
-        file = visit.form.get("file")
-        if not isinstance(file, UploadFile) or not file.filename or kind not in FIELDS:
+        if kind not in FIELDS:
             raise KnowtreeError("choose a file first")
-        self._visit, self.fields = visit, FIELDS[kind]
-        self._path, self._content = Path(PurePosixPath(file.filename).name), file.file.read()
+        name, self._content = chosen_file(visit)
+        self._visit, self.fields, self._path = visit, FIELDS[kind], Path(name)
         self.header: list[str] = []
         self.chosen: dict[str, str] = {}
         self._guessed: dict[str, str] = {}

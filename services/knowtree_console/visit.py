@@ -1,8 +1,6 @@
 """One request of a teacher who has signed in."""
 
-import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
@@ -13,18 +11,16 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
 from knowtree.client import Client
-from knowtree.contracts.calls import Scope
 from knowtree.contracts.replies import Publication
 from knowtree.course.tree import Course
 from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, quoted
 from knowtree.formats.files import stored
-from knowtree.formats.tables.sheets import MEDIA_TYPES, write_sheet
 from knowtree.network.model import Model
 from knowtree.runtime.access import Caller
+from knowtree_console.access import Access
+from knowtree_console.naming import Names
 from knowtree_console.rendering import templates
 from knowtree_console.signing import Signer
-
-Sheet = tuple[Sequence[str], Iterable[Sequence[object]]]
 
 
 class NoCourseError(Exception):
@@ -58,8 +54,14 @@ class PageContext:
 
     @cached_property
     def published(self) -> Publication:
+        """The course that the request names. A page that names none shows the first.
+
+        A form must name its course, since which is first can change while its page is open.
+        """
         if not self.courses:
             raise NoCourseError
+        if self.request.method != "GET" and not self["course"]:
+            raise KnowtreeError("this form names no course; reload the page and try again")
         id_ = self["course"] or next(iter(self.courses))
         if id_ not in self.courses:
             raise NotFoundError(f"there is no course {quoted(id_)}")
@@ -71,38 +73,40 @@ class PageContext:
 
     @property
     def group(self) -> str | None:
-        """One who reads only some groups starts in the first."""
-        return self["group"] or min(self.caller.groups(self.course, "read") or [""]) or None
+        """The class that is shown. A visitor who reaches only some starts in the first that they
+        teach, or else in the first that they read."""
+        taught, read = (self.caller.groups(self.course, scope) for scope in ("teach", "read"))
+        if self["group"] or taught is None:
+            return self["group"] or None
+        return min(taught or read or (), default=None)
 
-    def may(self, *scopes: Scope) -> bool:
-        return (
-            self.caller.reaches(self.course, *scopes) if self.courses else self.caller.has(*scopes)
-        )
-
-    @property
-    def reads_all(self) -> bool:
-        return self.caller.groups(self.course, "read") is None
-
-    @property
-    def pages(self) -> list[str]:
-        """Those that this visitor may open, the likeliest first."""
+    @cached_property
+    def access(self) -> Access:
         if not self.courses:
-            return ["start"]
-        has_class = self.reads_all or self.group is not None
-        allowed = {
-            "class": has_class,
-            "judge": has_class and self.may("teach"),
-            "items": has_class and self.may("teach"),
-            "course": self.may("author"),
-            "models": self.may("author"),
-            "forecast": has_class,
-            "start": self.may("author") or (self.may("submit") and self.may("teach")),
-        }
-        return [page for page, is_allowed in allowed.items() if is_allowed]
+            return Access(self.caller, None, None)
+        return Access(self.caller, self.course, self.group)
+
+    @property
+    def page(self) -> str:
+        return self.request.url.path.rpartition("/")[2]
 
     @property
     def tree(self) -> Course:
+        """The whole course, with its keys."""
         self.caller.require_course(self.course, "teach", "author")
+        return self._tree_unchecked
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self._tree_unchecked)
+
+    @property
+    def pass_mark(self) -> float:
+        return self._tree_unchecked.thresholds.pass_mark
+
+    @property
+    def _tree_unchecked(self) -> Course:
+        """Any visitor to the course may see its names and pass mark, but not its keys."""
         return _tree(self.owner, self.course, self.published["course_version"])
 
     def publish(self, course: Course) -> Publication:
@@ -117,14 +121,22 @@ class PageContext:
             confirm=bool(self["consent"] or self["remove"]),
         )
 
-    def url(self, page: str, **query: object) -> str:
-        """Relative, so that the console works under any prefix. The course and group carry over."""
-        given = {"course": self["course"], "group": self["group"], **query}
-        return (
-            f"{page}?{urlencode({name: value for name, value in given.items() if value})}".rstrip(
-                "?"
-            )
-        )
+    def url(self, page: str, /, **query: object) -> str:
+        """Relative, so that the console works under any prefix. It names the course that is
+        shown, and any class that was chosen."""
+        is_showing = self.request.method == "GET" and self.courses
+        given = {"course": self.course if is_showing else self["course"], "group": self["group"]}
+        fields = {name: value for name, value in (given | query).items() if value}
+        return f"{page}?{urlencode(fields)}" if fields else page
+
+    def link(self, page: str, /, **query: object) -> str | None:
+        """As `url`, or None if the visitor may not open the page."""
+        return self.url(page, **query) if page in self.access.pages else None
+
+    def here(self, /, **changes: object) -> str:
+        """The address of this page, with these fields changed and no message."""
+        query = {name: value for name, value in self.request.query_params.items() if value}
+        return self.url(self.page, **(query | {"said": "", **changes}))
 
     def render(self, template: str, /, **context: Any) -> Response:
         said = self.signer.unseal(self["said"]) if self["said"] else []
@@ -141,18 +153,6 @@ class PageContext:
     def is_scripted(self) -> bool:
         """Whether the page's script sent the form, and will put the reply in its place."""
         return "x-fragment" in self.request.headers
-
-    def export_url(self, table: str, format_: str) -> str:
-        query = dict(self.request.query_params) | {"said": "", "table": table, "export": format_}
-        return self.url(self.request.url.path.rpartition("/")[2], **query)
-
-    def export(self, sheets: Mapping[str, Callable[[], Sheet]]) -> Response:
-        table, format_ = self["table"], self["export"]
-        if table not in sheets or format_ not in MEDIA_TYPES:
-            raise NotFoundError(f"this page has no table {quoted(table)} in {quoted(format_)}")
-        write_sheet(*sheets[table](), format_, out := io.BytesIO())
-        headers = {"content-disposition": f'attachment; filename="{table}.{format_}"'}
-        return Response(out.getvalue(), headers=headers, media_type=MEDIA_TYPES[format_])
 
 
 @lru_cache(8)

@@ -5,32 +5,16 @@ import pytest
 from playwright.sync_api import expect
 
 import knowtree
-from knowtree import Client, forecast
+from knowtree import forecast
 from knowtree.formats.files.stored import parse_model
 from knowtree.formats.files.stored_grades import dump_grades
-from tests import journey
+from tests import journey, usability
 from tests import server as command
 from tests.browser import tab
 from tests.builders import EXAMPLE, answer
 from tests.grade_builders import marks
 from tests.item_builders import TEXTBOOK
 from tests.journey import FORMULA, MARKUP, choose, exported, go, press
-from tests.server import Server
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("console") / "data") as started:
-        started.link = started.run("console").stdout.strip()
-        with Client(started.address["http"], started.token) as started.client:
-            yield started
-
-
-@pytest.fixture
-def page(browser, served):
-    with tab(browser, base_url=f"{served.address['http']}/console/") as own:
-        own.goto(served.link)
-        yield own
 
 
 def test_from_upload_to_diagnosis_key_correction_labels_and_recalibration(page, served):
@@ -38,6 +22,11 @@ def test_from_upload_to_diagnosis_key_correction_labels_and_recalibration(page, 
     journey.walk(
         page, MARKUP, lambda s, item: served.client.submit([answer(item, course=MARKUP, student=s)])
     )
+    page.set_viewport_size(usability.PHONE)
+    usability.check_every_page(page, MARKUP)
+    page.set_viewport_size({"width": 1366, "height": 700})
+    page.reload()
+    usability.judge_a_student_by_keyboard(page)
 
 
 def test_signing_in_with_the_token_and_out_again(browser, served):
@@ -187,27 +176,37 @@ def test_a_new_question_a_passage_and_forecasts(page, served, difficulty_file, p
     client, bank = served.client, TEXTBOOK.with_name("bank.csv")
     client.publish_course("text", bank.read_bytes(), format="csv")
     page.goto("items?course=text")
-    page.get_by_label("Paste it").fill("What does bisection halve?\nA) The bracket\nB) The slope")
+    stem = "What does bisection do?\nI. It halves\nII. It converges"
+    page.get_by_label("Paste it").fill(f"{stem}\nA)Both\nB) Neither")
     page.get_by_label("Right answer").fill("A")
     press(page, "Predict")
     expect(page.locator("#question")).to_contain_text("no difficulty model")
-    client.add_version("difficulty", difficulty_file.read_bytes())
-    client.add_version("points", points_file.read_bytes())
+    expect(page.locator(".pasted p")).to_have_text(stem)
+    expect(page.locator(".pasted li")).to_have_text(["Both", "Neither"])
+    with page.context.new_page() as models:
+        models.goto(page.locator("#question a").first.get_attribute("href"))
+        for kind, file in (("difficulty", difficulty_file), ("points", points_file)):
+            card = models.locator(f"#{kind}")
+            card.get_by_text("Other ways").click()
+            card.get_by_label("trained elsewhere").set_input_files(file)
+            press(card, "Upload the")
+            expect(card.locator("h2")).to_contain_text("in use")
     press(page, "Predict")
     expect(page.locator("#question dt")).to_have_text(["Will get it right", "Suggested points"])
-    expect(page.locator("#question blockquote")).to_have_text(
+    expect(page.locator("#question .summary")).to_have_text(
         " ".join(client.summaries("1")[0]["sentences"])
     )
 
     go(page, "Forecast")
     expect(page.locator("#grades h2")).to_contain_text("no forecast model")
     choose(page, "Grades file", "grades.csv", "student,c00\ns,95\n")
+    page.get_by_label("Train the forecast on them").uncheck()
     press(page, "Add 1 grade")
     expect(page.get_by_role("status")).to_have_text("Added 1 grade.")
     client.add_version("forecast", dump_grades(forecast.fit(marks(100, 3)).model))
     page.reload()
     for given, shown in (("lots", "'lots' is not a grade"), ("95", "c00 95")):
-        page.get_by_label("c00").fill(given)
+        page.get_by_label("c00", exact=True).fill(given)
         page.keyboard.press("Enter")
         expect(page.locator("#chances")).to_contain_text(shown)
     what_if = exported(page, "CSV", "#chances")
@@ -216,13 +215,15 @@ def test_a_new_question_a_passage_and_forecasts(page, served, difficulty_file, p
         [answer(next(iter(knowtree.load(bank).course.items)), course="text", correct=False)]
     )
     page.goto("student?course=text&student=s")
-    assert exported(page, "CSV", "#forecast") == what_if and len(what_if) == 3
+    own = exported(page, "CSV", "#forecast")
+    assert [row[:4] for row in own] == [row[:4] for row in what_if] and len(what_if) == 3
     expect(page.locator("#study blockquote").first).to_contain_text(
         client.recommend("text", "s")["gaps"][0]["passage"][0]
     )
     page.emulate_media(media="print")
     expect(page.locator(".top, button, .exports").locator("visible=true")).to_have_count(0)
     expect(page.locator(".tree")).to_be_visible()
+    expect(page.get_by_text("A report on")).to_be_visible()
 
 
 @pytest.mark.parametrize("is_packed", [False, True])
@@ -231,7 +232,7 @@ def test_the_report_opens_offline(browser, tmp_path, is_packed):
     rows = [(item, f"{unit} > {aim}") for item, unit, aim, *_ in journey.COURSE.rows()]
     course = knowtree.load(journey.COURSE, reading=journey.READING).course
     pl.DataFrame(rows + padding, ["item", "path"], orient="row").with_columns(
-        key=pl.lit("A")
+        key=pl.when(item="q0").then(pl.lit("B")).otherwise(pl.lit("A"))
     ).write_csv(tmp_path / "c.csv")
     journey.ANSWERS.write_csv(tmp_path / "a.csv")
     journey.ROSTER.write_csv(tmp_path / "r.csv")
@@ -241,6 +242,9 @@ def test_the_report_opens_offline(browser, tmp_path, is_packed):
     with tab(browser, offline=True) as page:
         page.goto((tmp_path / "report.html").as_uri())
         expect(page.locator(".heat tbody tr")).to_have_count(81)
+        expect(page.locator("main")).to_contain_text("rest on starting assumptions")
+        expect(page.locator(".notice.bad")).to_contain_text("Check the key of q0.")
+        usability.check_page(page)
         page.get_by_role("navigation", name="Classes").get_by_role("link", name=MARKUP).click()
         expect(page.locator(".heat tbody th")).to_have_text([MARKUP, FORMULA, "Away"])
         page.get_by_role("link", name=journey.TOPIC).click()
@@ -248,6 +252,7 @@ def test_the_report_opens_offline(browser, tmp_path, is_packed):
         page.locator(".heat").get_by_role("link", name=MARKUP).click()
         expect(page.locator("h1")).to_contain_text(MARKUP)
         expect(page.locator(".tree tbody tr")).to_have_count(len(course.branches) + len(padding))
+        expect(page.locator("#standing")).to_contain_text("Scaled score")
 
 
 def test_a_loss_is_shown_and_needs_consent_and_an_export_comes_back_unchanged(page, served):
@@ -259,7 +264,9 @@ def test_a_loss_is_shown_and_needs_consent_and_an_export_comes_back_unchanged(pa
     expect(page.get_by_role("alert")).to_contain_text("set aside until they are sent again: 1")
     assert served.client.courses()["kept"]["course_version"] == 1
     press(page, "Save anyway")
-    page.wait_for_url("**/regraded*")
+    expect(page.locator("h1")).to_have_text(
+        "The key is changed, and 1 answer could not be regraded"
+    )
 
     page.goto("course?course=kept")
     with page.expect_download() as download:

@@ -100,6 +100,10 @@ def test_a_teacher_signs_in_at_the_platform_and_sees_only_their_group(site, brow
                 continue
             page.get_by_text(STUDENT).first.wait_for()
             assert page.goto(f"{console}/console/student?student=other").status == 403
+            page.goto(f"{console}/console/class")
+            page.get_by_role("button", name="Sign out").click()
+            with page.expect_request(lambda sent: "prompt=login" in sent.url):
+                page.get_by_text("Sign in with your platform account").click()
 
 
 def test_a_sign_in_ends_only_in_the_browser_that_began_it(site):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from urllib.parse import urljoin
 
 import polars as pl
 import psutil
@@ -13,7 +14,7 @@ from knowtree import Client, Grade, JobRequest, Verdicts, forecast
 from knowtree.formats.files.stored import parse_model
 from knowtree.formats.files.stored_grades import dump_grades
 from knowtree.v1 import ingest_pb2
-from tests import journey
+from tests import journey, usability
 from tests.browser import chromium, tab
 from tests.builders import crossed, event
 from tests.grade_builders import grade, long, marks
@@ -216,6 +217,7 @@ def test_grades_stream_in_and_a_forecast_follows_them(stack):
 
 
 def test_a_teachers_journey_through_the_console(stack):
+    stack.scale(scoring=1)
     link = stack.run("console", console_url=stack.with_console().of("console")[0].url).stdout
 
     def submit(student, item):
@@ -223,6 +225,8 @@ def test_a_teachers_journey_through_the_console(stack):
 
     with chromium() as browser, tab(browser) as page:
         page.goto(link.strip())
-        page.get_by_role("link", name="Start").click()
-        page.get_by_text("start another course").click()
+        page.goto(urljoin(page.url, "start?new=1"))
         journey.walk(page, "walk", submit)
+        page.set_viewport_size(usability.PHONE)
+        usability.check_every_page(page, "walk")
+        usability.judge_a_student_by_keyboard(page)

@@ -204,6 +204,7 @@ CALLS = [
     case("GET /v1/job", "Training.GetJob", "author", "course", {"id": COURSE}),
     case("DELETE /v1/job", "Training.CancelJob", "author", "course", {"id": COURSE}),
     case("GET /v1/versions", "Registry.ListVersions", "author", "course", NETWORK),
+    case("PUT /v1/table", "Registry.AddTable", "author", "courses", {"name": "a.csv"}),
     case("PUT /v1/version", "Registry.AddVersion", "author", "courses", {"kind": "points"}),
     case(
         "GET /v1/version", "Registry.GetVersionFile", "author", "course", NETWORK | {"version": "x"}
@@ -373,6 +374,8 @@ def test_a_teacher_of_one_group_gets_that_class_and_can_label_it(doors, server):
         for name in ("judge", "items", "item?item=bis-1", "forecast", "student?student=other"):
             assert teacher.get(name).status_code == 200, name
         form = {"form_token": re.search(r'form_token" value="(\w+)', page)[1], "node": "bis-2"}
+        assert "names no course" in teacher.post("label", data=form).text
+        form["course"] = COURSE
         for mastered in ("yes", "clear"):
             sent = form | {"student": "other", "mastered": mastered}
             assert teacher.post("label", data=sent).status_code == 200

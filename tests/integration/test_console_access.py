@@ -95,9 +95,9 @@ def test_every_form_refuses_another_site_and_another_sessions_token(teacher, ser
 def test_bad_input_gets_a_page_that_says_why(teacher, value):
     own = teacher()
     fields = "group node item student sort search offset since table export said name kind parent "
-    fields += "replaces version id mastered pass_mark key0 type0 text only remove"
+    fields += "replaces version id mastered pass_mark key0 type0 text only remove paper accept to"
     for path in GETS:
-        for field in ("group", "node", "offset", "export", "said", "sort"):
+        for field in ("group", "node", "offset", "export", "said", "sort", "only", "length"):
             query = {"student": "s", "item": "bis-1", field: value}
             reply = own.get(path, params=query)
             assert reply.status_code < 500 and "<x>" not in reply.text, (path, field)
@@ -129,9 +129,11 @@ def test_an_upload_is_checked_and_nothing_is_kept(teacher, server, course, name,
     assert server.get("class", course=course)["students"] == 0
 
 
-@pytest.mark.parametrize(("kind", "scope"), [("course", "author"), ("grade", "submit")])
+@pytest.mark.parametrize(
+    ("kind", "refused"), [("course", "change courses"), ("grade", "add answers")]
+)
 def test_an_upload_is_not_read_for_a_visitor_who_could_not_keep_it(
-    stranger, server, course, kind, scope
+    stranger, server, course, kind, refused
 ):
     token = server.run(
         "token", "--scope", "read", "--course", course, "--group", "A"
@@ -139,7 +141,7 @@ def test_an_upload_is_not_read_for_a_visitor_who_could_not_keep_it(
     page = stranger.post("sign-in", data={"token": token}, follow_redirects=True).text
     form = {"form_token": re.search(r'form_token" value="(\w+)', page)[1], "kind": kind}
     reply = stranger.post("upload", data=form, files={"file": ("a.xlsx", b"no workbook")})
-    assert reply.status_code == 403 and f"needs the scope {scope}" in reply.text
+    assert reply.status_code == 403 and f"does not let you {refused}" in reply.text
 
 
 def test_an_oversize_form_is_refused_unread(stranger):

@@ -12,7 +12,8 @@ from knowtree.errors import KnowtreeError, NotFoundError, quoted
 from knowtree.formats.files import keys
 from knowtree.formats.files.course_table import written_path
 from knowtree.formats.files.statuses import status_named
-from knowtree_console.visit import PageContext, Sheet, Visiting
+from knowtree_console.exports import Sheet, export
+from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 _ROWS = 200
@@ -22,7 +23,9 @@ _ROWS = 200
 def course_page(visit: Visiting) -> Response:
     tree = visit.tree
     if visit["export"]:
-        return visit.export({"course": lambda: _sheet(tree)})
+        return export(
+            visit, {"course": lambda: _sheet(tree)}, {"course": tree.id}, is_for_upload=True
+        )
     path = [_branch(visit, "node")]
     while path[0]:
         path.insert(0, tree.nodes[path[0]].parent)
@@ -54,8 +57,8 @@ def reset_mastery(visit: Visiting) -> Response:
 
 @router.post("/pin")
 def pin(visit: Visiting) -> Response:
-    visit.server.pin(visit.course, bool(visit["pinned"]))
-    return visit.redirect("course")
+    is_locked = visit.server.pin(visit.course, bool(visit["pinned"]))["pinned"]
+    return visit.redirect("course", f"The course is {'locked' if is_locked else 'unlocked'}.")
 
 
 @router.post("/add-node")
@@ -96,10 +99,7 @@ def edit_item(visit: Visiting) -> Response:
     edited = editing.templated(edited, item, bool(visit["template"]))
     status = status_named(visit["status"]) or tree.status_of(item)
     visit.publish(editing.with_status(edited, item, status))
-    if (
-        edited.keys.get(item) != tree.keys.get(item)
-        and visit.caller.groups(tree.id, "teach") is None
-    ):
+    if edited.keys.get(item) != tree.keys.get(item) and "regraded" in visit.access.pages:
         return visit.redirect("regraded", item=item, since=visit.number("replaces"))
     return visit.redirect("item", "Saved.", item=item)
 

@@ -1,24 +1,24 @@
-"""Items: how each question behaved, and what a new one is likely to do."""
+"""Items: how each question behaved, and which need a look."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
 from knowtree import limits
 from knowtree.contracts.classes import ItemAnalysis
-from knowtree.contracts.items import Attributes, Question
-from knowtree.errors import KnowtreeError, NotFoundError
+from knowtree.errors import NotFoundError, UnavailableError
 from knowtree_console import charts
-from knowtree_console.visit import Sheet, Visiting
+from knowtree_console.exports import Sheet, export, of_class
+from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 _ROWS = 100
-_OPTION = re.compile(r"\(?[A-Za-z][.)]\s+")
+STATUSES = {"live": "Live", "field_test": "Field test", "retired": "Retired", "dropped": "Retired"}
+Drift = dict[str, dict[str, Any]]
 _ORDERS: dict[str, Callable[[ItemAnalysis], Any]] = {
-    "": lambda item: (item["wrong_key"] is None, not item["answers"]),
     "facility": lambda item: (item["facility"] is None, item["facility"]),
     "discrimination": lambda item: (item["discrimination"] is None, item["discrimination"]),
     "seconds": lambda item: -(item["seconds"] or 0),
@@ -27,61 +27,93 @@ _ORDERS: dict[str, Callable[[ItemAnalysis], Any]] = {
 
 @router.get("/items")
 def items_page(visit: Visiting) -> Response:
-    found, sought = (
-        visit.server.analysis(visit.course, visit.group),
-        visit["search"].strip().casefold(),
-    )
-    items = [
-        item
-        for item in found["items"]
-        if sought in f"{item['item']} {item['name']} {_skills(item)}".casefold()
-    ]
-    items.sort(key=_ORDERS.get(visit["sort"], _ORDERS[""]))
+    found, drift = visit.server.analysis(visit.course, visit.group), _drifted(visit)
+    items = sorted(found["items"], key=_ORDERS.get(visit["sort"], partial(_doubts_first, drift)))
     if visit["export"]:
-        return visit.export({"items": lambda: _sheet(items)})
-    has_text = any(item["predicted"] and item["answers"] for item in found["items"])
-    points: dict[str, list[tuple[float, float]]] = {"Question": [], "Key in doubt": []}
-    for item in found["items"]:
-        predicted = item["predicted"]["p_correct"] if item["predicted"] else item["expected"]
-        if item["facility"] is not None and (item["predicted"] or not has_text):
-            points["Key in doubt" if item["wrong_key"] else "Question"].append(
-                (predicted, item["facility"])
-            )
-    offset, source = visit.number("offset"), "from the text" if has_text else "by the model"
+        return export(visit, {"items": lambda: _sheet(visit, items, drift)}, of_class(visit))
+    sought, offset = visit["search"].strip().casefold(), visit.number("offset")
+    if sought:
+        items = [item for item in items if sought in _words_of(visit, item).casefold()]
     return visit.render(
         "items.html",
         found=found,
         items=items[offset : offset + _ROWS],
         matching=len(items),
         doubted=sum(item["wrong_key"] is not None for item in found["items"]),
+        drift=drift,
+        statuses=STATUSES,
         offset=offset,
         rows=_ROWS,
-        plot=found["answers"]
-        and charts.against(points, f"Facility predicted {source}", "Measured facility"),
+        plot=found["answers"] and _plot(found["items"]),
     )
+
+
+def _doubts_first(drift: Drift, item: ItemAnalysis) -> tuple[bool, ...]:
+    are_tags_sound = all(tag["supported"] for tag in item["competencies"])
+    return item["wrong_key"] is None, item["item"] not in drift, are_tags_sound, not item["answers"]
+
+
+def _words_of(visit: PageContext, item: ItemAnalysis) -> str:
+    """What a search looks in."""
+    status = STATUSES[visit.tree.status_of(item["item"])]
+    return " ".join([item["item"], item["name"], status, *visit.names.skills(item["item"])])
+
+
+def _drifted(visit: PageContext) -> Drift:
+    """By item, the `expected` and `observed` shares of right answers of those that the latest
+    calibration found to have drifted. It is empty while the training service is away."""
+    visit.caller.require_course(visit.course, "teach", "author")
+    with suppress(UnavailableError):
+        records = [each.record for each in visit.owner.versions("network", visit.course)]
+        reviews = [record for record in records if record and "drifted" in record.data]
+        if reviews:
+            latest = max(reviews, key=lambda record: record.made_at)
+            return {each["item"]: each for each in latest.data["drifted"]}
+    return {}
+
+
+def _plot(items: list[ItemAnalysis]) -> str:
+    """Measured against predicted facility. Predictions from text are used if there are any."""
+    has_text = any(item["predicted"] and item["answers"] for item in items)
+    points: dict[str, list[tuple[float, float]]] = {"Question": [], "Key in doubt": []}
+    for item in items:
+        predicted = item["predicted"]["p_correct"] if item["predicted"] else item["expected"]
+        if item["facility"] is not None and (item["predicted"] or not has_text):
+            series = "Key in doubt" if item["wrong_key"] else "Question"
+            points[series].append((predicted, item["facility"]))
+    source = "from the text" if has_text else "by the model"
+    return charts.against(points, f"Facility predicted {source}", "Measured facility")
 
 
 @router.get("/item")
 def item_page(visit: Visiting) -> Response:
+    """An author who does not teach the class sees the question, and none of its answers."""
     tree = visit.tree
     node = tree.nodes[tree.find_item(visit["item"])]
-    items = visit.server.analysis(visit.course, visit.group)["items"]
-    statistics = next((each for each in items if each["item"] == node.id), None)
-    if statistics is None:
-        raise NotFoundError("the item has just been removed")
-    if visit["export"]:
+    statistics = _statistics(visit, node.id) if "items" in visit.access.pages else None
+    if visit["export"] and statistics:
         header = ("element", "response", "right", "answers", "share", "standing")
-        return visit.export(
-            {"responses": lambda: (header, [list(o.values()) for o in statistics["options"]])}
+        rows = [[option.get(name) for name in header] for option in statistics["options"]]
+        return export(
+            visit, {"responses": lambda: (header, rows)}, of_class(visit) | {"item": node.id}
         )
     return visit.render(
         "item.html",
         tree=tree,
         node=node,
-        own=statistics,
+        statistics=statistics,
+        drifted=_drifted(visit).get(node.id),
+        status=STATUSES[tree.status_of(node.id)],
         details=tree.details.get(node.id, {}),
         most_skills=limits.ITEM_COMPETENCIES,
     )
+
+
+def _statistics(visit: PageContext, item: str) -> ItemAnalysis:
+    for each in visit.server.analysis(visit.course, visit.group)["items"]:
+        if each["item"] == item:
+            return each
+    raise NotFoundError("the item has just been removed")
 
 
 @router.get("/regraded")
@@ -92,60 +124,34 @@ def regraded_page(visit: Visiting) -> Response:
         rows = [
             (a["student"], a["name"], a["id"], a["before"], a["after"]) for a in found["answers"]
         ]
-        return visit.export(
-            {"regraded": lambda: (("student", "name", "answer", "before", "after"), rows)}
-        )
+        header = ("student", "name", "answer", "before", "after")
+        whose = {"course": visit.course, "item": visit["item"]}
+        return export(visit, {"regraded": lambda: (header, rows)}, whose)
     return visit.render("regraded.html", found=found)
 
 
-@router.post("/question")
-def new_question(visit: Visiting) -> Response:
-    """Lines that start like "A)" or "b." are the options."""
-    lines = [line.strip() for line in visit["text"].splitlines() if line.strip()]
-    options = tuple(line[found.end() :] for line in lines[1:] if (found := _OPTION.match(line)))
-    stem = "\n".join(line for n, line in enumerate(lines) if not (n and _OPTION.match(line)))
-    question = Question(
-        stem=stem, options=options, key=visit["key"].strip(), chapter=visit["chapter"].strip()
+def _sheet(visit: PageContext, items: list[ItemAnalysis], drift: Drift) -> Sheet:
+    figures = ("answers", "facility", "sd", "discrimination", "with_total", "seconds", "expected")
+    findings = (
+        "responses",
+        "chance of a wrong key",
+        "likelier key",
+        "status",
+        "drifted",
+        "doubtful skills",
     )
-    predicted: Any = None
-    summary = points = None
-    with suppress(NotFoundError):
-        [predicted] = visit.server.difficulty([question])
-        if "error" in predicted:
-            raise KnowtreeError(predicted["error"])
-        summary = visit.server.summaries(predicted["chapter"])[0] if predicted["chapter"] else None
-    with suppress(NotFoundError):
-        known = {name: visit[name].strip() for name in ("type", "cognitive_level")}
-        [points] = visit.server.points(
-            [Attributes(**known, p_correct=predicted and predicted["p_correct"])]
-        )
-    return visit.render("question.html", predicted=predicted, summary=summary, points=points)
-
-
-def _skills(item: ItemAnalysis) -> str:
-    return "; ".join(tag["name"] for tag in item["competencies"])
-
-
-def _sheet(items: list[ItemAnalysis]) -> Sheet:
-    plain = (
-        "item",
-        "name",
-        "competency",
-        "answers",
-        "facility",
-        "sd",
-        "discrimination",
-        "with_total",
-        "seconds",
-        "expected",
-    )
-    return (*plain, "predicted from text", "responses", "chance of a wrong key", "likelier key"), [
+    names = visit.names
+    return ("item", "name", "competency", *figures, "predicted from text", *findings), [
         (
-            *(_skills(other) if name == "competency" else other.get(name) for name in plain),
-            other["predicted"] and other["predicted"]["p_correct"],
-            "; ".join(f"{o['response'] or '(blank)'}: {o['share']:.0%}" for o in other["options"]),
-            other["wrong_key"] and other["wrong_key"]["probability"],
-            other["wrong_key"] and other["wrong_key"]["response"],
+            *(item["item"], item["name"], "; ".join(names.skills(item["item"]))),
+            *map(item.get, figures),
+            item["predicted"] and item["predicted"]["p_correct"],
+            "; ".join(f"{o['response'] or '(blank)'}: {o['share']:.0%}" for o in item["options"]),
+            item["wrong_key"] and item["wrong_key"]["probability"],
+            item["wrong_key"] and item["wrong_key"]["response"],
+            STATUSES[visit.tree.status_of(item["item"])],
+            item["item"] in drift,
+            "; ".join(names.of(tag) for tag in item["competencies"] if not tag["supported"]),
         )
-        for other in items
+        for item in items
     ]

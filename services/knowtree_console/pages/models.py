@@ -1,15 +1,14 @@
 """Models: how good the live ones are, their versions, and the jobs that make them."""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 
-from knowtree.contracts.jobs import Job, JobRequest
+from knowtree.contracts.jobs import Job
 from knowtree.contracts.versions import ModelVersion
-from knowtree.errors import ForbiddenError, KnowtreeError, UnavailableError
 from knowtree_console import charts
+from knowtree_console.exports import Sheet, export
+from knowtree_console.pages.training import jobs_of, latest_training
 from knowtree_console.rendering import moment
-from knowtree_console.visit import PageContext, Sheet, Visiting
+from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 KINDS = {
@@ -18,6 +17,7 @@ KINDS = {
     "points": "Points",
     "forecast": "Grade forecast",
 }
+_OF_QUESTIONS = ("difficulty", "points")
 MEASURES = {
     "held_out": "Cases held out",
     "log_loss": "Log loss",
@@ -31,76 +31,42 @@ MEASURES = {
 
 @router.get("/models")
 def models_page(visit: Visiting) -> Response:
-    if visit["only"] == "calibration":
-        return visit.render("calibration.html", **calibration_of(visit), back="models")
-    versions = [v for v in visit.server.versions() if v.kind != "network" or v.name == visit.course]
-    versions = [version for kind in KINDS for version in reversed(versions) if version.kind == kind]
-    jobs = _jobs(visit)
-    if visit["export"]:
-        return visit.export(
-            {"versions": lambda: _version_sheet(versions), "jobs": lambda: _job_sheet(jobs)}
+    part = visit["only"]
+    if part == "calibration":
+        return visit.render(
+            "calibration.html", training=latest_training(visit, part), back="models"
         )
+    if part in _OF_QUESTIONS:
+        return visit.render(
+            "question_model_state.html", kind=part, training=latest_training(visit, part)
+        )
+    versions, jobs = _versions(visit), jobs_of(visit)
+    if visit["export"]:
+        sheets = {"versions": lambda: _version_sheet(versions), "jobs": lambda: _job_sheet(jobs)}
+        return export(visit, sheets, {"course": visit.course})
     context = {"versions": versions, "jobs": jobs[:20], "kinds": KINDS, "measures": MEASURES}
-    if visit["only"]:
+    if part:
         return visit.render("registry.html", **context)
-    found = visit.server.analysis(visit.course, visit.group) if "items" in visit.pages else None
-    bins = [band for band in found["calibration"] if band["answers"] >= 10] if found else []
-    points = {"Answers, in bands": [(band["predicted"], band["observed"]) for band in bins]}
-    plot = bins and charts.against(
-        points, "Predicted chance of a right answer", "Share that were right"
-    )
-    return visit.render("models.html", **context, plot=plot, **calibration_of(visit), back="models")
+    trainings = {kind: latest_training(visit, kind) for kind in ("calibration", *_OF_QUESTIONS)}
+    return visit.render("models.html", **context, plot=_plot(visit), trainings=trainings)
 
 
-def calibration_of(visit: PageContext) -> dict[str, Any]:
-    """The course's latest calibration job, and the version that it made."""
-    try:
-        job = next((j for j in _jobs(visit) if j.request and j.request.kind == "calibration"), None)
-        versions = visit.server.versions("network", visit.course) if job and job.version else []
-    except UnavailableError, ForbiddenError:
-        return {"job": None, "made": None}
-    return {
-        "job": job,
-        "made": next((v for v in versions if job and v.version == job.version), None),
-    }
+def _versions(visit: PageContext) -> list[ModelVersion]:
+    """Of this course's network and of the shared models, by kind and then newest first."""
+    versions = [v for v in visit.server.versions() if v.kind != "network" or v.name == visit.course]
+    return [version for kind in KINDS for version in reversed(versions) if version.kind == kind]
 
 
-@router.post("/train")
-def train(visit: Visiting) -> Response:
-    is_calibration = visit["kind"] == "calibration"
-    asked = {"kind": visit["kind"], "course": visit.course if is_calibration else None}
-    visit.server.start_job(JobRequest.model_validate(asked))
-    return visit.redirect(_back(visit))
-
-
-@router.post("/cancel")
-def cancel(visit: Visiting) -> Response:
-    visit.server.cancel_job(visit["id"])
-    return visit.redirect("models")
-
-
-@router.post("/activate")
-def activate(visit: Visiting) -> Response:
-    visit.server.activate(visit["kind"], visit["version"], name=visit["name"])
-    return visit.redirect(_back(visit), f"Version {visit['version']} is now in use.")
-
-
-@router.post("/roll-back")
-def roll_back(visit: Visiting) -> Response:
-    if not visit["version"]:
-        raise KnowtreeError("name the version to roll back from")
-    live = visit.server.roll_back(visit["kind"], name=visit["name"], replaces=visit["version"])
-    return visit.redirect("models", f"Rolled back to version {live.version}.")
-
-
-def _back(visit: PageContext) -> str:
-    return visit["back"] if visit["back"] in ("judge", "class") else "models"
-
-
-def _jobs(visit: PageContext) -> list[Job]:
-    return [
-        j for j in visit.server.jobs(1000) if j.request and j.request.course in (None, visit.course)
-    ]
+def _plot(visit: PageContext) -> str:
+    """Predicted chances against outcomes in the class, or "" if there is too little to show."""
+    if "items" not in visit.access.pages:
+        return ""
+    bands = visit.server.analysis(visit.course, visit.group)["calibration"]
+    points = [(band["predicted"], band["observed"]) for band in bands if band["answers"] >= 10]
+    if not points:
+        return ""
+    titles = ("Predicted chance of a right answer", "Share that were right")
+    return charts.against({"Answers, in bands": points}, *titles)
 
 
 def _version_sheet(versions: list[ModelVersion]) -> Sheet:

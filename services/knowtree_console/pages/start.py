@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 
 from knowtree.client import sending
 from knowtree.contracts.calls import Scope
+from knowtree.contracts.grades import DEFAULT
 from knowtree.contracts.jobs import JobRequest
 from knowtree.course.tree import Course
 from knowtree.errors import (
@@ -25,6 +26,7 @@ from knowtree.formats.files.exports import questions, reports
 from knowtree.formats.tables.reader import read_table
 from knowtree.formats.tables.source import collected_notes
 from knowtree.network.model import Model
+from knowtree_console.exports import export
 from knowtree_console.rendering import counted
 from knowtree_console.uploads import ENCODINGS, LEFT_OUT, OPTIONS, Upload
 from knowtree_console.visit import PageContext, Visiting
@@ -55,6 +57,8 @@ class _Check:
     quiz: questions.Quiz | None = None
     matched: dict[str, str] = field(default_factory=dict)
     sent: bool = False
+    said: list[str] = field(default_factory=list)
+    """What sending it did."""
 
     @property
     def needs_option(self) -> bool:
@@ -64,9 +68,14 @@ class _Check:
 
 @router.get("/")
 def home(visit: Visiting) -> Response:
-    if not visit.pages and (themselves := visit.caller.students(visit.course)):
+    """Goes to the `page` that is asked for if the visitor may open it, and else to their first."""
+    menu = visit.access.menu
+    if visit["page"] in menu:
+        return visit.redirect(visit["page"])
+    themselves = visit.caller.students(visit.access.course)
+    if themselves and not menu:
         return visit.redirect("student", student=themselves[0])
-    return visit.redirect([*visit.pages, "start"][0])
+    return visit.redirect([*menu, "start"][0])
 
 
 @router.get("/start")
@@ -101,7 +110,8 @@ def upload(visit: Visiting) -> Response:
         except KnowtreeError as error:
             check.refusal = str(error)
     if visit["export"]:
-        return visit.export({"problems": lambda: (("line", "problem"), check.problems)})
+        sheets = {"problems": lambda: (("line", "problem"), check.problems)}
+        return export(visit, sheets, {"file": file.source().path.name})
     context = {"kind": kind, "file": file, "check": check, "notes": list(dict.fromkeys(notes))}
     return visit.render(
         "upload.html", **context, noun=_NOUNS.get(kind), encodings=ENCODINGS, left_out=LEFT_OUT
@@ -163,28 +173,63 @@ def _events(visit: PageContext, file: Upload, check: _Check) -> Response | None:
 
 def _sent(visit: PageContext, plan: sending.Plan, check: _Check) -> Response | None:
     kind, fates, table = plan.kind, plan.fates, plan.table
-    course = None if kind == "grade" else visit.course
     results = plan.send()
     # A row that the check found to be outranked has been reported already.
     failures = ["rejected"] if fates["outranked"] else ["rejected", "conflict"]
     refused = results.filter(pl.col("status").is_in(failures))
     check.problems = refused.select("line", pl.col("reason").fill_null(_CONFLICT)).rows()
     check.rows, check.sent = min(check.rows, len(results.filter(status="accepted"))), True
-    said = [f"Added {counted(check.rows - fates['corrected'], _NOUNS[kind])}."]
-    if fates["corrected"]:
-        said.append(f"Corrected {fates['corrected']:,}.")
-    known = max(fates["same"], len(results.filter(status="duplicate")) - fates["outranked"])
-    if known:
-        said.append(f"{counted(known, 'was', 'were')} here already.")
-    if fates["outranked"]:
-        said.append(
-            f"{counted(fates['outranked'], 'is', 'are')} older than what is here, which stands."
-        )
-    if visit["calibrate"] and check.rows:
-        visit.server.start_job(JobRequest(kind="calibration", course=course))
-        said.append("The model is being calibrated on them, so verdicts may shift in a moment.")
+    check.said = _what_was_done(plan, check.rows, len(results.filter(status="duplicate")))
+    if visit["train"] and check.rows:
+        check.said += _start_training(visit, kind)
     if len(check.problems) > len(table.problems):
         return None
     if check.problems:
-        said.append(f"Left out {counted(len(check.problems), 'row')} with problems.")
-    return visit.redirect("forecast" if kind == "grade" else "class", *said)
+        check.said.append(f"Left out {counted(len(check.problems), 'row')} with problems.")
+    if kind == "grade":
+        return visit.redirect("forecast", *check.said, name=visit["name"])
+    return visit.redirect("class" if "class" in visit.access.pages else "start", *check.said)
+
+
+def _what_was_done(plan: sending.Plan, changes: int, duplicates: int) -> list[str]:
+    """In sentences. `changes` counts the rows that were kept, and were not there already."""
+    fates, noun = plan.fates, _NOUNS[plan.kind]
+    corrected = min(fates["corrected"], changes)
+    restored = min(fates["restored"], changes - corrected)
+    added = changes - corrected - restored
+    known = max(fates["same"], duplicates - fates["outranked"])
+    said = [] if changes else ["Nothing was added."]
+    if added and fates["unchecked"] and plan.kind == "enrolment":
+        said.append(f"Sent {counted(added, noun)}. Some may have been here already.")
+    elif added:
+        said.append(f"Added {counted(added, noun)}.")
+    if corrected:
+        said.append(f"Corrected {corrected:,}.")
+    if restored:
+        said.append(f"Put back {counted(restored, noun)} in place of later ones.")
+    if known:
+        said.append(f"{counted(known, 'was', 'were')} here already.")
+    if fates["outranked"]:
+        older = counted(fates["outranked"], "is", "are")
+        said.append(f"{older} older than what is here, which stands.")
+    return said
+
+
+def _start_training(visit: PageContext, kind: str) -> list[str]:
+    """Start the job that learns from what was just sent, and say whether it has started.
+
+    The rows are kept whatever happens here, so a refusal is reported and not raised.
+    """
+    if kind == "grade":
+        request = JobRequest(kind="forecast", name=visit["name"] or DEFAULT)
+    elif visit.published["pinned"]:
+        return ["The course is locked, so the model is not being calibrated on them."]
+    else:
+        request = JobRequest(kind="calibration", course=visit.course)
+    try:
+        visit.server.start_job(request)
+    except KnowtreeError as error:
+        return ["Training could not be started.", str(error)]
+    if kind == "grade":
+        return ["Training has been started."]
+    return ["Calibration has been started, so verdicts may shift in a moment."]

@@ -11,8 +11,15 @@ async function show() {
   }
   if (asked !== location.hash) return;
   document.getElementById("view").innerHTML = html;
+  prepareGrids(document);
+  if (asked) document.getElementById("view").focus();
   scrollTo(0, 0);
 }
 
+// The address names the view, so the skip link must not change it.
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  document.getElementById("view").focus();
+});
 addEventListener("hashchange", show);
 show();
