@@ -21,7 +21,7 @@ from tests.server import Server, peak_bytes
 from tests.stack.deployment import Deployment
 from tests.stack.servers import running
 
-_PAGES = ("class", "student", "judge", "items", "models")
+_PAGES = ("class", "student", "judge", "items", "models", "papers", "judgements")
 _CROWD = 1_000_000
 
 
@@ -74,12 +74,18 @@ def pages(
 
             def opened(path: str, name=name, student=answers["student"][0]) -> str:
                 start = time.perf_counter()
-                if not page.goto(f"{path}?course={name}&group=A&student={student}").ok:
+                if not page.goto(f"{path}?course={name}&group=A&student={student}&length=40").ok:
                     raise RuntimeError(f"{path} failed")
                 page.evaluate("document.body.offsetHeight")
                 return f"{time.perf_counter() - start:.2f}"
 
-            rows.append((name, opened("class"), *map(opened, _PAGES)))
+            def progress(name=name) -> str:
+                start = time.perf_counter()
+                if not page.request.get(f"class?course={name}&group=A&only=progress").ok:
+                    raise RuntimeError("the progress failed")
+                return f"{time.perf_counter() - start:.2f}"
+
+            rows.append((name, opened("class"), *map(opened, _PAGES), progress()))
     return rows
 
 
@@ -103,7 +109,7 @@ def reports(every: dict, folder: Path) -> None:
 
 
 def main() -> None:
-    every, header = cases(), ["class, first", *_PAGES]
+    every, header = cases(), ["class, first", *_PAGES, "progress"]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         with (
@@ -117,7 +123,7 @@ def main() -> None:
             held = psutil.Process(server.process.pid).memory_info().rss
             print(f"The server holds {held / 1e6:,.0f} MB.")
         with running(folder) as servers, Deployment(servers, folder / "stack") as stack:
-            stack.scale(ingest=1, belief=1, training=1, forecast=1).with_console()
+            stack.scale(ingest=1, belief=1, training=1, forecast=1, scoring=1).with_console()
             with stack.client() as client:
                 link = Signer(stack.token).link(stack.of("console")[0].url)
                 show_table(

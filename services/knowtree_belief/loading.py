@@ -59,7 +59,7 @@ class Loader:
         if tail.is_whole or tail.entries:
             student.is_in_step, student.verdicts = False, None
         if tail.is_whole:
-            self.cache.fill(student, tail.entries, model)
+            self.cache.fill(student, tail.entries, model, tail.packed)
         else:
             self.cache.put_under(student, model)
             for entry in tail.entries:

@@ -1,5 +1,7 @@
 """Class views and item analysis from files. Every student is simulated."""
 
+import os
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,9 @@ from benchmarks import keys
 from knowtree import Classroom, limits
 from knowtree.errors import KnowtreeError
 from knowtree.network.simulation import invent
+from knowtree_console import report_students
 from knowtree_console.report import report
+from knowtree_console.report_views import ViewWriter
 from tests.builders import EXAMPLE, answer, bank, believing, crossed, from_yaml, log, masteries
 
 DRAWN = knowtree.simulate(EXAMPLE, 40, answers=25, responses=True)
@@ -168,6 +172,19 @@ def test_a_report_past_its_limit_is_refused_at_once(monkeypatch):
     monkeypatch.setattr(limits, "REPORT_VERDICTS", 100)
     with pytest.raises(KnowtreeError, match="--group"):
         report(Classroom(EXAMPLE, DRAWN.answers), None, print)
+
+
+def test_several_processes_write_the_same_student_views_as_one(monkeypatch):
+    def views():
+        with report_students.student_views(room, ViewWriter(room)) as written:
+            return list(written)
+
+    room = Classroom(EXAMPLE, DRAWN.answers).part(range(12))
+    monkeypatch.setattr(report_students, "_VERDICTS_A_PART", 5 * len(room.model.course.branches))
+    alone = views()
+    monkeypatch.setattr(report_students, "_VERDICTS_A_PROCESS", 1)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
+    assert views() == alone and len(alone) == 12
 
 
 def test_views_and_explanations_include_what_similar_students_suggest():

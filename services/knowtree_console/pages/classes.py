@@ -9,11 +9,14 @@ from knowtree.contracts.classes import Cell, ClassView, Member
 from knowtree.contracts.results import Period
 from knowtree.errors import ConflictError, LimitError
 from knowtree_console.exports import Sheet, export, of_class
-from knowtree_console.rendering import VERDICTS, standings_by_period, weakest_first
+from knowtree_console.formatting import VERDICTS
+from knowtree_console.rendering import standings_by_period, weakest_first
 from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
 _ROWS, _COLUMNS = 100, 24
+_MOST_FOR_PROGRESS = 300
+"""A larger class's progress is worked out only on request, since it would slow other pages."""
 
 
 @router.get("/class")
@@ -32,7 +35,13 @@ def class_page(visit: Visiting) -> Response:
         visit, visit["search"], offset=offset, limit=_ROWS, first_column=first, columns=_COLUMNS
     )
     return visit.render(
-        "class.html", view=view, offset=offset, rows=_ROWS, first=first, columns=_COLUMNS
+        "class.html",
+        view=view,
+        offset=offset,
+        rows=_ROWS,
+        first=first,
+        columns=_COLUMNS,
+        most_for_progress=_MOST_FOR_PROGRESS,
     )
 
 

@@ -6,8 +6,8 @@ from knowtree.contracts.jobs import Job
 from knowtree.contracts.versions import ModelVersion
 from knowtree_console import charts
 from knowtree_console.exports import Sheet, export
+from knowtree_console.formatting import moment
 from knowtree_console.pages.training import jobs_of, latest_training
-from knowtree_console.rendering import moment
 from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()

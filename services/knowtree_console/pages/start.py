@@ -27,7 +27,7 @@ from knowtree.formats.tables.reader import read_table
 from knowtree.formats.tables.source import collected_notes
 from knowtree.network.model import Model
 from knowtree_console.exports import export
-from knowtree_console.rendering import counted
+from knowtree_console.formatting import counted
 from knowtree_console.uploads import ENCODINGS, LEFT_OUT, OPTIONS, Upload
 from knowtree_console.visit import PageContext, Visiting
 

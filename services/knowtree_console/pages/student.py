@@ -13,8 +13,8 @@ from knowtree.contracts.results import Result, Sittings
 from knowtree.contracts.tutoring import Advice, Reasons
 from knowtree.errors import ForbiddenError, LimitError, NotFoundError, UnavailableError
 from knowtree_console.exports import Sheet, export
+from knowtree_console.formatting import VERDICTS
 from knowtree_console.pages.forecast import forecast_sheet
-from knowtree_console.rendering import VERDICTS
 from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()

@@ -28,6 +28,7 @@ from knowtree.formats.tables.reader import TableLike, read_table, source_of
 from knowtree.formats.tables.source import Reading
 from knowtree.network import inference, loading
 from knowtree.network.model import Model
+from knowtree.numerics.arrays import Array
 from knowtree.reporting.cohorts import CohortCounts, with_measured
 from knowtree.reporting.rollups import Rollup, RollupOverTime
 from knowtree.reporting.timelines import Timeline, timelines
@@ -114,8 +115,14 @@ class Classroom:
             raise NotFoundError(
                 f"unknown group {quoted(name)}; the roster has {listed(self.groups()) or 'none'}"
             )
+        return self._only(np.array([name in person.groups for person in self._work.people]))
+
+    def part(self, places: range) -> Self:
+        """The students at these places in the order of `students`."""
+        return self._only(np.isin(np.arange(len(self)), places))
+
+    def _only(self, chosen: Array) -> Self:
         people, histories, seconds, responses, labels = self._work
-        chosen = np.array([name in person.groups for person in people])
         answers, hints = (chosen[loading.owners(first)] for first in histories[1:4:2])
         part = copy(self)
         part._lines = self._lines[answers]

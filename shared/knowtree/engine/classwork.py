@@ -11,8 +11,10 @@ import numpy as np
 from knowtree.course.elements import Response
 from knowtree.engine.batch import histories_of
 from knowtree.engine.student import Student
+from knowtree.evidence.history import counted_in_order
 from knowtree.evidence.ledger import label_among
 from knowtree.evidence.marking import rows_of
+from knowtree.evidence.rules import enrolled
 from knowtree.teaching.classwork import Classwork, Person
 
 
@@ -31,10 +33,12 @@ def work_of(student: Student) -> StudentWork:
     """It is kept with the student, so that a live class costs only those with new evidence."""
     if student.classwork is None or student.classwork[0] != student.count:
         student.settle()
-        counted = student.counted()
+        standing = student.standing()
+        counted = counted_in_order(standing)
+        enrolments = (entry for entry, mark in standing if mark.kind == "enrolment")
         seconds = [nan if entry.duration is None else entry.duration for entry, _ in counted]
         work = StudentWork(
-            Person(student.id, *student.enrolment()),
+            Person(student.id, *enrolled(enrolments)),
             rows_of(counted, {}),
             array("d", seconds).tobytes(),
             tuple([mark.response for _, mark in counted]),

@@ -120,7 +120,7 @@ class History(msgspec.Struct, eq=False, gc=False):
             self._write_answers(self.counted())
         else:
             self.fingerprints = bytearray(array("q", fingerprints))
-            self._write_answers(counted if is_in_order else _in_order(counted))
+            self._write_answers(counted if is_in_order else counted_in_order(counted))
 
     @property
     def is_unsettled(self) -> bool:
@@ -147,7 +147,7 @@ class History(msgspec.Struct, eq=False, gc=False):
 
     def counted(self) -> list[Marked]:
         """The answers that count, by time and then by id."""
-        return _in_order(self.standing())
+        return counted_in_order(self.standing())
 
     def uncounted(self) -> list[Marked]:
         """The standing answers that were set aside, were not attempted, or are to field tests."""
@@ -234,7 +234,8 @@ class History(msgspec.Struct, eq=False, gc=False):
         self.is_stale = len(times_and_items) < len(rows)
 
 
-def _in_order(marked: list[Marked]) -> list[Marked]:
+def counted_in_order(marked: list[Marked]) -> list[Marked]:
+    """The answers among these that count, by time and then by id."""
     counted = [pair for pair in marked if pair[1].counts]
     counted.sort(key=lambda pair: (pair[0].time, pair[0].id))
     return counted

@@ -30,6 +30,10 @@ class Model:
     course: Course
     parameters: Parameters = field(default_factory=Parameters)
 
+    def __reduce__(self) -> tuple[type, tuple[Course, Parameters]]:
+        """Another process gets what defines the model, and works out the rest itself."""
+        return Model, (self.course, self.parameters)
+
     @cached_property
     def network(self) -> Network:
         return assemble(self.course, self.parameters)

@@ -53,6 +53,8 @@ class Tail(NamedTuple):
     """Nothing up to here is missing."""
     catalog: int = 0
     """The catalog must be read this far to make sense of it."""
+    packed: bytes = b""
+    """The `entries` as they are stored, one after another, if the store has them at hand."""
 
 
 Page = list[tuple[str, list[Entry]]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from knowtree.errors import UnavailableError
-from knowtree.evidence.entries import unpack_entry
+from knowtree.evidence.entries import unpack_entries
 from knowtree.storage.interfaces import Known, Page, Tail
 from knowtree.storage.sqlite import schema
 from knowtree.storage.sqlite.markers import ERASURES, markers_of
@@ -84,7 +84,8 @@ class SqliteStore:
             "ORDER BY +position"
         )
         rows = self._rows(query, scope, student, position)
-        return Tail([unpack_entry(entry) for (entry,) in rows], position == 0, self._end)
+        packed = b"".join([entry for (entry,) in rows])
+        return Tail(unpack_entries(len(rows), packed), position == 0, self._end, packed=packed)
 
     def _rows(self, query: str, *values: str | int) -> list[Any]:
         with self._guarded():
