@@ -1,6 +1,7 @@
 """The registry, the rule for going live, and workers' claims, on SQLite."""
 
 import asyncio
+import json
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ import pytest
 
 import knowtree
 from knowtree import Grade, JobRequest, Label, forecast
-from knowtree.contracts.jobs import Job
+from knowtree.contracts.jobs import Job, uploaded
 from knowtree.contracts.versions import PRIORS, Manifest, Shelf, short
 from knowtree.course.details import text_digest
 from knowtree.errors import ConflictError, DamagedError
@@ -30,7 +31,7 @@ from knowtree_training.claims import Claims, LostError
 from knowtree_training.promotion import promote
 from knowtree_training.trainers.sampling import Sample
 from knowtree_training.trainers.task import compared, held_out
-from tests.builders import START, answer, bank, logged
+from tests.builders import ROOT, START, answer, bank, logged
 from tests.grade_builders import SEVEN
 
 NETWORK, FORECAST = Shelf("network", "course"), Shelf("forecast", "default")
@@ -150,6 +151,17 @@ def test_a_rollback_after_choosing_the_version_before_returns_to_the_last_in_use
     for expected in (second, first):
         step_back(registry := open_registry(), shelf)
         assert registry.history(shelf)[-1] == expected
+
+
+def test_the_notes_of_format_12_keep_a_chosen_version_and_an_uploaded_table(log, tmp_path):
+    folder = ROOT / "tests" / "fixtures" / "format-12"
+    for key, value in json.loads((folder / "notes.json").read_text()):
+        log.note(key, value)
+    registry = Registry(log, Artifacts(folder / "artifacts"))
+    registry.follow()
+    first, second = registry.versions(Shelf("points", "default"))
+    assert (first.live, second.previous) == (True, True)
+    assert uploaded(second.record.settings["table"]).artifact in registry.named_artifacts()
 
 
 def test_a_version_that_is_made_again_has_the_latest_measures(open_registry):

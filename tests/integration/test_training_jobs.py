@@ -116,13 +116,13 @@ def test_a_forecast_keeps_its_thresholds_for_a_stronger_cohort(trainer):
 def test_item_models_are_trained_and_served_without_a_restart(trainer):
     client, files = trainer.client, trainer.data / "files"
     questions(60).write_csv(files / "items.csv")
-    smooth_rule(100).write_csv(files / "points.csv")
+    uploaded = client.add_table("points.csv", smooth_rule(100).write_csv().encode())
     bank = questions(3, seed=3).with_columns(path=pl.lit("T > A"))
     client.publish_course("bank", bank.write_csv().encode(), format="csv")
     with pytest.raises(NotFoundError):
         client.points([Attributes(type="single")])
     assert trained(trainer, "difficulty", table="items.csv", encoder="none").live
-    assert trained(trainer, "points", table="points.csv").live
+    assert trained(trainer, "points", table=uploaded).live
     assert 0 < client.difficulty([Question(stem="Explain the root.")])[0]["p_correct"] < 1
     until(lambda: client.items("bank")["items"][0]["source"] == "text", "the priors", 30)
     assert client.items("bank")["items"][0]["points"] > 0

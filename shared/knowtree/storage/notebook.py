@@ -13,7 +13,9 @@ import time
 
 from knowtree.storage.numbering import Numbering, Restore
 
-OF_REGISTRY = ("job/", "added/", "live/", "chosen/")
+OF_VERSION_1 = ("job/", "added/", "live/")
+"""The notes that a release which knows only version 1 of the catalog can read."""
+OF_REGISTRY = (*OF_VERSION_1, "chosen/")
 
 
 class Notebook:

@@ -15,10 +15,10 @@ from knowtree.storage.interfaces import Change, Pointer
 from knowtree.storage.kafka import topics
 from knowtree.storage.kafka.cluster import Cluster
 from knowtree.storage.kafka.followed import Followed
-from knowtree.storage.notebook import OF_REGISTRY, Notebook, restore_note
+from knowtree.storage.notebook import OF_VERSION_1, Notebook, restore_note
 
 VERSION = 2
-"""Only a note that is not the registry's is written as version 2, so that others roll out."""
+"""Only a note that version 1 lacks is written as 2, so that an upgrade can roll out."""
 _PROOF = b"\xffthe secret"  # not UTF-8, so no student's marker
 
 
@@ -62,7 +62,7 @@ _decode = msgspec.json.Decoder(Layout | Published | Noted | Erased).decode
 
 
 def _noted(key: str, value: str) -> Noted:
-    return Noted(key=key, value=value, version=1 if key.startswith(OF_REGISTRY) else 2)
+    return Noted(key=key, value=value, version=1 if key.startswith(OF_VERSION_1) else 2)
 
 
 class CatalogTopic(Followed):
