@@ -72,7 +72,7 @@ def tree_rows(nodes: Sequence[NodeBelief], deepest: int, address: Url | None) ->
             continue
         name = escape(node["name"])
         if address and depth and is_branch:
-            name = _linked(address(node["node"]), name)
+            name = _linked(address(node=node["node"]), name)
         parts.append(
             f'<tr class="{node["kind"]}"><td style="--depth:{depth}">{name}</td>'
             f'<td>{BADGES[node["verdict"]]!s}</td><td class="number">{_score(node)}</td>'
@@ -90,4 +90,4 @@ def _score(node: NodeBelief) -> str:
 
 
 def _linked(address: str | None, html: str) -> str:
-    return f'<a href="{escape(str(address))}">{html}</a>' if address else html
+    return f'<a href="{escape(address)}">{html}</a>' if address else html

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -37,6 +38,7 @@ def student_page(visit: Visiting) -> Response:
     return visit.render(
         "student.html",
         row=row,
+        address=partial(visit.url, "student", student=row["student"]),
         view=view,
         profile=profile,
         progress=progress,
