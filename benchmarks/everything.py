@@ -182,6 +182,7 @@ def calls(client: knowtree.Client, folder: Path, student: str, batch: int) -> It
         {"kind": "points"},
         (folder / "points.zip").read_bytes(),
     )
+    yield fixed("PUT /v1/table", "Registry.AddTable", {"name": "a.json"}, bare)
     yield fixed("GET /v1/version", "Registry.GetVersionFile", network | {"version": job.version})
     yield fixed("POST /v1/activate", "Registry.Activate", network | {"version": job.version})
 

@@ -68,8 +68,12 @@ class ViewWriter:
 
     @cached_property
     def _doubted(self) -> list[ItemAnalysis]:
-        """The items whose key looks wrong."""
-        return [item for item in self._room.analysis()["items"] if item["wrong_key"]]
+        """The items whose key is likelier wrong than right. Lesser doubts are common in a small
+        class, and not worth a warning on every view."""
+        items = self._room.analysis()["items"]
+        return [
+            item for item in items if item["wrong_key"] and item["wrong_key"]["probability"] > 0.5
+        ]
 
     def _view(self, id_: str, html: str) -> View:
         if len(self._room) * len(self._course.branches) <= _PLAIN_VERDICTS:

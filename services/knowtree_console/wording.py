@@ -4,6 +4,7 @@ import re
 
 _OF_COMMANDS = {
     r"Rename the column, or map it with --column .*": "Set “Answer id” to “not in this file”",
+    r"Name yours with --column (\w+)=NAME": r"Give the file a column called \1",
     r"(name its encoding with|use) --encoding": "choose its encoding here",
     r"say which with --date-order .*": "choose the order of dates here",
     r"say which with --cells .*": "choose what “Cells hold” here",
