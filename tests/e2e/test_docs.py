@@ -9,6 +9,7 @@ import pytest
 
 import knowtree
 from knowtree import papers
+from tests import server as command
 from tests.builders import EXAMPLE, ROOT, from_yaml
 from tests.server import Server
 from tests.stack import programs
@@ -78,6 +79,15 @@ def test_the_kafka_and_client_pages(clone, services, monkeypatch, capsys):
     assert knowtree.Verdicts().add(b"key", blocks("kafka.md", "json").encode()).position == 17
     exec(blocks("client.md", "python"), {})
     assert capsys.readouterr().out.startswith("uncertain 0.")
+
+
+def test_the_walk_through(clone, monkeypatch, capsys):
+    with Server(clone / "knowtree-data") as server:
+        for line in filter(None, blocks("walk-through.md", "sh").splitlines()):
+            command.knowtree(*line.split()[1:], cwd=clone)
+        monkeypatch.setenv("KNOWTREE_URL", server.address["http"])
+        exec(blocks("walk-through.md", "python"), {})
+    assert capsys.readouterr().out.endswith("Work on: Newton's method\n")
 
 
 def test_the_curl_examples(clone):
