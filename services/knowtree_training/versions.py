@@ -89,9 +89,7 @@ class Versions:
         artifact, live = await self._worker.run(previous)
         if not artifact:
             raise ConflictError(f"{described(shelf)} has no earlier version to go back to")
-        return await self._put_in_use(
-            shelf, artifact, replaces or live, self._registry.roll_back_to
-        )
+        return await self._put_in_use(shelf, artifact, replaces or live, self._registry.make_live)
 
     async def _put_in_use(
         self,

@@ -76,7 +76,7 @@ def published(registry, *given, **fields):
 
 def step_back(registry, shelf=NETWORK):
     artifact = registry.previous(shelf)
-    registry.roll_back_to(shelf, artifact, registry.read(shelf.kind, artifact))
+    registry.make_live(shelf, artifact, registry.read(shelf.kind, artifact))
 
 
 @pytest.mark.parametrize("shelf", [NETWORK, FORECAST])

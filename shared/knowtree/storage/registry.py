@@ -172,18 +172,15 @@ class Registry:
         `model` is the artifact, read. A rollback then returns to the version that this replaces.
         """
         number, looks_like_rollback = len(self.history(shelf)), artifact == self.previous(shelf)
-        self._make_live(shelf, artifact, model)
+        self.make_live(shelf, artifact, model)
         if looks_like_rollback:
             self._log.note(
                 f"chosen/{shelf.kind}/{number}/{shelf.name}", json.dumps([*shelf, number])
             )
             self.follow()
 
-    def roll_back_to(self, shelf: Shelf, artifact: str, model: object) -> None:
-        """Put the `previous` version in use again. `model` is its artifact, read."""
-        self._make_live(shelf, artifact, model)
-
-    def _make_live(self, shelf: Shelf, artifact: str, model: object) -> None:
+    def make_live(self, shelf: Shelf, artifact: str, model: object) -> None:
+        """As `activate`, but making the `previous` version live this way is a rollback."""
         history = self.history(shelf)
         if isinstance(model, Parameters):
             now = self.catalog.model(shelf.name)
