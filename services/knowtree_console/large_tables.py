@@ -52,13 +52,21 @@ def heat_rows(view: Grid, url: Url, *, links_cells: bool) -> Markup:
     return Markup("".join(parts))
 
 
-def _figure(cell: Cell) -> str:
-    """The expected score in a topic, or how a question was answered."""
+def score_of(cell: Cell) -> float | None:
+    """The expected score in a topic, or the mean score on a question. An untested cell has none."""
     if cell["verdict"] == "untested":
-        return ""
+        return None
     if cell["expected"] is None and cell["answers"]:
-        return outcome(round(cell["score"] / cell["answers"], 9))
-    return percent(cell["expected"])
+        return cell["score"] / cell["answers"]
+    return cell["expected"]
+
+
+def _figure(cell: Cell) -> str:
+    """A topic's score as a percentage, and a question's in words."""
+    score = score_of(cell)
+    if score is not None and cell["expected"] is None:
+        return outcome(round(score, 9))
+    return percent(score)
 
 
 def tree_rows(nodes: Sequence[NodeBelief], deepest: int, address: Url | None) -> Markup:

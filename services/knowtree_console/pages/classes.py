@@ -10,6 +10,7 @@ from knowtree.contracts.results import Period
 from knowtree.errors import ConflictError, LimitError
 from knowtree_console.exports import Sheet, export, of_class
 from knowtree_console.formatting import VERDICTS
+from knowtree_console.large_tables import score_of
 from knowtree_console.rendering import standings_by_period, weakest_first
 from knowtree_console.visit import PageContext, Visiting
 
@@ -88,12 +89,8 @@ def _verdicts(visit: PageContext) -> Sheet:
 
 def _values(cell: Cell) -> tuple[str, float | None, float | None]:
     """The verdict, the score and the chance. As on the page, an untested cell has no number."""
-    if cell["verdict"] == "untested":
-        return VERDICTS["untested"], None, None
-    score = cell["expected"]
-    if score is None and cell["answers"]:
-        score = cell["score"] / cell["answers"]
-    return VERDICTS[cell["verdict"]], score, cell["probability"]
+    chance = None if cell["verdict"] == "untested" else cell["probability"]
+    return VERDICTS[cell["verdict"]], score_of(cell), chance
 
 
 def _topics(visit: PageContext) -> Sheet:
