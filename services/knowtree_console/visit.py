@@ -10,7 +10,10 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
+from knowtree import limits
 from knowtree.client import Client
+from knowtree.contracts.classes import ClassView
+from knowtree.contracts.jobs import Job
 from knowtree.contracts.replies import Publication
 from knowtree.course.tree import Course
 from knowtree.errors import ConflictError, KnowtreeError, NotFoundError, quoted
@@ -85,6 +88,19 @@ class PageContext:
         if not self.courses:
             return Access(self.caller, None, None)
         return Access(self.caller, self.course, self.group)
+
+    @cached_property
+    def roll(self) -> ClassView:
+        """Every student of the class that is shown, with no topics."""
+        return self.server.class_view(
+            self.course, self.group, limit=limits.CLASS_STUDENTS, columns=0
+        )
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """Those of this course and of the models that all courses share, newest first."""
+        courses, every = (None, self.access.course), self.server.jobs(1000)
+        return [job for job in every if job.request and job.request.course in courses]
 
     @property
     def page(self) -> str:

@@ -74,10 +74,7 @@ def _at_risk(
 ) -> tuple[Risks, dict[str, str]]:
     """Those of the class who are likelier than not to miss the goal, and their names by id."""
     if visit.group:
-        view = visit.server.class_view(
-            visit.course, visit.group, limit=limits.CLASS_STUDENTS, columns=0
-        )
-        people = {row["student"]: row["name"] for row in view["rows"]}
+        people = {row["student"]: row["name"] for row in visit.roll["rows"]}
         return visit.server.at_risk(coming, limit=limit, students=list(people), name=model), people
     risks = visit.server.at_risk(coming, limit=limit, name=model)
     students = [each["student"] for each in risks["results"]]

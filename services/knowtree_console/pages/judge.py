@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 
-from knowtree import limits
 from knowtree.contracts.classes import Row
 from knowtree.contracts.events import Label
 from knowtree.contracts.queries import HeldQuery
@@ -49,12 +48,9 @@ def judgements_page(visit: Visiting) -> Response:
 def _judgements(visit: PageContext) -> list[tuple[Row, Label]]:
     """The latest label on each student and node, in the order of the students' names."""
     visit.caller.require_group(visit.course, visit.group, "teach")
-    view = visit.server.class_view(
-        visit.course, visit.group, limit=limits.CLASS_STUDENTS, columns=0
-    )
-    if not view["complete"]:
+    if not visit.roll["complete"]:
         raise LimitError("this course is too large to list its judgements whole; choose a class")
-    students = {row["student"]: row for row in view["rows"]}
+    students = {row["student"]: row for row in visit.roll["rows"]}
     latest: dict[str, dict[str, Label]] = {student: {} for student in students}
     for label in _labels(visit, list(students)):
         latest[label.student][label.node] = label

@@ -7,7 +7,7 @@ from knowtree.contracts.versions import ModelVersion
 from knowtree_console import charts
 from knowtree_console.exports import Sheet, export
 from knowtree_console.formatting import moment
-from knowtree_console.pages.training import jobs_of, latest_training
+from knowtree_console.pages.training import latest_training
 from knowtree_console.visit import PageContext, Visiting
 
 router = APIRouter()
@@ -40,7 +40,7 @@ def models_page(visit: Visiting) -> Response:
         return visit.render(
             "question_model_state.html", kind=part, training=latest_training(visit, part)
         )
-    versions, jobs = _versions(visit), jobs_of(visit)
+    versions, jobs = _versions(visit), visit.jobs
     if visit["export"]:
         sheets = {"versions": lambda: _version_sheet(versions), "jobs": lambda: _job_sheet(jobs)}
         return export(visit, sheets, {"course": visit.course})

@@ -30,17 +30,11 @@ class Training(NamedTuple):
 def latest_training(visit: PageContext, kind: str, name: str = DEFAULT) -> Training:
     """Empty if there is none, if the visitor may not see jobs, or if training is not running."""
     with suppress(UnavailableError, ForbiddenError):
-        for job in jobs_of(visit):
+        for job in visit.jobs:
             if job.request and (job.request.kind, job.request.name) == (kind, name):
                 versions = visit.server.versions(*job.request.shelf) if job.version else []
                 return Training(job, next((v for v in versions if v.version == job.version), None))
     return Training()
-
-
-def jobs_of(visit: PageContext) -> list[Job]:
-    """Those of this course and of the models that all courses share, newest first."""
-    courses = (None, visit.access.course)
-    return [job for job in visit.server.jobs(1000) if job.request and job.request.course in courses]
 
 
 @router.post("/train")
