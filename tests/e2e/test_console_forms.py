@@ -132,6 +132,7 @@ def test_drift_a_held_version_and_a_rollback_that_names_its_version(page, served
     expect(page.locator("#items tr", has_text="Retired").get_by_role("link")).to_have_text("q1")
     page.get_by_role("link", name=hardest, exact=True).click()
     expect(page.locator("#drift")).to_contain_text("100% of its answers were right")
+    expect(page.locator("main")).to_contain_text("It has no key, so responses are not shown.")
 
     go(page, "Models")
     _, first, second = (each.version for each in client.versions("network", "drift"))
